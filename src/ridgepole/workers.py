@@ -1,0 +1,141 @@
+"""Who runs a loop over parts: this thread, a pool of threads, or a Dask cluster."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ridgepole.errors import RidgepoleError, missing_extra
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Progress = Callable[[str, float, str], None]
+"""Called with a stage's name, the share of it that is done (0 to 1) and a short remark."""
+
+
+def silent(stage: str, done: float, remark: str) -> None:
+    """The progress callback that shows nothing."""
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Maps a function over items, on `threads` threads or, given a `client`, on its cluster."""
+
+    threads: int = field(default_factory=core_count)
+    client: Any = None
+    progress: Progress = silent
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item], stage: str = "") -> Iterator[Result]:
+        """Results in the items' order. Only a few wait at a time, so memory stays flat.
+
+        On a cluster, the task and the items are pickled. A named `stage` reports its progress.
+        """
+        todo = list(items)
+        for done, result in enumerate(self._run(task, todo), 1):
+            if stage and len(todo) > 1:
+                self.progress(stage, done / len(todo), "")
+            yield result
+
+    def _run(self, task: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
+        if self.client is not None:
+            yield from _on_cluster(self.client, task, items)
+        elif self.threads == 1 or len(items) <= 1:
+            yield from map(task, items)
+        else:
+            # A pool per loop, not per process: a pool's threads do not survive a fork.
+            with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
+                yield from _in_order(lambda item: pool.submit(task, item), items, self.threads + 1)
+
+
+def _in_order(submit: Callable[[Item], Any], items: list[Item], ahead: int) -> Iterator[Any]:
+    waiting: deque[Any] = deque()
+    try:
+        for item in items:
+            waiting.append(submit(item))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _on_cluster(client: Any, task: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
+    from distributed import KilledWorker
+
+    # Items travel inside their tasks rather than scattered, so the scheduler can redo a lost worker's share.
+    ahead = 2 * max(1, sum(client.nthreads().values()))
+    try:
+        yield from _in_order(lambda item: client.submit(lambda: task(item), pure=False), items, ahead)
+    except KilledWorker as error:
+        raise RidgepoleError(f"The cluster's workers keep dying on one task: {error}") from None
+
+
+@contextmanager
+def connect(threads: int | None, scheduler: Any = None, progress: Progress = silent) -> Iterator[Workers]:
+    """Workers for one job. `scheduler` is a Dask scheduler's address or a `distributed.Client`."""
+    threads = threads or core_count()
+    if not isinstance(scheduler, str):
+        yield Workers(threads, scheduler, progress)
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise RidgepoleError(missing_extra("dask", "--scheduler")) from None
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RidgepoleError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    with client:
+        yield Workers(threads, client, progress)
+
+
+class _BlasLimit:
+    """BLAS's thread count belongs to the process, so overlapping users share one limit and the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limits: list[Any] = []
+        self.controller: Any = None
+        self.has_scipy = False
+
+    def __enter__(self) -> None:
+        import sys
+
+        from threadpoolctl import ThreadpoolController
+
+        with self.lock:
+            has_scipy = "scipy.linalg" in sys.modules  # SciPy brings a second BLAS
+            stale = self.controller is None or has_scipy != self.has_scipy
+            if stale:
+                self.controller, self.has_scipy = ThreadpoolController().select(user_api="blas"), has_scipy
+            if stale or not self.users:
+                self.limits.append(self.controller.limit(limits=1))
+            self.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.users -= 1
+            while self.limits and not self.users:
+                self.limits.pop().restore_original_limits()
+
+
+_BLAS = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_BLAS, "lock", threading.Lock()))
+
+
+def one_blas_thread() -> _BlasLimit:
+    """Hold BLAS to one thread: our own threads use the cores, and results do not depend on their number."""
+    return _BLAS
