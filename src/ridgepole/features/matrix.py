@@ -1,0 +1,116 @@
+"""What a model receives: batches of plain arrays, with no files and no column names."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Summary = TypeVar("Summary")
+
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows. Only `numbers` and `codes` are needed to predict."""
+
+    numbers: Array  # (rows, p) float64 in the table's own units, with gaps filled
+    codes: Array  # (rows, categories) int32; 0 is the commonest level and -1 one that training never saw
+    y: Array = None  # type: ignore[assignment]  # (rows,)
+    weight: Array | None = None
+    fold: Array = None  # type: ignore[assignment]  # (rows,) in 0…FOLDS-1
+    group: Array | None = None  # (rows,); rows that share a value are in one fold and leave together
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: Any) -> "Batch":
+        return Batch(*(None if part is None else part[rows] for part in self._parts()))  # type: ignore[arg-type]
+
+    def _parts(self) -> list[Array | None]:
+        return [getattr(self, item.name) for item in fields(self)]
+
+    @staticmethod
+    def join(batches: "list[Batch]") -> "Batch":
+        if len(batches) == 1:
+            return batches[0]
+        columns: Any = zip(*(batch._parts() for batch in batches), strict=True)
+        return Batch(*(None if parts[0] is None else np.concatenate(parts) for parts in columns))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the training rows showed about a Batch's columns."""
+
+    scale: str  # standard, minmax or none
+    center: Array  # (p,) about the mean, and exactly the value of a constant column
+    low: Array  # (p,)
+    high: Array  # (p,)
+    target_center: float = 0.0  # likewise about the target's mean
+    levels: tuple[int, ...] = ()  # of each category
+    flags: int = 0  # the last `flags` numbers are 0/1 marks of a missing value
+    trends: tuple[int, ...] = ()  # numbers that count time
+
+
+class Rows(Protocol):
+    """The training rows, wherever they are: in memory, in a streamed file or on a cluster."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def whole(self) -> bool:
+        """Whether `map` passes all the rows as one batch, and so leaves the threads to the model."""
+
+    @property
+    def validation(self) -> Batch | None:
+        """Rows to check on, in place of the folds."""
+
+    def map(self, summarise: Callable[[Batch], Summary]) -> Iterator[Summary]:
+        """One summary for each batch, in order."""
+
+    def sample(self, limit: int) -> Batch:
+        """Every row if there are at most `limit`, or else about that many, however the table was cut."""
+
+
+@dataclass(frozen=True)
+class HeldRows:
+    """Rows that are already one Batch in memory."""
+
+    batch: Batch
+    layout: Layout
+    validation: Batch | None = None
+    whole: bool = True
+
+    @property
+    def count(self) -> int:
+        return len(self.batch)
+
+    def map(self, summarise: Callable[[Batch], Summary]) -> Iterator[Summary]:
+        yield summarise(self.batch)
+
+    def sample(self, limit: int) -> Batch:
+        return self.batch[evenly(self.count, limit)]
+
+    def with_target(self, y: Array) -> "HeldRows":
+        return replace(self, batch=replace(self.batch, y=y))
+
+
+def evenly(count: int, limit: int) -> Any:
+    """An index that takes at most `limit` of `count` rows, from all over and with no period to alias."""
+    if count <= limit:
+        return slice(None)
+    step = count / limit
+    at = np.arange(limit)
+    return (np.ceil(at * step) + (at * 0.6180339887498949 % 1) * int(step)).astype(np.int64)
+
+
+def exact_center(numbers: Array) -> Array:
+    """Column means that return a constant column's value to the last bit."""
+    return numbers[0] + (numbers - numbers[0]).mean(axis=0)

@@ -1,0 +1,187 @@
+"""Every setting and its default, for the library, the command line and the estimators alike.
+
+This module imports no numerics, so `--help` can read it at no cost.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+from ridgepole.errors import UsageError, suggestion
+
+LEVEL = 0.9
+SCALES = ("standard", "minmax", "none")
+OPTIMIZERS = ("gd", "adam")
+LOSSES = ("mse", "mae", "huber")
+LEARNING_RATES = {"gd": 0.05, "adam": 0.003}
+
+
+def require(name: str, value: Any, ok: bool, wanted: str) -> None:
+    if not ok:
+        raise UsageError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def require_whole(name: str, value: Any, least: int, optional: bool = False) -> None:
+    whole = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+    require(name, value, whole or (optional and value is None), f"a whole number, {least} or more")
+
+
+def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(
+            f"{name} must be one of {', '.join(choices)}, not {value!r}.{suggestion(str(value), choices)}"
+        )
+
+
+def require_level(level: Any) -> None:
+    require("level", level, is_number(level) and 0 < level < 1, "between 0 and 1, such as 0.9")
+
+
+def _require_alpha(alpha: Any) -> None:
+    require("alpha", alpha, alpha is None or (is_number(alpha) and alpha >= 0), "a number, 0 or more")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A kind of model and its settings. It holds nothing learned; a Runner trains it."""
+
+    name: ClassVar[str]
+
+    def options(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+@dataclass(frozen=True)
+class Linear(Model):
+    """Ordinary least squares."""
+
+    name: ClassVar[str] = "linear"
+    alpha: ClassVar[float] = 0.0
+    degree: ClassVar[int] = 1
+    intercept: bool = True
+
+
+@dataclass(frozen=True)
+class Ridge(Model):
+    """Least squares plus `alpha` times the squared scaled weights. None chooses it by cross-validation."""
+
+    name: ClassVar[str] = "ridge"
+    degree: ClassVar[int] = 1
+    alpha: float | None = None
+    intercept: bool = True
+
+    def __post_init__(self) -> None:
+        _require_alpha(self.alpha)
+
+
+@dataclass(frozen=True)
+class Polynomial(Model):
+    """Ridge on every product of the numeric columns up to `degree`. None chooses by cross-validation."""
+
+    name: ClassVar[str] = "polynomial"
+    degree: int | None = None
+    alpha: float | None = None
+    intercept: bool = True
+
+    def __post_init__(self) -> None:
+        _require_alpha(self.alpha)
+        require_whole("degree", self.degree, 0, optional=True)
+
+
+@dataclass(frozen=True)
+class MLP(Model):
+    """A ReLU network with He weights and a linear output.
+
+    `learning_rate` None is 0.003 for Adam and 0.05 for gradient descent. `batch_size` 0 is all rows, and None
+    grows from 32 to 256 with the table. `patience` counts epochs without a better validation loss: 0 turns
+    off early stopping and validation rows, and None is 20 epochs or 500 steps, whichever is longer.
+    """
+
+    name: ClassVar[str] = "mlp"
+    hidden: int | Sequence[int] = (64, 64)
+    optimizer: str = "adam"
+    loss: str = "mse"
+    learning_rate: float | None = None
+    epochs: int = 1000
+    batch_size: int | None = None
+    patience: int | None = None
+
+    def __post_init__(self) -> None:
+        widths = tuple(self.hidden) if isinstance(self.hidden, Iterable) else (self.hidden,)
+        for width in widths:
+            require_whole("each hidden width", width, 1)
+        object.__setattr__(self, "hidden", tuple(int(width) for width in widths))
+        require_choice("optimizer", self.optimizer, OPTIMIZERS)
+        require_choice("loss", self.loss, LOSSES)
+        rate = self.learning_rate
+        require("learning_rate", rate, rate is None or (is_number(rate) and rate > 0), "a number above 0")
+        require_whole("epochs", self.epochs, 1)
+        require_whole("batch_size", self.batch_size, 0, optional=True)
+        require_whole("patience", self.patience, 0, optional=True)
+
+
+@dataclass(frozen=True)
+class Deep(Model):
+    """An ensemble of small networks with learned embeddings and a second-order optimiser."""
+
+    name: ClassVar[str] = "deep"
+
+
+@dataclass(frozen=True)
+class Kernel(Model):
+    """Kernel ridge regression with learned column weights."""
+
+    name: ClassVar[str] = "kernel"
+
+
+@dataclass(frozen=True)
+class Auto(Model):
+    """Ridge, `Deep` and `Kernel`, blended by their errors on rows that they did not train on."""
+
+    name: ClassVar[str] = "auto"
+
+
+MODELS: dict[str, type[Model]] = {
+    kind.name: kind for kind in (Auto, Linear, Ridge, Polynomial, MLP, Deep, Kernel)
+}
+LeastSquares = Linear | Ridge | Polynomial
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a Runner splits and prepares the rows. Each field is a keyword of `Runner` and an option of `train`."""
+
+    test_size: float = 0.2
+    refit: bool = True
+    seed: int = 0
+    group: str | None = None
+    time: str | Sequence[str] | None = None
+    weight: str | None = None
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    scale: str = "standard"
+    clip_outliers: bool = False
+    log_target: bool = False
+    threads: int | None = None
+    time_limit: float | None = None
+    checkpoint: Any = None
+    scheduler: Any = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        size, limit = self.test_size, self.time_limit
+        require("test_size", size, is_number(size) and 0 <= size < 1, "a share from 0 up to 1, such as 0.2")
+        require("time_limit", limit, limit is None or (is_number(limit) and limit > 0), "seconds above 0")
+        require_whole("seed", self.seed, 0)
+        require_whole("threads", self.threads, 1, optional=True)
+        require_choice("scale", self.scale, SCALES)
+        for name in ("time", "drop", "categorical", "numeric"):
+            given = getattr(self, name)
+            many = isinstance(given, Iterable) and not isinstance(given, str)
+            object.__setattr__(self, name, tuple(map(str, given if many else [] if given is None else [given])))
