@@ -1,0 +1,282 @@
+"""Where the table lies among the rows of a text file or a sheet: titles, header, units, totals, footnotes."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.tables import limits
+from ridgepole.tables.dates import spell_date
+from ridgepole.tables.numbers import KNOWN_UNIT, spell_number
+from ridgepole.tables.survey import plain_form
+from ridgepole.tables.words import MISSING_WORDS, clean_names, counted, match_key, positional_names, quoted
+
+Row = Sequence[str]
+
+HEAD_ROWS = 60  # the header is among these
+TAIL_ROWS = 1000  # totals are compared with these
+
+_SUM = r"(grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal|合计|总计|小计|总和|合計"
+_STATISTIC = r"average|avg|mean|median|count|min(imum)?|max(imum)?|mittelwert|moyenne|平均值?|均值"
+_TOTAL = re.compile(rf"(?:(?P<sum>{_SUM})|{_STATISTIC}) ?(\(.*\))?:?")
+_FOOTNOTE = re.compile(
+    r"((data )?sources?|notes?|quelle|fuente|hinweis|备注|注|说明|(数据|资料)?来源) ?\d?:|[*†#]+ ?[^\W\d]|©|copyright "
+    r"|(generated|exported|printed|downloaded|created)( on| by| at| from|:)|\(\d+ rows?\b|end of |```"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`first` is the index of the first data row. Each has `width` cells, of which `kept` are the columns."""
+
+    first: int
+    width: int
+    kept: list[int]
+    header: list[str] | None
+    names: list[str]
+    unnamed: set[str]
+    notes: list[str]
+
+
+def _sort(cell: str) -> str:
+    """One letter: "v" for a number or a date, "w" for a word, "m" for a word for missing, " " for blank."""
+    key = match_key(cell)
+    if key in MISSING_WORDS:
+        return "m" if key else " "
+    return "v" if len(cell) < 64 and _is_value(re.sub("[1-9]", "1", cell)) else "w"
+
+
+@lru_cache(maxsize=4096)
+def _is_value(shape: str) -> bool:
+    plain = plain_form(shape)
+    number = spell_number(plain)
+    if number:
+        return not number.unit or bool(KNOWN_UNIT.fullmatch(number.unit))
+    return plain.lower().lstrip("+-") in ("inf", "infinity") or ("1" in plain and bool(spell_date(plain)))
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell.strip()]
+
+
+def _typed_columns(sorts: Sequence[str], width: int) -> list[int]:
+    """The columns that hold more values than words."""
+    columns = zip(*(row.ljust(width)[:width] for row in sorts), strict=True)
+    return [index for index, column in enumerate(columns) if column.count("v") > column.count("w")]
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Whether these are column names all the same: 0, 1, 2 from a frame without names, or years."""
+    if len(cells) < 2 or not all(re.fullmatch("[0-9]{1,5}", cell) for cell in cells):
+        return False
+    numbers = [int(cell) for cell in cells]
+    return (numbers[0] == 0 or 1900 <= numbers[0] <= 2100) and all(b == a + 1 for a, b in pairwise(numbers))
+
+
+class _Head:
+    """The first rows, each with a letter per cell (see `_sort`). Blank rows are left out."""
+
+    def __init__(self, rows: Sequence[Row], name: str) -> None:
+        self.rows, self.name = rows, name
+        longest = max(map(len, rows), default=0)
+        limits.check_columns(name, longest)
+        used = [index for index, row in enumerate(rows) if any(map(str.strip, row))]
+        self.used = used[: max(12, min(HEAD_ROWS, 20_000 // max(1, longest)))]
+        if not used:
+            raise RidgepoleError(f"{name} is empty.")
+        self.sorts = {index: "".join(map(_sort, rows[index])) for index in self.used}
+        several = [index for index in self.used if len(_filled(rows[index])) > 1]
+        pool = several if len(several) > 1 or 3 * len(several) >= len(self.used) else self.used
+        body = pool[len(pool) // 2 :]
+        self.width = Counter(len(rows[index]) for index in body).most_common(1)[0][0]
+        self.typed = _typed_columns([self.sorts[index] for index in body], self.width)
+        self.usual = sorted(len(_filled(rows[index])) for index in body)[len(body) // 2]
+
+    def tell(self, index: int, sort: str) -> int:
+        """How many of a row's cells in the typed columns are of this sort."""
+        sorts = self.sorts[index].ljust(self.width)
+        return sum(sorts[column] == sort for column in self.typed)
+
+    def size(self, index: int) -> int:
+        return len(self.sorts[index]) - self.sorts[index].count(" ")
+
+    def is_full(self, index: int) -> bool:
+        return 2 * self.size(index) > self.usual or (self.usual == 2 and self.sorts[index][:2] == " w")
+
+    def is_data(self, index: int) -> bool:
+        return self.is_full(index) and self.tell(index, "v") > self.tell(index, "w")
+
+    def is_units(self, index: int) -> bool:
+        cells = [plain_form(cell) for cell in _filled(self.rows[index])]
+        units = [c for c in cells if KNOWN_UNIT.fullmatch(c) or re.fullmatch(r"[(\[].*[)\]]", c)]
+        units = [unit for unit in units if match_key(unit) not in MISSING_WORDS]
+        return bool(units) and self.tell(index, "w") > 0 and "v" not in self.sorts[index]
+
+    def is_title(self, index: int) -> bool:
+        """Above a table with no header, only what cannot be a row of it is skipped."""
+        cells, sorts = self.rows[index], self.sorts[index]
+        if _FOOTNOTE.match(match_key(cells[0])) and (len(cells) != self.width or 0 in self.typed):
+            return True
+        alone = self.size(index) == 1 and "w" in sorts and self.usual > 1
+        return alone and (len(cells) != self.width or self.tell(index, "w") == 1)
+
+    def find_header(self, stated: bool | None, expect: Sequence[str]) -> int | None:
+        wanted = {match_key(name) for name in expect}
+        hits = {i: len(wanted & set(map(match_key, self.rows[i]))) for i in self.used} if wanted else {}
+        full = [index for index in self.used if self.is_full(index)]
+        # Rows such as "Year,2020" above the table are followed by a header, so data begins with a run.
+        runs = [a for a, b in pairwise([*full, None]) if self.is_data(a) and (b is None or self.is_data(b))]
+        data = runs[0] if runs else full[0] + 1 if not self.typed else len(self.rows)
+        named = [index for index in full if hits.get(index) and (index <= data or not self.typed)]
+        if named:
+            return max(named, key=lambda index: (hits[index], self.size(index)))
+        if not self.typed:
+            return max(full[:10], key=lambda index: min(self.size(index), self.usual))
+        labels = [i for i in full if i < data and self.tell(i, "w") and not self.is_data(i)]
+        labels = [index for index in labels if not self.is_units(index)] or labels
+        if labels and sum(self.is_data(index) for index in full if index < labels[0]) <= 5:
+            # The fullest row of the last block: a blank row ends the notes above a table.
+            blocks = {i: sum(row not in self.sorts for row in range(i)) for i in labels}
+            best = max(labels, key=lambda index: (min(self.size(index), self.usual), blocks[index]))
+            if not any(self.size(i) >= self.size(best) > 2 for i in full if i < best and self.is_data(i)):
+                return best
+        first = full[0]
+        values = [
+            c.strip() for c, sort in zip(self.rows[first], self.sorts[first], strict=True) if sort == "v"
+        ]
+        below = [self.rows[index][-1].strip() for index in full[1:]]
+        unlike = len(values) > 2 or not all(len(cell) == len(values[-1]) for cell in below if values)
+        if stated or (_counts_up(values) and below and unlike and (len(values) > 2 or values[0] != "0")):
+            return first
+        if self.tell(first, "w"):
+            raise RidgepoleError(
+                f"{self.name}: the first row mixes names and numbers, so it may be a header or data.\n"
+                "Pass --header or --no-header."
+            )
+        return None
+
+
+def find_layout(rows: Sequence[Row], name: str, stated: bool | None, expect: Sequence[str]) -> Layout:
+    """The layout of a table that begins with `rows`. `stated` is the user's word on a header."""
+    head = _Head(rows, name)
+    at = None if stated is False else head.find_header(stated, expect)
+    width, header, notes = head.width, None, []
+    if at is None:
+        top = first = next((index for index in head.used if not head.is_title(index)), head.used[0])
+    else:
+        top, first, header = at, at + 1, list(rows[at])
+        below = [rows[index] for index in head.used if index > at]
+        if len(header) == width - 1 > 1 and _has_row_names(below, width):
+            header.insert(0, "")
+        elif any(map(str.strip, header[width:])) or not below or len(below[0]) == len(header):
+            width = len(header)
+        elif any(_filled(row[len(header) :]) for row in below):
+            width = len(header)  # the longer rows are reported when they are read
+        header = (header + [""] * width)[:width]
+        if at - 1 in head.sorts and head.size(at - 1) > 1 and "v" not in head.sorts[at - 1]:
+            upper = [*rows[at - 1], *[""] * width]  # a cell merged over two rows has its text in the upper
+            header = [cell if cell.strip() else above for cell, above in zip(header, upper, strict=False)]
+        if first in head.sorts and first != head.used[-1] and head.is_units(first):
+            notes.append(f"Skipped the row of units under the header: {_shown(rows[first])}.")
+            first += 1
+    if titles := [index for index in head.used if index < top]:
+        notes.insert(0, f"Skipped {counted(len(titles), 'row')} above the table: {_shown(rows[titles[0]])}.")
+    kept = _columns_in_use([header or [], *rows[first:]], width)
+    if header is None and f"x{width}" in expect:
+        kept = list(range(width))
+    if len(kept) < width:
+        notes.append(f"Skipped {counted(width - len(kept), 'empty column')}.")
+    if header is None:
+        return Layout(first, width, kept, None, positional_names(len(kept)), set(), notes)
+    names, unnamed, renamed = clean_names([header[column] for column in kept])
+    return Layout(first, width, kept, header, names, unnamed, notes + renamed)
+
+
+def _has_row_names(rows: Sequence[Row], width: int) -> bool:
+    """R writes no name above its row names, so its header is one short."""
+    firsts = [row[0] for row in rows]
+    numbered = all(re.fullmatch(r"\d+", cell) for cell in firsts) and firsts == sorted(firsts, key=int)
+    unique = len(set(firsts)) == len(firsts) > 1 and all(len(row) == width for row in rows)
+    return unique and any(row[-1].strip() for row in rows) and (numbered or _sort(firsts[0]) == "w")
+
+
+def _columns_in_use(rows: Sequence[Row], width: int) -> list[int]:
+    """Without a header (an empty first row here), position names a column, so only the edges may go."""
+    used = [c for c in range(width) if any(c < len(row) and row[c].strip() for row in rows)] or [0]
+    return used if rows[0] else list(range(used[0], used[-1] + 1))
+
+
+def _shown(row: Row) -> str:
+    return quoted(", ".join(_filled(row)))
+
+
+def find_footer(rows: Sequence[Row], layout: Layout) -> tuple[int, list[str]]:
+    """How many of the last data `rows` are blank, totals or footnotes, and notes on them."""
+    end = len(rows)
+    notes: list[str] = []
+    # Only a row with a word or a gap can be one, so most tables end the search at their last row.
+    for index in range(len(rows) - 1, max(-1, len(rows) - HEAD_ROWS), -1):
+        if _filled(rows[index]):
+            role = _footer_role(rows[index], rows[:index], layout)
+            if not role:
+                break
+            notes.insert(0, f"Skipped {role} under the table: {_shown(rows[index])}.")
+        end = index
+    return len(rows) - end, notes
+
+
+def _footer_role(row: Row, above: Sequence[Row], layout: Layout) -> str | None:
+    sorts = "".join(map(_sort, row))
+    cells = _filled(row)
+    column = len(sorts) - len(sorts.lstrip())
+    label = match_key(cells[0])
+    total, marked = _TOTAL.fullmatch(label), _FOOTNOTE.match(label)
+    alone = len(cells) == 1 and len(layout.kept) > 1 and column <= layout.kept[0]
+    if sorts[column] != "w" or not (total or marked or alone or len(row) != layout.width):
+        return None
+    body = [other for other in above if len(other) == layout.width and _filled(other)]
+    if not body:
+        return None
+    kin = [other[column] for other in body[-HEAD_ROWS:] if column < len(other)]
+    foreign = bool(_typed_columns([_sort(cell) for cell in kin], 1))  # a word under numbers is no datum
+    apart = not _filled(above[-1]) or len(row) != layout.width
+    if total and sorts.count("w") == 1 and label not in map(match_key, kin):
+        if foreign or not _filled(above[-1]) or _sums_up(row, body, bool(total["sum"])):
+            return "a row of totals"
+    if marked and (apart or foreign or (alone and ":" in label)):
+        return "a footnote"
+    prose = len(label.split()) > 2 or (len(label) > 7 and not label.isascii())
+    if prose and ((alone and foreign) or (len(row) < layout.width and (alone or "v" not in sorts))):
+        return "a footnote"
+    return None
+
+
+def _sums_up(row: Row, body: Sequence[Row], is_sum: bool) -> bool:
+    """Whether a number in `row` is its column's sum (at least, as `body` may be only the end) or its mean."""
+    body = [other for other in body if not _TOTAL.fullmatch(match_key(_filled(other)[0]))]
+    for column, cell in enumerate(row[: len(body[0])] if len(body) > 1 else []):
+        for decimal in ".,":
+            value = _rough_value(cell, decimal)
+            others = [
+                v for other in body if value and (v := _rough_value(other[column], decimal)) is not None
+            ]
+            if value and len(others) > 1:
+                expected = sum(others) if is_sum else sum(others) / len(others)
+                beyond = is_sum and len(others) > 50 and value > expected > 0
+                if beyond or math.isclose(value, expected, rel_tol=1e-3):
+                    return True
+    return False
+
+
+def _rough_value(cell: str, decimal: str) -> float | None:
+    plain = plain_form(cell)
+    spelling = spell_number(plain)
+    if spelling is None:
+        return None
+    mark = spelling.decimal or decimal
+    digits = re.sub(rf"[^-+\deE{mark}]", "", plain[spelling.start : spelling.start + spelling.length])
+    return float(digits.replace(",", ".")) * (-1 if spelling.negative else 1) * 10.0**spelling.power

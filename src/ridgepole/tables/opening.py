@@ -1,0 +1,182 @@
+"""From whatever the user names as a table to its Source."""
+
+import os
+import re
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.tables.frames import open_frame, open_parquet
+from ridgepole.tables.options import Kind, ReadOptions
+from ridgepole.tables.records import opened
+from ridgepole.tables.source import Source
+from ridgepole.tables.survey import EXACT_INTEGERS
+from ridgepole.tables.table import Cells, Piece, Scratch
+from ridgepole.tables.text import BLOCK, blocks, open_text, store
+from ridgepole.tables.words import counted, quoted
+
+BOSTON = Path(__file__).parent.parent / "data" / "boston.csv"
+_PART = re.compile(r".*\.(csv|tsv|txt|dat|data|gz|parquet|pq)|part-[^.]*", re.IGNORECASE)
+
+
+def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Sequence[str] = ()) -> Source:  # noqa: B008
+    """Find a table's layout. `expect`, the names hoped for, helps to find the header, separator and sheet."""
+    if isinstance(source, Source):
+        return source
+    if hasattr(source, "read") and not hasattr(source, "columns") and not hasattr(source, "index"):
+        return _open_stream("The stream", source, options, expect)
+    if not isinstance(source, str | os.PathLike):
+        return open_frame(source, options)
+    name = os.fsdecode(source)
+    if source == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise RidgepoleError('"-" reads a table from standard input, but nothing is piped to it.')
+        return _open_stream("standard input", getattr(sys.stdin, "buffer", sys.stdin), options, expect)
+    path = BOSTON if source == "boston" and not os.path.isfile(name) else Path(os.path.expanduser(name))
+    if not name or not os.path.exists(path):
+        near = (
+            os.listdir(path.parent) if os.path.isdir(path.parent) and os.access(path.parent, os.R_OK) else []
+        )
+        raise RidgepoleError(
+            f"There is no file {quoted(name) if len(name) < 2 else name}.{suggestion(path.name, near)}"
+        )
+    path = path.absolute()
+    if path.is_dir():
+        found = _open_folder(name, path, options, expect)
+    elif path.is_file():
+        found = _open_file(name, path, options, expect)
+    else:  # a pipe can be read only once
+        with opened(name, path) as stream:
+            return _open_stream(name, stream, options, expect)
+    found.path = path
+    return found
+
+
+def _open_stream(name: str, stream: Any, options: ReadOptions, expect: Sequence[str]) -> Source:
+    keeper = Scratch()
+    chunks = iter(lambda: stream.read(BLOCK) or None, None)
+    file = store((chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks), keeper)
+    return _open_file(name, file, options, expect, keeper)
+
+
+def _open_file(
+    name: str, file: Path | bytes, options: ReadOptions, expect: Sequence[str], keeper: Scratch | None = None
+) -> Source:
+    """The first bytes tell the format: a file's ending is often wrong."""
+    with opened(name, file) as stream:
+        magic = stream.read(8)
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from ridgepole.tables.workbook import open_workbook
+
+        return open_workbook(name, file, options, expect)
+    if magic.startswith(b"PAR1\x15") or magic.startswith(b"PAR1") and name.lower().endswith(".parquet"):
+        return open_parquet(name, b"".join(blocks(name, file, False)) if keeper else file, options)
+    return open_text(name, file, magic.startswith(b"\x1f\x8b"), options, expect, keeper)
+
+
+@dataclass(frozen=True)
+class _Renamed:
+    """A piece of one file in a folder, under the names and in the order of the first file."""
+
+    piece: Piece
+    own: dict[str, str]
+
+    def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
+        names = names or list(self.own)
+        cells = self.piece.load([self.own[name] for name in names])
+        return Cells(cells.frame.rename({self.own[name]: name for name in names}), cells.skipped)
+
+    def place(self, row: int) -> str:
+        return self.piece.place(row)
+
+
+def _open_folder(name: str, folder: Path, options: ReadOptions, expect: Sequence[str]) -> Source:
+    try:
+        entries = [path for path in folder.iterdir() if not path.name.startswith((".", "_", "~$"))]
+        files = [
+            path for path in entries if path.is_file() and _PART.fullmatch(path.name) and path.stat().st_size
+        ]
+    except OSError as error:
+        raise RidgepoleError(f"Cannot read {name}: {error.strerror}.") from None
+    if not files:
+        raise RidgepoleError(f"{name} is a folder with no CSV or Parquet files directly in it.")
+    files.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()))
+    first = _open_file(os.path.join(name, files[0].name), files[0], options, expect)
+
+    def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
+        pieces, notes = first.cut(scratch, remote)
+        for path in files[1:]:
+            other = _open_file(os.path.join(name, path.name), path, options, first.names)
+            own = _same_columns(first, other)
+            more, footnotes = other.cut(scratch, remote)
+            pieces += more if other.names == first.names else [_Renamed(piece, own) for piece in more]
+            notes = notes + [
+                f"{path.name}: {note}" for note in other.notes + footnotes if note not in first.notes
+            ]
+        return pieces, notes
+
+    left = sorted(path.name for path in set(entries).difference(files))
+    notes = first.notes + [f"Skipped what is no part of the table: {quoted(', '.join(left))}."] * bool(left)
+    form = f"a folder of {counted(len(files), 'file')}, {first.format}"
+    return replace(first, name=name, format=form, cut=cut, notes=notes)
+
+
+def _same_columns(first: Source, other: Source) -> dict[str, str]:
+    """`other`'s name for each of `first`'s columns."""
+    if not other.has_header and len(other.names) == len(first.names):
+        return dict(zip(first.names, other.names, strict=True))
+    own = {name: found for name in first.names if (found := other.find(name))}
+    if odd := [n for n in first.names if n not in own] + [n for n in other.names if n not in own.values()]:
+        raise RidgepoleError(
+            f"{other.name} and {first.name} differ in column {quoted(odd[0])}. "
+            "All files in a folder need the same columns."
+        )
+    return own
+
+
+def read_table(
+    source: Any,
+    *,
+    encoding: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    categorical: Iterable[str] = (),
+    numeric: Iterable[str] = (),
+) -> pl.DataFrame:
+    """A file or frame as typed columns: Int64, Float64, Date, Datetime or String, with null for missing."""
+    stated: dict[Kind, list[str]] = {
+        "text": [categorical] if isinstance(categorical, str) else list(categorical),
+        "number": [numeric] if isinstance(numeric, str) else list(numeric),
+    }
+    options = ReadOptions(encoding, sep, decimal, date_format, header, sheet)
+    found = open_table(source, options, expect=stated["text"] + stated["number"])
+    kinds: dict[str, Kind | None] = dict.fromkeys(found.names)
+    for kind, names in stated.items():
+        for name in map(found.require, names):
+            if kinds[name] not in (None, kind):
+                raise UsageError(f"Column {quoted(name)} cannot be both categorical and numeric.")
+            kinds[name] = kind
+    with replace(found, in_memory=True).read(kinds) as table:
+        frame = pl.concat([part.frame() for part in table.parts], rechunk=False)
+    return pl.DataFrame([narrowed(column) for column in frame.get_columns()])
+
+
+def narrowed(column: pl.Series) -> pl.Series:
+    """Whole numbers as Int64, and dates with no time as Date."""
+    if (
+        column.dtype == pl.String
+        or column.null_count() == len(column)
+        or (column.dtype == pl.Float64 and (column[0] or 0) % 1)
+    ):
+        return column
+    narrow = column.cast(pl.Int64 if column.dtype == pl.Float64 else pl.Date, strict=False)
+    fits = column.dtype != pl.Float64 or (column.abs() <= EXACT_INTEGERS).all()
+    return narrow if fits and narrow.cast(column.dtype).equals(column) else column

@@ -1,0 +1,214 @@
+"""One rule for each column, decided from the tally of all its cells."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ridgepole.tables.numbers import KNOWN_UNIT
+from ridgepole.tables.options import Kind, ReadOptions
+from ridgepole.tables.survey import Rule, Seen, Tally
+from ridgepole.tables.words import counted, quoted
+
+RARE = 0.05  # odd cells below this share are slips; above it they may be what the column holds
+_NONE = Seen(0)
+
+
+class Doubt(Exception):
+    """A cell that stops a column from being read. The caller knows where its row is."""
+
+    def __init__(self, seen: Seen, problem: str) -> None:
+        self.row = seen.row
+        self.problem = f"{quoted(seen.text)} {problem}"
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What the table as a whole suggests for a cell that can be read both ways."""
+
+    options: ReadOptions
+    sep: str | None  # of a text file
+    marks: frozenset[str]
+    orders: frozenset[str]
+
+    @classmethod
+    def of(cls, tallies: Mapping[str, Tally], options: ReadOptions, sep: str | None) -> "Habits":
+        marks = {m for t in tallies.values() for m in ".," if f"decimal {m}" in t and "word" not in t}
+        orders = {o for t in tallies.values() for o in ("day first", "month first") if o in t}
+        return cls(options, sep, frozenset(marks), frozenset(orders))
+
+
+@dataclass
+class Judge:
+    """Decides one column, and notes what it assumed."""
+
+    name: str
+    tally: Tally
+    forced: Kind | None
+    habits: Habits
+    notes: list[str] = field(default_factory=list)
+
+    def rule(self) -> Rule:
+        kind = self.forced or self._kind()
+        if kind == "text":
+            return Rule("text")
+        rule = self._dates() if kind == "date" else self._numbers()
+        if missing := self.tally.get("missing"):
+            self._note(f"{counted(missing.cells, 'cell')} such as {quoted(missing.text)} read as missing")
+        return rule
+
+    def _count(self, *traits: str) -> int:
+        return sum(self.tally.get(trait, _NONE).cells for trait in traits)
+
+    def _family(self, family: str) -> list[tuple[str, Seen]]:
+        """The units or the currencies, the commonest first."""
+        found = [(key.split(" ", 1)[1], seen) for key, seen in self.tally.items() if key.startswith(family)]
+        return sorted(found, key=lambda pair: (-pair[1].cells, pair[1].row))
+
+    def _first(self, *traits: str) -> Seen | None:
+        return min((self.tally[t] for t in traits if t in self.tally), key=lambda s: s.row, default=None)
+
+    def _note(self, text: str) -> None:
+        self.notes.append(f"Column {quoted(self.name)}: {text}.")
+
+    def _way_out(self) -> str:
+        if self.forced:
+            return "\nFix the cell, or leave it empty."
+        name = self.name if self.name.isidentifier() else f'"{self.name}"'
+        return f"\nFix the cell, or pass --categorical {name} or --drop {name}."
+
+    def _stray(self, seen: Seen, noun: str, good: int, bad: int) -> Doubt:
+        others = "the other" if bad == 1 else "another"
+        though = f", though {others} {good:,} values are" if good > 1 else ""
+        return Doubt(seen, f"is not a {noun}{though}.{self._way_out()}")
+
+    def _kind(self) -> Kind:
+        numbers, words = self._count("number", "infinite"), self._count("word", "truth")
+        dates, others = self._count("date"), self._count("not date")
+        if dates and dates >= numbers + words - dates and (words or dates == numbers):
+            codes = self._count("code") and others > 1 and others > RARE * dates and dates < 4 * others
+            if dates > others and not codes:
+                return "date"
+        if not numbers:
+            return "text" if self.tally else "number"
+        whole = "fraction" not in self.tally
+        if whole and (code := self._first("zero-led", "huge")):
+            self._note(f"read as text, because {quoted(code.text)} looks like a code")
+            return "text"
+        units = self._family("unit ")
+        if units and units[0][1].cells > self._count("bare") and not KNOWN_UNIT.fullmatch(units[0][0]):
+            odd = numbers + words - units[0][1].cells  # "2 Story" beside "Split" is a category
+            return "text" if odd > RARE * numbers else "number"
+        codes = whole and words > 1 and words > RARE * numbers and 2 * self._count("code") >= words
+        if words >= numbers or codes:
+            self._note(f"read as text, though it holds {counted(numbers, 'number')}")
+            return "text"
+        return "number"
+
+    def _numbers(self) -> Rule:
+        if infinite := self.tally.get("infinite"):
+            raise Doubt(
+                infinite, "is infinite, and a model needs finite numbers.\nFix the cell, or leave it empty."
+            )
+        strays = ("word",) if self.forced else ("word", "truth")
+        if word := self._first(*strays):
+            raise self._stray(word, "number", self._count("number"), self._count(*strays))
+        for family in ("unit", "currency"):
+            found = self._family(family + " ")
+            if len(found) > 1:
+                problem = f"has another {family} than {quoted(found[0][1].text)}."
+                raise Doubt(found[1][1], problem + self._way_out())
+        for unit, seen in self._family("unit "):
+            bare = self._count("number") - seen.cells
+            if unit in "%‰k" and "bare" in self.tally:
+                raise Doubt(
+                    seen, f"may be on another scale than {quoted(self.tally['bare'].text)}.{self._way_out()}"
+                )
+            if bare > seen.cells and not KNOWN_UNIT.fullmatch(unit):
+                raise self._stray(seen, "number", bare, seen.cells)
+            fate = "read as a fraction of 1" if unit in "%‰" else "read without its unit"
+            self._note(f"a value such as {quoted(seen.text)} is {fate}")
+        for _, seen in self._family("currency "):
+            self._note(f"a value such as {quoted(seen.text)} is read without its currency")
+        if scaled := self.tally.get("scaled"):
+            self._note(f"a value such as {quoted(scaled.text)} is multiplied out")
+        return Rule("number", decimal=self._decimal())
+
+    def _decimal(self) -> str:
+        stated = self.habits.options.decimal
+        proven = [mark for mark in ".," if f"decimal {mark}" in self.tally]
+        if stated and (against := self.tally.get("decimal " + ",."[stated == ","])) and against.text:
+            raise Doubt(
+                against, f'does not fit --decimal "{stated}".\nFix the cell, or leave the option out.'
+            )
+        if len(proven) == 2:
+            point, comma = self.tally["decimal ."], self.tally["decimal ,"]
+            odd, mark = (point, "comma") if point.text and point.cells < comma.cells else (comma, "point")
+            raise Doubt(odd, f"does not fit the decimal {mark} of other values.{self._way_out()}")
+        doubtful = self._first("doubtful ,", "doubtful .")
+        if stated or proven or not doubtful:
+            return stated or (proven or ["."])[0]
+        mark = self._habitual_decimal()
+        if mark is None:
+            raise Doubt(
+                doubtful,
+                'may have a decimal mark or a thousands mark.\nPass --decimal "." or --decimal "," to say '
+                "which is the decimal mark.",
+            )
+        if mark == "," or "doubtful ," in self.tally:
+            self._note(f'{quoted(doubtful.text)} is read with "{mark}" as the decimal mark')
+        return mark
+
+    def _habitual_decimal(self) -> str | None:
+        """The decimal mark of a column whose every mark has three digits after it."""
+        marks, sep = self.habits.marks, self.habits.sep
+        commas, points = "doubtful ," in self.tally, "doubtful ." in self.tally
+        if not commas and sep is None:
+            return "."
+        if len(marks) == 1:
+            return next(iter(marks))
+        if sep == ";":
+            return "," if not points and not marks else None
+        if not commas:
+            return "."
+        dollars = any(currency in "$£¥" for currency, _ in self._family("currency "))
+        return "." if not marks and not points and (sep == "," or dollars) else None
+
+    def _dates(self) -> Rule:
+        wrong = self.tally.get("not date")
+        if "date" not in self.tally:
+            wrong = self._first("word", "number", "truth", "infinite")
+        if wrong:
+            raise self._stray(wrong, "date", self._count("date"), wrong.cells)
+        if "offset" in self.tally:
+            self._note("times with an offset are read in UTC")
+        if serial := self.tally.get("serial"):
+            self._note(f"a value such as {quoted(serial.text)} is read as a spreadsheet's day number")
+        by_day, by_month = self.tally.get("day first"), self.tally.get("month first")
+        if by_day and by_month:
+            odd, usual = sorted((by_day, by_month))
+            raise Doubt(
+                odd, f"has its day and month in another order than {quoted(usual.text)}.\nFix the cell."
+            )
+        either = self.tally.get("either first")
+        if by_day or by_month or not either:
+            return Rule("date", day_first=not by_month)
+        if len(self.habits.orders) != 1:
+            mark = "/" if "/" in either.text else "-"
+            raise Doubt(
+                either,
+                "may have the day or the month first.\n"
+                f"Pass --date-format %d{mark}%m{mark}%Y or --date-format %m{mark}%d{mark}%Y.",
+            )
+        (order,) = self.habits.orders
+        self._note(f"dates are read {order}, as in the table's other dates")
+        return Rule("date", day_first=order == "day first")
+
+
+def same_reading(one: Rule, other: Rule, tally: Tally) -> bool:
+    """Whether two rules give the same values for cells with this tally."""
+    doubtful = "doubtful ," in tally or "doubtful ." in tally
+    two_ways = any(trait.endswith(" first") for trait in tally)
+    return (
+        one.kind == other.kind
+        and (one.decimal == other.decimal or not doubtful)
+        and (one.day_first == other.day_first or not two_ways)
+    )

@@ -1,0 +1,166 @@
+"""A table whose layout is known, and the one loop that reads it: survey each part, merge, decide."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+import polars as pl
+
+from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.tables.options import Kind, ReadOptions
+from ridgepole.tables.rules import Doubt, Habits, Judge, same_reading
+from ridgepole.tables.survey import DTYPES, Rule, Seen, Tally, add, survey
+from ridgepole.tables.table import Part, Piece, Scratch, Table, spill
+from ridgepole.tables.words import counted, match_key, quoted
+from ridgepole.workers import Workers
+
+Cutter = Callable[[Scratch, bool], tuple[list[Piece], list[str]]]
+"""Gives the pieces and notes on what it left out. The flag asks for pieces that work on other machines."""
+
+
+@dataclass(eq=False)
+class Source:
+    name: str
+    path: Path | None
+    names: list[str]
+    format: str
+    cut: Cutter = field(repr=False)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    unnamed: set[str] = field(default_factory=set)
+    has_header: bool = True
+    notes: list[str] = field(default_factory=list)
+    in_memory: bool = False
+    sep: str | None = None  # of a text file
+    sample: Sequence[Sequence[str]] = field(default=(), repr=False)  # its first data rows
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {match_key(name): name for name in reversed(self.names)} | {name: name for name in self.names}
+
+    def find(self, name: str) -> str | None:
+        """The table's own spelling of a column's name."""
+        tidy = " ".join(str(name).split())
+        return next((self._by_key[key] for key in (tidy, match_key(tidy)) if key in self._by_key), None)
+
+    def require(self, name: str) -> str:
+        own = self.find(name)
+        if own is None:
+            raise RidgepoleError(f"{self.name} has no column {quoted(name)}.{suggestion(name, self.names)}")
+        return own
+
+    def habits(self, tallies: Mapping[str, Tally]) -> Habits:
+        """What `tallies` suggest, along with the first rows of the columns that they leave out."""
+        others = {
+            name: [row[index] for row in self.sample]
+            for index, name in enumerate(self.names)
+            if name not in tallies and self.sample
+        }
+        columns = survey(pl.DataFrame(others), dict.fromkeys(others), None)
+        return Habits.of({n: c.tally for n, c in columns.items()} | dict(tallies), self.options, self.sep)
+
+    def read(self, kinds: Mapping[str, Kind | None] | None = None, workers: Workers = Workers()) -> Table:  # noqa: B008
+        """Type the named columns, or all. A kind of None is decided from the values."""
+        wanted = dict.fromkeys(self.names) if kinds is None else {self.require(n): kinds[n] for n in kinds}
+        if unknown := set(wanted.values()) - {None, *DTYPES}:
+            raise UsageError(f"A column's kind is number, date or text, not {unknown.pop()!r}.")
+        scratch = Scratch()
+        try:
+            return self._read(wanted, workers, scratch)
+        except BaseException:
+            scratch.close()
+            raise
+
+    def _read(self, kinds: dict[str, Kind | None], workers: Workers, scratch: Scratch) -> Table:
+        remote = workers.client is not None
+        pieces, footnotes = self.cut(scratch, remote)
+        spills = len(pieces) > 1 and not remote and not self.in_memory
+        jobs = [(piece, scratch.new_file() if spills else None) for piece in pieces]
+        task = partial(_first_pass, kinds, self.options, self.sep, keep=not remote)
+        tallies: dict[str, Tally] = {name: {} for name in kinds}
+        skipped: Counter[str] = Counter()
+        drafts, rows = [], 0
+        for draft in workers.map(task, jobs, stage="Reading"):
+            for name, tally in draft.tallies.items():
+                for trait, seen in tally.items():
+                    add(tallies[name], trait, seen._replace(row=seen.row + rows) if seen.text else seen)
+            skipped.update(draft.skipped)
+            if draft.part.rows:
+                draft.part = replace(draft.part, start=rows)
+                drafts.append(draft)
+            rows += draft.part.rows
+        if not rows:
+            raise RidgepoleError(f"{self.name} has {'a header but ' * self.has_header}no rows of data.")
+        notes = self.notes + [f"Skipped {counted(n, what)}." for what, n in skipped.items() if n] + footnotes
+        table = Table(self, rows, {}, notes, [draft.part for draft in drafts], scratch)
+        rules = self._decide(table, tallies, kinds)
+        table.kinds = {name: rule.kind for name, rule in rules.items()}
+        table.parts = list(replace(workers, client=None).map(partial(_settle, rules), drafts))
+        return table
+
+    def _decide(
+        self, table: Table, tallies: dict[str, Tally], kinds: dict[str, Kind | None]
+    ) -> dict[str, Rule]:
+        doubts = ("doubtful ,", "doubtful .", "either first")
+        in_doubt = any(trait in tally for tally in tallies.values() for trait in doubts)
+        habits = self.habits(tallies) if in_doubt else Habits.of({}, self.options, self.sep)
+        rules = {}
+        for name, tally in tallies.items():
+            try:
+                rules[name] = Judge(name, tally, kinds[name], habits, table.notes).rule()
+            except Doubt as doubt:
+                raise RidgepoleError(
+                    f"{table.place(doubt.row)}, column {quoted(name)}: {doubt.problem}"
+                ) from None
+        return rules
+
+
+@dataclass
+class _Draft:
+    """A part, typed by the rules that its own cells suggest. They nearly always hold for the whole table."""
+
+    part: Part
+    tallies: dict[str, Tally]
+    skipped: dict[str, int]
+
+
+def _first_pass(
+    kinds: dict[str, Kind | None],
+    options: ReadOptions,
+    sep: str | None,
+    job: tuple[Piece, Path | None],
+    keep: bool,
+) -> _Draft:
+    piece, file = job
+    numeric = {name for name, kind in kinds.items() if kind in (None, "number")}
+    cells = piece.load(list(kinds) or None, numeric if options.decimal != "," else ())
+    columns = survey(cells.frame if kinds else pl.DataFrame(), kinds, options.date_format)
+    tallies = {name: column.tally for name, column in columns.items()}
+    for name in cells.parsed:
+        add(tallies[name], "decimal .", Seen(cells.frame.height))
+    rules: dict[str, Rule] = {}
+    stored: pl.DataFrame | Path | None = None
+    if keep:
+        habits = Habits.of(tallies, options, sep)
+        for name, tally in tallies.items():
+            rules[name] = Rule("text")
+            with suppress(Doubt):  # the other parts may settle it
+                rules[name] = Judge(name, tally, kinds[name], habits).rule()
+        frame = pl.DataFrame({name: columns[name].convert(rule) for name, rule in rules.items()})
+        stored = spill(frame, file) if file else frame
+    return _Draft(
+        Part(0, cells.frame.height, piece, rules, options.date_format, stored), tallies, cells.skipped
+    )
+
+
+def _settle(rules: dict[str, Rule], draft: _Draft) -> Part:
+    """The part under the table's rules. It is read again only if they change one of its values."""
+    part = draft.part
+    changed = [n for n, own in part.rules.items() if not same_reading(own, rules[n], draft.tallies[n])]
+    if all(not draft.tallies[name] for name in changed):
+        return replace(part, rules=rules, blank=changed)
+    afresh = replace(part, rules=rules, stored=None)
+    frame = afresh.frame()
+    return replace(afresh, stored=spill(frame, part.stored) if isinstance(part.stored, Path) else frame)

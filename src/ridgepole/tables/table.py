@@ -1,0 +1,133 @@
+"""A table that has been read: typed columns, in parts."""
+
+import shutil
+import tempfile
+import weakref
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, Self
+
+import polars as pl
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.tables.options import Kind
+from ridgepole.tables.survey import DTYPES, Rule, survey
+
+if TYPE_CHECKING:
+    from ridgepole.tables.source import Source
+
+
+@dataclass
+class Cells:
+    """Untyped rows. `skipped` counts the rows left out, by what they were."""
+
+    frame: pl.DataFrame
+    skipped: dict[str, int] = field(default_factory=dict)
+    parsed: Collection[str] = ()  # the columns whose text was parsed on the way, as plain decimals
+
+
+class Piece(Protocol):
+    """A run of a source's rows that can be loaded by itself, on any thread."""
+
+    def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
+        """The named columns, or all. Those in `numeric` may come as floats instead of text."""
+
+    def place(self, row: int) -> str:
+        """Where a loaded row is, for a message."""
+
+
+class Scratch:
+    """A temporary folder that is made when first needed, and removed with its owner."""
+
+    def __init__(self) -> None:
+        self._folder: Path | None = None
+        self._files = 0
+
+    def new_file(self) -> Path:
+        if self._folder is None:
+            with disk_errors():
+                self._folder = Path(tempfile.mkdtemp(prefix="ridgepole-"))
+            self._remove = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        self._files += 1
+        return self._folder / str(self._files)
+
+    def close(self) -> None:
+        if self._folder is not None:
+            self._remove()
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RidgepoleError(
+            f"Cannot use a temporary file in {tempfile.tempdir or 'the temporary folder'}: "
+            f"{error.strerror or error}.\nFree some space there, or set TMPDIR to a folder with more."
+        ) from None
+
+
+def spill(frame: pl.DataFrame, path: Path) -> Path:
+    with disk_errors():
+        frame.write_ipc(path, compression="uncompressed")
+    return path
+
+
+def unspill(path: Path) -> pl.DataFrame:
+    with disk_errors():
+        return pl.read_ipc(path.read_bytes())
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows `start` to `start + rows` of a table."""
+
+    start: int
+    rows: int
+    piece: Piece
+    rules: Mapping[str, Rule]
+    date_format: str | None
+    stored: pl.DataFrame | Path | None = None  # None: typed afresh each time, wherever that runs
+    blank: Sequence[str] = ()  # stored before their kind was known
+
+    def frame(self) -> pl.DataFrame:
+        """The columns that were read: Float64, Datetime("us") or String, with null for missing."""
+        if self.stored is None:
+            kinds = {name: rule.kind for name, rule in self.rules.items()}
+            cells = self.piece.load(list(kinds), {name for name in kinds if kinds[name] == "number"})
+            columns = survey(cells.frame, kinds, self.date_format)
+            return pl.DataFrame({name: columns[name].convert(rule) for name, rule in self.rules.items()})
+        frame = unspill(self.stored) if isinstance(self.stored, Path) else self.stored
+        return frame.cast({n: DTYPES[self.rules[n].kind] for n in self.blank}) if self.blank else frame
+
+    def original(self) -> pl.DataFrame:
+        """Every column of the same rows, as the source holds them."""
+        return self.piece.load().frame
+
+
+@dataclass
+class Table:
+    source: "Source"
+    rows: int
+    kinds: dict[str, Kind]
+    notes: list[str]
+    parts: list[Part]
+    scratch: Scratch = field(repr=False)
+
+    def place(self, row: int) -> str:
+        """Where a row, counted from 0, is in the source."""
+        part = self.parts[bisect_right(self.parts, row, key=lambda part: part.start) - 1]
+        return part.piece.place(int(row) - part.start)
+
+    def close(self) -> None:
+        """Remove the temporary files. Parts that were kept in them cannot be used afterwards."""
+        self.scratch.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

@@ -1,0 +1,257 @@
+"""A text file: its encoding, separator and layout, and where to cut it."""
+
+import codecs
+import gzip
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.tables import limits
+from ridgepole.tables.layout import HEAD_ROWS, TAIL_ROWS, find_footer, find_layout
+from ridgepole.tables.options import SEPARATORS, ReadOptions
+from ridgepole.tables.records import TextPiece, not_encoded, opened, split_lines, unix_lines, whole_records
+from ridgepole.tables.source import Source
+from ridgepole.tables.table import Piece, Scratch, disk_errors
+from ridgepole.tables.words import match_key
+
+BLOCK = 1 << 20
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+_IN_PLACE = ("utf-8", "gb18030", "gbk", "gb2312", "cp1252", "iso8859-1", "ascii")  # can be cut at any line
+_LINE = re.compile(rb"[^\r\n]*(?:\r{0,2}\n|\r)|[^\r\n]+")
+_PROVEN_POINT = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?")
+
+
+def blocks(name: str, file: Path | bytes, zipped: bool) -> Iterator[bytes]:
+    with opened(name, file) as packed:
+        stream: Any = gzip.GzipFile(fileobj=packed) if zipped else packed
+        size = 0
+        try:
+            while block := stream.read(BLOCK):
+                size += len(block)
+                if size > limits.EXPANSION_FREE_BYTES and size > limits.EXPANSION * packed.tell():
+                    raise RidgepoleError(
+                        f"{name} unpacks to over {limits.EXPANSION} times its size, which is the limit. "
+                        "If it really is a table, unpack it first."
+                    )
+                yield block
+        except (EOFError, zlib.error) as error:
+            raise RidgepoleError(f"{name} is damaged or cut short: {error}.") from None
+
+
+def store(chunks: Iterable[bytes], scratch: Scratch) -> Path | bytes:
+    """Bytes that can be read many times: in memory when few, else in a temporary file."""
+    chunks = iter(chunks)
+    first = list(islice(chunks, 8))
+    if len(first) < 8:
+        return b"".join(first)
+    path = scratch.new_file()
+    with disk_errors(), open(path, "wb") as stream:
+        stream.writelines(chain(first, chunks))
+    return path
+
+
+def _encoding(name: str, chunks: Iterator[bytes]) -> str:
+    # ASCII says nothing about the encoding, and chardet's models take a tenth of a second to load.
+    sample = next((block for block in islice(chunks, 64) if not block.isascii() or b"\0" in block), None)
+    if sample is None:
+        return "utf-8"
+    import chardet
+
+    encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))["encoding"]
+    if encoding is None:
+        raise RidgepoleError(f"{name} is not a table: it is not text, a workbook or Parquet.")
+    return encoding
+
+
+def _separator(lines: list[str], expect: Sequence[str]) -> str:
+    """CleverCSV chooses among the separators that occur and that best reveal the expected names."""
+    sample = "".join(line[:2000].rstrip("\r\n") + "\n" for line in lines[:HEAD_ROWS])
+    wanted = set(map(match_key, expect))
+
+    def hits(sep: str) -> int:
+        rows = (line.split(sep) for line in lines[:20])
+        return (
+            max(len(wanted & {match_key(cell).strip('"') for cell in row}) for row in rows) if wanted else 0
+        )
+
+    scores = {sep: hits(sep) for sep in SEPARATORS if sep in sample}
+    alone = hits("\n")
+    if (
+        not scores
+        or alone > max(scores.values())
+        or (alone and len(set(lines[0]) & set(scores)) == 0 and match_key(lines[0]).strip('"') in wanted)
+    ):
+        return next((sep for sep in SEPARATORS if sep not in sample), "\t")  # one column
+    choices = [sep for sep, score in scores.items() if score == max(scores.values())]
+    if len(choices) == 1 and (choices != [" "] or scores[" "]):
+        return choices[0]
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=choices)
+    return (dialect and dialect.delimiter) or next((sep for sep in choices if sep != " "), ",")
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    file: Path | bytes
+    zipped: bool
+    encoding: str
+    keeper: Scratch | None  # holds standard input
+
+    @property
+    def in_place(self) -> bool:
+        return self.encoding in _IN_PLACE
+
+    def chunks(self) -> Iterator[bytes]:
+        """Unpacked, and as UTF-8 unless the encoding can be cut in place."""
+        chunks = blocks(self.name, self.file, self.zipped)
+        try:
+            yield from chunks if self.in_place else map(str.encode, codecs.iterdecode(chunks, self.encoding))
+        except UnicodeError:
+            raise not_encoded(self.name, self.encoding) from None
+
+    def head(self) -> list[bytes]:
+        data = b""
+        for block in self.chunks():
+            data += block
+            lines = [line[0] for line in islice(_LINE.finditer(data), TAIL_ROWS + 1)]
+            if len(lines) > TAIL_ROWS or (len(data) >= 2 * BLOCK and len(lines) > 3):
+                return lines[:-1]
+            if max(map(len, lines), default=0) > limits.ROW_BYTES:
+                raise _too_long(self.name)
+        return _LINE.findall(data)
+
+
+def _too_long(name: str) -> RidgepoleError:
+    return RidgepoleError(
+        f"{name} has a row of over {limits.ROW_BYTES >> 20} MB, which is the limit. "
+        "Look for a quote that is never closed."
+    )
+
+
+def open_text(
+    name: str,
+    file: Path | bytes,
+    zipped: bool,
+    options: ReadOptions,
+    expect: Sequence[str],
+    keeper: Scratch | None,
+) -> Source:
+    shown = options.encoding or _encoding(name, blocks(name, file, zipped))
+    text = _File(name, file, zipped, codecs.lookup(shown).name.removesuffix("-sig"), keeper)
+    encoding = text.encoding if text.in_place else "utf-8"
+    raw, lines = text.head(), []
+    for number, line in enumerate(raw, 1):
+        try:
+            lines.append(unix_lines(line).decode(encoding))
+        except UnicodeDecodeError:
+            raise not_encoded(f"{name}, line {number}", encoding) from None
+    if not lines:
+        raise RidgepoleError(f"{name} is empty.")
+    lines[0] = lines[0].lstrip("\ufeff")
+    if re.match(
+        r'\s*(\[\s*[{\[]|\{\s*"|<(\?xml|!doctype|html|table)|%PDF)', "".join(lines[:3]), re.IGNORECASE
+    ):
+        raise RidgepoleError(
+            f"{name} is JSON, HTML, XML or PDF, not a table. Save it as CSV, xlsx or Parquet."
+        )
+    if declared := re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*\n', lines[0], re.IGNORECASE):
+        lines[0] = "\n"
+    sep = options.sep or (declared[1] if declared else _separator(lines, expect))
+    ends, rows = zip(*split_lines(lines, sep), strict=True)
+    layout = find_layout(rows, name, options.header, expect)
+    start = sum(map(len, raw[: (0, *ends)[layout.first]])) or 3 * raw[0].startswith(codecs.BOM_UTF8)
+    body = [row for row in rows[layout.first : layout.first + HEAD_ROWS] if len(row) == layout.width]
+    decimals = frozenset(
+        own
+        for own, column in zip(layout.names, layout.kept, strict=True)
+        if any(_PROVEN_POINT.fullmatch(row[column]) for row in body[:-1])
+    )
+    row_bytes = sum(map(len, raw)) / len(raw)
+
+    def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
+        direct = text.in_place and not zipped
+        data = file if direct else store(text.chunks(), scratch)
+        whole, notes = _without_footer(TextPiece(name, data, start, 0, encoding, sep, layout, decimals))
+        step = min(limits.PART_BYTES, int(limits.part_rows(layout.width) * row_bytes) + 1)
+        pieces = [replace(whole, start=a, stop=b) for a, b in _spans(whole, step)]
+        if remote and (not direct or keeper):
+            return list(_carrying_their_bytes(pieces)), notes
+        return list(pieces), notes
+
+    has_header = layout.header is not None
+    shape = "one column" if layout.width == 1 else f"{SEPARATORS.get(sep, repr(sep))}-separated"
+    form = f"{'gzip, ' * zipped}{text.encoding.upper()}, {shape}, {'with a' if has_header else 'no'} header"
+    sample = [[row[column] for column in layout.kept] for row in body]
+    return Source(
+        name,
+        None,
+        layout.names,
+        form,
+        cut,
+        options,
+        layout.unnamed,
+        has_header,
+        layout.notes,
+        False,
+        sep,
+        sample,
+    )
+
+
+def _without_footer(piece: TextPiece) -> tuple[TextPiece, list[str]]:
+    """The piece from its start to the end of the data. Only the file's end is read, wherever the cuts fall."""
+    with opened(piece.name, piece.file) as stream:
+        size = stream.seek(0, 2)
+        begin = stream.seek(max(piece.start, size - (1 << 16) - 256 * piece.layout.width))
+        lines = _LINE.findall(stream.read())[begin > piece.start :][-TAIL_ROWS:]
+    texts = [unix_lines(line).decode(piece.encoding, "replace") for line in lines]
+    broken = [index for index, line in enumerate(texts) if line.count('"') % 2]
+    if broken:  # it may be the end of a cell with several lines, so it is data, and so is all above it
+        texts[broken[-1]] = piece.sep.join("0" * piece.layout.width)
+        texts = [line for index, line in enumerate(texts) if index not in broken[:-1]]
+    rows = [row for _, row in split_lines(texts, piece.sep)]
+    count, notes = find_footer(rows, piece.layout) if len(rows) == len(texts) else (0, [])
+    if piece.layout.width == 1 and not notes:  # "" alone on a line is a missing value
+        count = min(count, next((n for n, line in enumerate(reversed(texts)) if line.strip()), count))
+    return replace(piece, stop=size - sum(map(len, lines[len(lines) - count :]))), notes
+
+
+def _spans(whole: TextPiece, step: int) -> Iterator[tuple[int, int]]:
+    """Byte ranges of about `step` that end at the end of a line, outside quotes."""
+    start, size = whole.start, step
+    with opened(whole.name, whole.file) as stream:
+        while whole.stop - start > size:
+            stream.seek(start)
+            data = stream.read(size)
+            end = _last_line_end(data, len(data))
+            if b'"' in data and data.count(b'"', 0, end) % 2:
+                while end and (closed := whole_records(data[:end], whole.sep)) < end:
+                    end = _last_line_end(data, closed + 1)
+            if end:
+                yield start, start + end
+                start, size = start + end, step
+            elif size > limits.ROW_BYTES:
+                raise _too_long(whole.name)
+            else:
+                size = min(2 * size, limits.ROW_BYTES + 1)
+    if start < whole.stop:
+        yield start, whole.stop
+
+
+def _last_line_end(data: bytes, before: int) -> int:
+    return data.rfind(b"\n", 0, before) + 1 or data.rstrip(b"\r").rfind(b"\r", 0, before) + 1
+
+
+def _carrying_their_bytes(pieces: list[TextPiece]) -> Iterator[TextPiece]:
+    lines = pieces[0].first_line() - 1 if pieces else 0
+    for piece in pieces:
+        data = piece.raw()
+        yield replace(piece, file=data, start=0, stop=len(data), lines_before=lines)
+        lines += unix_lines(data).count(b"\n")

@@ -1,0 +1,59 @@
+"""How names match, and the words that stand for no value."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+ERROR_CELLS = (
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
+)
+MISSING_WORDS = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "n.d.", "k.a.", "nan", "-nan", "nat", "<na>", "#na", "null", "(null)"}
+    | {"none", "nil", "missing", "unknown", "(blank)", "not available", "\\n", "?", ".", "..", "..."}
+    | {"-", "--", "---", "–", "—", "——", "/", "无", "暂无", "暂无数据", "未知", "缺失", "空", "不详"}
+    | {cell.casefold() for cell in ERROR_CELLS}
+)
+SPACES = " \t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+
+
+def match_key(text: str) -> str:
+    """The form in which names and categories match: regardless of case, outer spaces and Unicode form."""
+    return unicodedata.normalize("NFKC", text).casefold().strip(SPACES)
+
+
+def quoted(text: str) -> str:
+    """A cell as a message shows it: on one line, and short."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in text[:61])
+    return f'"{shown}"' if len(shown) <= 60 else f'"{shown[:57]}..."'
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def positional_names(count: int) -> list[str]:
+    return [f"x{position}" for position in range(1, count + 1)]
+
+
+def clean_names(written: Sequence[str]) -> tuple[list[str], set[str], list[str]]:
+    """Unique names on one line each, those of them that were blank, and notes on the renamed."""
+    tidy = [" ".join(unicodedata.normalize("NFC", name).strip(SPACES).split()) for name in written]
+    reserved = set(tidy)
+    names: dict[str, None] = {}
+    copies: dict[str, int] = {}
+    unnamed, notes = set(), []
+    for position, name in enumerate(tidy, 1):
+        blank = not name or re.fullmatch(r"Unnamed: \d+", name)
+        base = unique = name or f"column {position}"
+        while unique in names or (unique != name and unique in reserved):
+            copies[base] = copies.get(base, 1) + 1
+            unique = f"{base} ({copies[base]})"
+        names[unique] = None
+        if blank:
+            unnamed.add(unique)
+        elif unique != name:
+            notes.append(
+                f"The name {quoted(name)} is repeated: column {position} is called {quoted(unique)}."
+            )
+    return list(names), unnamed, notes

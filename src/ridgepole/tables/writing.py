@@ -1,0 +1,194 @@
+"""Writing a table as CSV, TSV, xlsx or Parquet, a frame at a time."""
+
+import codecs
+import gzip
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.files import PathLike, atomic_write
+from ridgepole.tables.numbers import spell_number
+from ridgepole.tables.options import ReadOptions
+from ridgepole.tables.rules import Doubt, Habits, Judge
+from ridgepole.tables.source import Source
+from ridgepole.tables.survey import Rule, Tally, add, as_text, plain_form, survey
+from ridgepole.tables.table import Scratch, disk_errors, spill, unspill
+from ridgepole.tables.words import quoted
+
+SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
+_FORMULA = r"^[\t\r]|^\s*[=+\-@]"
+
+
+def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None, source: Source | None = None) -> None:
+    """Write to `path` in the format of its ending, or as CSV to stdout. `source` sets the convention."""
+    if path is None:
+        sys.stdout.flush()
+        binary = getattr(sys.stdout, "buffer", None)
+        for block in _csv_blocks(frames, source, tabs=False):
+            binary.write(block) if binary else sys.stdout.write(block.decode())
+        sys.stdout.flush()
+        return
+    name = Path(path).name.lower()
+    with atomic_write(path) as stream, closing(Scratch()) as scratch:
+        if name.endswith(".xlsx"):
+            _write_workbook(_typed(frames, source, scratch), stream, scratch)
+        elif name.endswith((".parquet", ".pq")):
+            files = [spill(frame, scratch.new_file()) for frame in _typed(frames, source, scratch)]
+            scans = [pl.scan_ipc(file, glob=False) for file in files] or [pl.LazyFrame()]
+            try:
+                pl.concat(scans, how="vertical_relaxed").sink_parquet(stream)
+            except pl.exceptions.PolarsError as error:
+                raise RidgepoleError(f"Cannot write {path}: {error}") from None
+        else:
+            blocks = _csv_blocks(frames, source, tabs=name.removesuffix(".gz").endswith((".tsv", ".tab")))
+            if name.endswith(".gz"):
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                    packed.writelines(blocks)
+            else:
+                _write_for_excel(blocks, stream)
+
+
+def _write_for_excel(blocks: Iterator[bytes], stream: BinaryIO) -> None:
+    """Excel needs a byte-order mark to show text beyond ASCII, so blocks wait until that is known."""
+    with tempfile.SpooledTemporaryFile(1 << 24) as waiting:
+        for block in blocks:
+            with disk_errors():
+                waiting.write(block)
+            if not block.isascii():
+                stream.write(codecs.BOM_UTF8)
+                break
+        waiting.seek(0)
+        shutil.copyfileobj(waiting, stream)
+    stream.writelines(blocks)
+
+
+def _csv_blocks(frames: Iterable[pl.DataFrame], source: Source | None, tabs: bool) -> Iterator[bytes]:
+    sep = "\t" if tabs else ";" if source and source.sep == ";" else ","
+    comma = bool(source and source.sep and _has_decimal_comma(source))
+    for index, frame in enumerate(frames):
+        if not index:
+            names = _defused(pl.Series(frame.columns, dtype=pl.String))
+            header = pl.DataFrame([names.to_list()], orient="row")
+            yield header.write_csv(include_header=False, separator=sep).encode()
+        cells = pl.DataFrame([_for_csv(column) for column in frame.get_columns()])
+        yield cells.write_csv(include_header=False, separator=sep, decimal_comma=comma).encode()
+
+
+def _has_decimal_comma(source: Source) -> bool:
+    if source.options.decimal:
+        return source.options.decimal == ","
+    marks = source.habits({}).marks
+    return marks == {","} or (
+        not marks and source.sep == ";" and any("," in "".join(r) for r in source.sample)
+    )
+
+
+def _for_csv(column: pl.Series) -> pl.Series:
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date):
+        return column.fill_nan(None) if column.dtype.is_float() else column
+    return _defused(column if column.dtype == pl.String else as_text(column))
+
+
+def _defused(texts: pl.Series) -> pl.Series:
+    """A leading ' on text that a spreadsheet would run. Numbers and a lone dash are left as they are."""
+    risky = texts.filter(texts.str.contains(_FORMULA) & ~texts.str.contains(r"^\s*[-+][0-9.,]*$|^-+$"))
+    formulas = [text for text in risky.unique() if not spell_number(plain_form(text))]
+    return texts.replace(formulas, ["'" + text for text in formulas]) if formulas else texts
+
+
+def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scratch) -> Iterator[pl.DataFrame]:
+    """The frames, with a text file's columns of bare numbers as numbers. That takes a look at every row."""
+    if source is None or source.sep is None:
+        yield from frames
+        return
+    own = set(source.names)
+    tallies: dict[str, Tally] = {}
+    files = []
+    for frame in frames:
+        texts = [column for column in frame.get_columns() if column.dtype == pl.String and column.name in own]
+        for name, column in survey(pl.DataFrame(texts), dict.fromkeys(own), None).items():
+            for trait, seen in column.tally.items():
+                add(tallies.setdefault(name, {}), trait, seen)
+        files.append(spill(frame, scratch.new_file()))
+    habits = Habits.of(tallies, ReadOptions(decimal=source.options.decimal), source.sep)
+    rules: dict[str, Rule] = {}
+    for name, tally in tallies.items():
+        if not any(trait.startswith(("unit", "currency", "scaled", "zero-led")) for trait in tally):
+            with suppress(Doubt):
+                rules[name] = Judge(name, tally, None, habits).rule()
+    rules = {name: rule for name, rule in rules.items() if rule.kind == "number"}
+    for file in files:
+        frame = unspill(file)
+        file.unlink()
+        columns = survey(pl.DataFrame([frame[name] for name in rules]), dict.fromkeys(rules, "number"), None)
+        yield frame.with_columns(
+            columns[name]
+            .convert(rule)
+            .cast(pl.Float64 if "fraction" in tallies[name] else pl.Int64)
+            .alias(name)
+            for name, rule in rules.items()
+        )
+
+
+class _Exact(float):
+    """XlsxWriter formats a number to 16 digits, and a double needs 17."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(float(self)).removesuffix(".0").upper()
+
+
+def _write_workbook(frames: Iterable[pl.DataFrame], stream: BinaryIO, scratch: Scratch) -> None:
+    import xlsxwriter
+
+    settings = {"constant_memory": True, "tmpdir": scratch.new_file().parent, "remove_timezone": True}
+    book = xlsxwriter.Workbook(stream, settings | {"use_zip64": True})
+    sheet = book.add_worksheet()
+    styles = {date: book.add_format({"num_format": "yyyy-mm-dd"})}
+    styles[datetime] = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+
+    def put(row: int, column: int, value: Any) -> None:
+        if isinstance(value, bool):
+            sheet.write_boolean(row, column, value)
+        elif isinstance(value, int | float) and abs(value) < (
+            1e15 if isinstance(value, int) else float("inf")
+        ):
+            sheet.write_number(row, column, _Exact(value))
+        elif type(value) in styles and value.year >= 1900:
+            sheet.write_datetime(row, column, value, styles[type(value)])
+        elif value is not None and value == value:
+            if len(text := str(value)) > SHEET_CELL:
+                raise _too_big(f"{SHEET_CELL:,} characters in a cell, fewer than {quoted(text)} has")
+            sheet.write_string(row, column, text)
+
+    row = 0
+    try:
+        for frame in frames:
+            if max(row, 1) + frame.height > SHEET_ROWS or frame.width > SHEET_COLUMNS:
+                raise _too_big(f"{SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns")
+            if not row:
+                sheet.freeze_panes(1, 0)
+                for column, name in enumerate(frame.columns):
+                    sheet.set_column(column, column, min(40, max(12, len(name) + 2)))
+                    put(0, column, name)
+                row = 1
+            for values in frame.cast({pl.Decimal: pl.Float64}).iter_rows():
+                for column, value in enumerate(values):
+                    put(row, column, value)
+                row += 1
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None  # the OSError, which atomic_write words
+    finally:
+        sheet.row_data_fh.close()
+
+
+def _too_big(limit: str) -> RidgepoleError:
+    return RidgepoleError(f"A sheet holds at most {limit}. Write CSV or Parquet instead.")
