@@ -60,7 +60,8 @@ def spell_date(text: str, bare_numbers: bool = False) -> str | None:
 def by_pattern(cells: pl.Series, pattern: str, day_first: bool = True) -> pl.Series:
     """Naive datetimes, in UTC where an offset is written; null where a cell does not fit."""
     if pattern == SERIAL:
-        days = cells.cast(pl.Float64, strict=False) - 25569  # 1970-01-01
+        days = cells.cast(pl.Float64, strict=False)
+        days = days.set(~days.is_between(18264, 73050), None) - 25569  # 1950 to 2099, counted from 1970
         return ((days * 86400).round().cast(pl.Int64) * 1_000_000).cast(DATETIME)
     first, second = ("%d", "%m") if day_first else ("%m", "%d")
     pattern = pattern.replace("%1", first).replace("%2", second).replace(".%f", "%.f")
@@ -74,7 +75,8 @@ def by_pattern(cells: pl.Series, pattern: str, day_first: bool = True) -> pl.Ser
         parsed = cells.str.to_datetime(pattern, time_unit="us", strict=False)
     except pl.exceptions.PolarsError:
         return pl.Series([None] * len(cells), dtype=DATETIME)
-    return naive(parsed)
+    parsed = naive(parsed)
+    return parsed.set(parsed.dt.year() < 100, None)  # %Y also takes a two-digit year, as the first century
 
 
 def naive(moments: pl.Series) -> pl.Series:

@@ -19,7 +19,7 @@ from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import EXACT_INTEGERS
 from ridgepole.tables.table import Cells, Piece, Scratch
-from ridgepole.tables.words import clean_names, positional_names, quoted
+from ridgepole.tables.words import clean_names, counted, positional_names, quoted
 
 NAME = "The table"
 
@@ -62,7 +62,8 @@ def open_frame(data: Any, options: ReadOptions) -> Source:
     for name, column in zip(names, columns, strict=True):
         if len(column) != len(columns[0]):
             raise RidgepoleError(
-                f"Column {quoted(name)} has {len(column):,} values, but {quoted(names[0])} has {len(columns[0]):,}."
+                f"Column {quoted(name)} has {counted(len(column), 'value')}, "
+                f"but {quoted(names[0])} has {len(columns[0]):,}."
             )
     frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
 

@@ -1,6 +1,5 @@
-"""Where the table lies among the rows of a text file or a sheet: titles, header, units, totals, footnotes."""
+"""Where the table begins among the rows of a text file or a sheet: titles, header and units."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,19 +11,16 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
 from ridgepole.tables.dates import spell_date
 from ridgepole.tables.numbers import KNOWN_UNIT, spell_number
-from ridgepole.tables.survey import plain_form
+from ridgepole.tables.shapes import plain_form
 from ridgepole.tables.words import MISSING_WORDS, clean_names, counted, match_key, positional_names, quoted
 
 Row = Sequence[str]
 
 HEAD_ROWS = 60  # the header is among these
-TAIL_ROWS = 1000  # totals are compared with these
 
-_SUM = r"(grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal|合计|总计|小计|总和|合計"
-_STATISTIC = r"average|avg|mean|median|count|min(imum)?|max(imum)?|mittelwert|moyenne|平均值?|均值"
-_TOTAL = re.compile(rf"(?:(?P<sum>{_SUM})|{_STATISTIC}) ?(\(.*\))?:?")
-_FOOTNOTE = re.compile(
-    r"((data )?sources?|notes?|quelle|fuente|hinweis|备注|注|说明|(数据|资料)?来源) ?\d?:|[*†#]+ ?[^\W\d]|©|copyright "
+FOOTNOTE = re.compile(
+    r"((data )?sources?|notes?|quelle|fuente|hinweis|备注|注|说明|(数据|资料)?来源) ?\d?:"
+    r"|[*†#]+ ?[^\W\d]|©|copyright "
     r"|(generated|exported|printed|downloaded|created)( on| by| at| from|:)|\(\d+ rows?\b|end of |```"
 )
 
@@ -42,8 +38,10 @@ class Layout:
     notes: list[str]
 
 
-def _sort(cell: str) -> str:
+def sort_of(cell: str) -> str:
     """One letter: "v" for a number or a date, "w" for a word, "m" for a word for missing, " " for blank."""
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():
+        return "v"
     key = match_key(cell)
     if key in MISSING_WORDS:
         return "m" if key else " "
@@ -59,11 +57,11 @@ def _is_value(shape: str) -> bool:
     return plain.lower().lstrip("+-") in ("inf", "infinity") or ("1" in plain and bool(spell_date(plain)))
 
 
-def _filled(row: Row) -> list[str]:
+def filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
-def _typed_columns(sorts: Sequence[str], width: int) -> list[int]:
+def typed_columns(sorts: Sequence[str], width: int) -> list[int]:
     """The columns that hold more values than words."""
     columns = zip(*(row.ljust(width)[:width] for row in sorts), strict=True)
     return [index for index, column in enumerate(columns) if column.count("v") > column.count("w")]
@@ -78,7 +76,7 @@ def _counts_up(cells: Sequence[str]) -> bool:
 
 
 class _Head:
-    """The first rows, each with a letter per cell (see `_sort`). Blank rows are left out."""
+    """The first rows, each with a letter per cell (see `sort_of`). Blank rows are left out."""
 
     def __init__(self, rows: Sequence[Row], name: str) -> None:
         self.rows, self.name = rows, name
@@ -88,13 +86,13 @@ class _Head:
         self.used = used[: max(12, min(HEAD_ROWS, 20_000 // max(1, longest)))]
         if not used:
             raise RidgepoleError(f"{name} is empty.")
-        self.sorts = {index: "".join(map(_sort, rows[index])) for index in self.used}
-        several = [index for index in self.used if len(_filled(rows[index])) > 1]
+        self.sorts = {index: "".join(map(sort_of, rows[index])) for index in self.used}
+        several = [index for index in self.used if len(filled(rows[index])) > 1]
         pool = several if len(several) > 1 or 3 * len(several) >= len(self.used) else self.used
         body = pool[len(pool) // 2 :]
         self.width = Counter(len(rows[index]) for index in body).most_common(1)[0][0]
-        self.typed = _typed_columns([self.sorts[index] for index in body], self.width)
-        self.usual = sorted(len(_filled(rows[index])) for index in body)[len(body) // 2]
+        self.typed = typed_columns([self.sorts[index] for index in body], self.width)
+        self.usual = sorted(len(filled(rows[index])) for index in body)[len(body) // 2]
 
     def tell(self, index: int, sort: str) -> int:
         """How many of a row's cells in the typed columns are of this sort."""
@@ -111,7 +109,7 @@ class _Head:
         return self.is_full(index) and self.tell(index, "v") > self.tell(index, "w")
 
     def is_units(self, index: int) -> bool:
-        cells = [plain_form(cell) for cell in _filled(self.rows[index])]
+        cells = [plain_form(cell) for cell in filled(self.rows[index])]
         units = [c for c in cells if KNOWN_UNIT.fullmatch(c) or re.fullmatch(r"[(\[].*[)\]]", c)]
         units = [unit for unit in units if match_key(unit) not in MISSING_WORDS]
         return bool(units) and self.tell(index, "w") > 0 and "v" not in self.sorts[index]
@@ -119,7 +117,7 @@ class _Head:
     def is_title(self, index: int) -> bool:
         """Above a table with no header, only what cannot be a row of it is skipped."""
         cells, sorts = self.rows[index], self.sorts[index]
-        if _FOOTNOTE.match(match_key(cells[0])) and (len(cells) != self.width or 0 in self.typed):
+        if FOOTNOTE.match(match_key(cells[0])) and (len(cells) != self.width or 0 in self.typed):
             return True
         alone = self.size(index) == 1 and "w" in sorts and self.usual > 1
         return alone and (len(cells) != self.width or self.tell(index, "w") == 1)
@@ -129,7 +127,7 @@ class _Head:
         hits = {i: len(wanted & set(map(match_key, self.rows[i]))) for i in self.used} if wanted else {}
         full = [index for index in self.used if self.is_full(index)]
         # Rows such as "Year,2020" above the table are followed by a header, so data begins with a run.
-        runs = [a for a, b in pairwise([*full, None]) if self.is_data(a) and (b is None or self.is_data(b))]
+        runs = [a for a, b in pairwise(full + full[-1:]) if self.is_data(a) and self.is_data(b)]
         data = runs[0] if runs else full[0] + 1 if not self.typed else len(self.rows)
         named = [index for index in full if hits.get(index) and (index <= data or not self.typed)]
         if named:
@@ -141,7 +139,8 @@ class _Head:
         if labels and sum(self.is_data(index) for index in full if index < labels[0]) <= 5:
             # The fullest row of the last block: a blank row ends the notes above a table.
             blocks = {i: sum(row not in self.sorts for row in range(i)) for i in labels}
-            best = max(labels, key=lambda index: (min(self.size(index), self.usual), blocks[index]))
+            sizes = {index: min(self.size(index), self.usual) for index in labels}
+            best = max(labels, key=lambda i: (sizes[i], blocks[i], i if sizes[i] < self.usual else 0))
             if not any(self.size(i) >= self.size(best) > 2 for i in full if i < best and self.is_data(i)):
                 return best
         first = full[0]
@@ -174,17 +173,17 @@ def find_layout(rows: Sequence[Row], name: str, stated: bool | None, expect: Seq
             header.insert(0, "")
         elif any(map(str.strip, header[width:])) or not below or len(below[0]) == len(header):
             width = len(header)
-        elif any(_filled(row[len(header) :]) for row in below):
+        elif any(filled(row[len(header) :]) for row in below):
             width = len(header)  # the longer rows are reported when they are read
         header = (header + [""] * width)[:width]
         if at - 1 in head.sorts and head.size(at - 1) > 1 and "v" not in head.sorts[at - 1]:
             upper = [*rows[at - 1], *[""] * width]  # a cell merged over two rows has its text in the upper
             header = [cell if cell.strip() else above for cell, above in zip(header, upper, strict=False)]
         if first in head.sorts and first != head.used[-1] and head.is_units(first):
-            notes.append(f"Skipped the row of units under the header: {_shown(rows[first])}.")
+            notes.append(f"Skipped the row of units under the header: {shown(rows[first])}.")
             first += 1
     if titles := [index for index in head.used if index < top]:
-        notes.insert(0, f"Skipped {counted(len(titles), 'row')} above the table: {_shown(rows[titles[0]])}.")
+        notes.insert(0, f"Skipped {counted(len(titles), 'row')} above the table: {shown(rows[titles[0]])}.")
     kept = _columns_in_use([header or [], *rows[first:]], width)
     if header is None and f"x{width}" in expect:
         kept = list(range(width))
@@ -201,82 +200,19 @@ def _has_row_names(rows: Sequence[Row], width: int) -> bool:
     firsts = [row[0] for row in rows]
     numbered = all(re.fullmatch(r"\d+", cell) for cell in firsts) and firsts == sorted(firsts, key=int)
     unique = len(set(firsts)) == len(firsts) > 1 and all(len(row) == width for row in rows)
-    return unique and any(row[-1].strip() for row in rows) and (numbered or _sort(firsts[0]) == "w")
+    return unique and any(row[-1].strip() for row in rows) and (numbered or sort_of(firsts[0]) == "w")
 
 
 def _columns_in_use(rows: Sequence[Row], width: int) -> list[int]:
     """Without a header (an empty first row here), position names a column, so only the edges may go."""
+    rows = [rows[0], *(row for row in rows[1:] if not _is_footnote(row))]
     used = [c for c in range(width) if any(c < len(row) and row[c].strip() for row in rows)] or [0]
     return used if rows[0] else list(range(used[0], used[-1] + 1))
 
 
-def _shown(row: Row) -> str:
-    return quoted(", ".join(_filled(row)))
+def _is_footnote(row: Row) -> bool:
+    return bool(row) and not any(row[1:]) and bool(FOOTNOTE.match(match_key(row[0])))
 
 
-def find_footer(rows: Sequence[Row], layout: Layout) -> tuple[int, list[str]]:
-    """How many of the last data `rows` are blank, totals or footnotes, and notes on them."""
-    end = len(rows)
-    notes: list[str] = []
-    # Only a row with a word or a gap can be one, so most tables end the search at their last row.
-    for index in range(len(rows) - 1, max(-1, len(rows) - HEAD_ROWS), -1):
-        if _filled(rows[index]):
-            role = _footer_role(rows[index], rows[:index], layout)
-            if not role:
-                break
-            notes.insert(0, f"Skipped {role} under the table: {_shown(rows[index])}.")
-        end = index
-    return len(rows) - end, notes
-
-
-def _footer_role(row: Row, above: Sequence[Row], layout: Layout) -> str | None:
-    sorts = "".join(map(_sort, row))
-    cells = _filled(row)
-    column = len(sorts) - len(sorts.lstrip())
-    label = match_key(cells[0])
-    total, marked = _TOTAL.fullmatch(label), _FOOTNOTE.match(label)
-    alone = len(cells) == 1 and len(layout.kept) > 1 and column <= layout.kept[0]
-    if sorts[column] != "w" or not (total or marked or alone or len(row) != layout.width):
-        return None
-    body = [other for other in above if len(other) == layout.width and _filled(other)]
-    if not body:
-        return None
-    kin = [other[column] for other in body[-HEAD_ROWS:] if column < len(other)]
-    foreign = bool(_typed_columns([_sort(cell) for cell in kin], 1))  # a word under numbers is no datum
-    apart = not _filled(above[-1]) or len(row) != layout.width
-    if total and sorts.count("w") == 1 and label not in map(match_key, kin):
-        if foreign or not _filled(above[-1]) or _sums_up(row, body, bool(total["sum"])):
-            return "a row of totals"
-    if marked and (apart or foreign or (alone and ":" in label)):
-        return "a footnote"
-    prose = len(label.split()) > 2 or (len(label) > 7 and not label.isascii())
-    if prose and ((alone and foreign) or (len(row) < layout.width and (alone or "v" not in sorts))):
-        return "a footnote"
-    return None
-
-
-def _sums_up(row: Row, body: Sequence[Row], is_sum: bool) -> bool:
-    """Whether a number in `row` is its column's sum (at least, as `body` may be only the end) or its mean."""
-    body = [other for other in body if not _TOTAL.fullmatch(match_key(_filled(other)[0]))]
-    for column, cell in enumerate(row[: len(body[0])] if len(body) > 1 else []):
-        for decimal in ".,":
-            value = _rough_value(cell, decimal)
-            others = [
-                v for other in body if value and (v := _rough_value(other[column], decimal)) is not None
-            ]
-            if value and len(others) > 1:
-                expected = sum(others) if is_sum else sum(others) / len(others)
-                beyond = is_sum and len(others) > 50 and value > expected > 0
-                if beyond or math.isclose(value, expected, rel_tol=1e-3):
-                    return True
-    return False
-
-
-def _rough_value(cell: str, decimal: str) -> float | None:
-    plain = plain_form(cell)
-    spelling = spell_number(plain)
-    if spelling is None:
-        return None
-    mark = spelling.decimal or decimal
-    digits = re.sub(rf"[^-+\deE{mark}]", "", plain[spelling.start : spelling.start + spelling.length])
-    return float(digits.replace(",", ".")) * (-1 if spelling.negative else 1) * 10.0**spelling.power
+def shown(row: Row) -> str:
+    return quoted(", ".join(filled(row)))

@@ -10,7 +10,8 @@ _CURRENCY = r"(?:US|AU|CA|HK|NZ|NT|[ACRS])?\$|[€£¥₹₩₽₺₪฿₫₱]|
 _NUMBER = re.compile(
     rf"(?P<before>[-+(]? ?(?P<currency>{_CURRENCY})? ?[-+(]?)"
     r"(?P<digits>(?P<body>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?)"
-    r"(?P<close>\)?)(?P<gap> ?)(?P<scale>%|‰|万亿|千万|百万|万|亿|千(?![克米瓦卡]))? ?(?P<unit>.*?) ?(?P<end>\)|,?-|)"
+    r"(?P<close>\)?)(?P<gap> ?)(?P<scale>%|‰|万亿|千万|百万|万|亿|千(?![克米瓦卡]))?"
+    r" ?(?P<unit>.*?) ?(?P<end>\)|,?-|)"
 )
 # Thousands are grouped in threes, or the Indian way (12,34,567).
 _GROUPED = r"(?:\d*|[1-9]\d{0,2}(?:(?:G\d{3})+|(?:[ ']\d{3})+)|[1-9]\d?(?:G\d\d)+G\d{3})(?:D\d*)?"
@@ -20,7 +21,8 @@ _POWERS = {"%": -2, "‰": -3, "千": 3, "万": 4, "百万": 6, "千万": 7, "�
 _MONEY_POWERS = {"k": 3, "m": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
 _ANY_UNIT = re.compile(r"/?(?:[^\W\d_]|[°$€£¥]){1,12}[23]?\.?(?:/[^\W\d_]{1,8}[23]?)?")
 KNOWN_UNIT = re.compile(
-    r"(?:(?:[kcmμ]?m|ft|in|yd|mi)\^?[23]?|sq\.? ?(?:ft|m|feet)\.?|square (?:feet|met(?:er|re)s)|sf|qm|ha|acres?"
+    r"(?:(?:[kcmμ]?m|ft|in|yd|mi)\^?[23]?|sq\.? ?(?:ft|m|feet)\.?|square (?:feet|met(?:er|re)s)"
+    r"|sf|qm|ha|acres?"
     r"|[kmμ]?g|lbs?|oz|t|m?l|cc|[km]?wh?|[kmg]?hz|[km]?pa|bar|psi|hp|bhp|rpm|mph|kph|kmpl|mpg|db|[kmgt]b|ppm"
     r"|m?s|sec|min|h|hrs?|hours?|days?|weeks?|months?|mo|yrs?|years?|miles?|kms|°[cf]?|%|k|dollars|euros?"
     rf"|{_CURRENCY}|[万亿]?元|平方?米|平|米|公里|千克|公斤|年|岁|天|层)(?:/\w+)?",
@@ -44,7 +46,7 @@ class Spelling:
 
 
 def spell_number(text: str) -> Spelling | None:
-    """The spelling of a cell in its plain form (see `survey.plain_form`), or None when it is no number."""
+    """The spelling of a cell in its plain form (see `shapes.plain_form`), or None when it is no number."""
     found = _NUMBER.fullmatch(text)
     if not found:
         return None

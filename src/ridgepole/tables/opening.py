@@ -14,6 +14,7 @@ from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.tables.frames import open_frame, open_parquet
 from ridgepole.tables.options import Kind, ReadOptions
 from ridgepole.tables.records import opened
+from ridgepole.tables.shapes import nameless
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import EXACT_INTEGERS
 from ridgepole.tables.table import Cells, Piece, Scratch
@@ -74,7 +75,7 @@ def _open_file(
         from ridgepole.tables.workbook import open_workbook
 
         return open_workbook(name, file, options, expect)
-    if magic.startswith(b"PAR1\x15") or magic.startswith(b"PAR1") and name.lower().endswith(".parquet"):
+    if magic.startswith(b"PAR1\x15"):
         return open_parquet(name, b"".join(blocks(name, file, False)) if keeper else file, options)
     return open_text(name, file, magic.startswith(b"\x1f\x8b"), options, expect, keeper)
 
@@ -166,10 +167,10 @@ def read_table(
             kinds[name] = kind
     with replace(found, in_memory=True).read(kinds) as table:
         frame = pl.concat([part.frame() for part in table.parts], rechunk=False)
-    return pl.DataFrame([narrowed(column) for column in frame.get_columns()])
+    return pl.DataFrame({column.name: _narrowed(nameless(column)) for column in frame.get_columns()})
 
 
-def narrowed(column: pl.Series) -> pl.Series:
+def _narrowed(column: pl.Series) -> pl.Series:
     """Whole numbers as Int64, and dates with no time as Date."""
     if (
         column.dtype == pl.String

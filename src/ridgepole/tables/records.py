@@ -3,9 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,11 +30,10 @@ def opened(name: str, file: Path | bytes) -> Iterator[BinaryIO]:
 
 
 def unix_lines(data: bytes) -> bytes:
-    return (
-        data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if b"\r" in data
-        else data
-    )
+    if b"\r" not in data:
+        return data
+    data = data.replace(b"\r\n", b"\n")
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def split_lines(lines: Sequence[str], sep: str) -> Iterator[tuple[int, list[str]]]:
@@ -67,28 +68,35 @@ class TextPiece:
     encoding: str
     sep: str
     layout: Layout
-    decimals: frozenset[str] = frozenset()  # columns whose first rows prove a decimal point
+    plain: Mapping[
+        str, type[pl.DataType]
+    ]  # the columns that begin as integers or with a proven decimal point
     lines_before: int = 0  # those that `file` leaves out
 
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
-        data = self._utf8()
-        parsed = self.decimals.intersection(numeric)
+        data, blank = self._utf8(), 0
+        parsed = {name: dtype for name, dtype in self.plain.items() if name in numeric}
+        if pl.Int64 in parsed.values() and _has_leading_zero(data, self.sep):
+            parsed = {name: dtype for name, dtype in parsed.items() if dtype == pl.Float64}
         frame = self._by_polars(data, parsed) if parsed else None
         if frame is None:
-            parsed = frozenset()
+            parsed = {}
             frame = self._by_polars(data, parsed)
         if frame is None:
-            frame = self._by_python(data)[0]
-        self._check_cells(frame)
+            frame, _, blank = self._by_python(data)
+        self._check_dropped(frame)
         skips = self._skips(frame)
         if skips:
             frame = frame.filter(~pl.any_horizontal(skips.values()))
         columns = dict(zip(self.layout.names, self.layout.kept, strict=True))
         frame = pl.DataFrame({name: frame.to_series(columns[name]) for name in names or self.layout.names})
-        return Cells(frame, {what: int(mask.sum()) for what, mask in skips.items()}, parsed)
+        skipped = Counter({what: int(mask.sum()) for what, mask in skips.items()})
+        return Cells(
+            frame, skipped + Counter({"empty row": blank}), [n for n in parsed if parsed[n] == pl.Float64]
+        )
 
     def place(self, row: int) -> str:
-        frame, lines = self._by_python(self._utf8())
+        frame, lines, _ = self._by_python(self._utf8())
         if skips := self._skips(frame):
             lines = lines.filter(~pl.DataFrame(skips).max_horizontal())
         return self._line(lines[row])
@@ -124,17 +132,19 @@ class TextPiece:
             raise not_encoded(self._line(data.count(b"\n", 0, error.start)), self.encoding) from None
         return data if self.encoding == "utf-8" else text.encode()
 
-    def _by_polars(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
+    def _by_polars(self, data: bytes, parsed: Mapping[str, type[pl.DataType]]) -> pl.DataFrame | None:
         """The fast way. None when the lines are in any way irregular, which Polars would not report."""
         width, sep = self.layout.width, self.sep.encode()
         has_quotes = b'"' in data
+        if width > 30 and data.count(b"\n") * width > 2 * len(data):
+            return None  # mostly blank lines, which Polars would pad to the full width
         if has_quotes and (self.sep == " " or sep + b' "' in data):
             return None
         if self.sep == " ":
             data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
         schema: dict[str, type[pl.DataType]] = {str(column): pl.String for column in range(width)}
         for name, column in zip(self.layout.names, self.layout.kept, strict=True):
-            schema[str(column)] = pl.Float64 if name in floats else pl.String
+            schema[str(column)] = parsed.get(name, pl.String)
         try:
             frame = pl.read_csv(
                 data,
@@ -158,15 +168,18 @@ class TextPiece:
                 return None
         return frame
 
-    def _by_python(self, data: bytes) -> tuple[pl.DataFrame, pl.Series]:
-        """The forgiving way, which knows each row's line (counted from 0 in this piece)."""
+    def _by_python(self, data: bytes) -> tuple[pl.DataFrame, pl.Series, int]:
+        """The forgiving way: the rows, their lines (from 0 in this piece), and how many lines were blank."""
         layout = self.layout
         closed = whole_records(data, self.sep) if b'"' in data else len(data)
         if closed < len(data):
             where = self._line(data.count(b"\n", 0, closed))
             raise RidgepoleError(f"{where}: a quote opens a cell and is never closed. Close it or remove it.")
-        rows, lines, line = [], [], 0
+        rows, lines, line, blank = [], [], 0, 0
         for end, row in split_lines(io.StringIO(data.decode(), newline="\n").readlines(), self.sep):
+            if not row and len(layout.kept) > 1:
+                line, blank = end, blank + 1
+                continue
             if len(row) != layout.width:
                 spare = len(row) > layout.kept[-1] and not "".join(row[layout.width :]).strip()
                 # A trailing separator is harmless, but one blank cell too many may be a shifted row.
@@ -178,7 +191,7 @@ class TextPiece:
             line = end
         schema = {str(column): pl.String for column in range(layout.width)}
         frame = pl.DataFrame(rows, schema=schema, orient="row").select(pl.all().replace("", None))
-        return frame, pl.Series(lines, dtype=pl.Int64)
+        return frame, pl.Series(lines, dtype=pl.Int64), blank
 
     def _wrong_width(self, line: int, row: list[str]) -> RidgepoleError:
         way = (
@@ -193,43 +206,47 @@ class TextPiece:
         )
 
     def _skips(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
-        """Masks of the rows that are not data. One column nearly always shows that there are none."""
-        layout, skips = self.layout, {}
-        columns = [frame.to_series(column) for column in layout.kept]
-        floats = [column for column in columns if column.dtype != pl.String]
-        if len(columns) > 1 and all(column.has_nulls() for column in floats):
-            empty = None
-            for column in floats + [column for column in columns if column.dtype == pl.String]:
-                blank = (
-                    column.is_null()
-                    if column.dtype != pl.String
-                    else column.str.strip_chars().fill_null("") == ""
-                )
-                empty = blank if empty is None else empty & blank
-                if not empty.any():
-                    break
-            else:
-                skips["empty row"] = empty
-        if layout.header and len(columns) > 1 and not floats:
-            same = None
-            for column, index in zip(columns, layout.kept, strict=True):
-                equal = column.fill_null("").str.strip_prefix("\ufeff") == layout.header[index]
-                same = equal if same is None else same & equal
-                if not same.any():
-                    break
-            else:
-                skips["repeated header"] = same
+        """Masks of the rows that are not data."""
+        kept, header = self.layout.kept, self.layout.header
+        if len(kept) == 1:
+            return {}
+        columns = {index: frame.to_series(index) for index in kept}
+        texts = {index: column for index, column in columns.items() if column.dtype == pl.String}
+        blanks = chain(
+            (column.is_null() for index, column in columns.items() if index not in texts),
+            (column.str.strip_chars().fill_null("") == "" for column in texts.values()),
+        )
+        skips = {"empty row": _in_all(blanks)}
+        if header and len(texts) == len(kept):
+            names = (texts[at].fill_null("").str.strip_prefix("\ufeff") == header[at] for at in kept)
+            skips["repeated header"] = _in_all(names)
         return {what: mask for what, mask in skips.items() if mask is not None}
 
-    def _check_cells(self, frame: pl.DataFrame) -> None:
+    def _check_dropped(self, frame: pl.DataFrame) -> None:
         for index in set(range(frame.width)).difference(self.layout.kept):
             late = (frame.to_series(index).str.strip_chars() != "").arg_true()
             if len(late):
                 where = self._line(self._by_python(self._utf8())[1][late[0]])
                 raise RidgepoleError(
-                    f"{where}: {quoted(frame[late[0], index])} is in column {index + 1}, which has no name and is "
-                    "empty in the first rows. Name the column or remove the cell."
+                    f"{where}: {quoted(frame[late[0], index])} is in column {index + 1}, which has no name "
+                    "and is empty in the first rows. Name the column or remove the cell."
                 )
+
+
+def _has_leading_zero(data: bytes, sep: str) -> bool:
+    """Whether any cell may be a code such as 007, which parsing would turn into 7."""
+    pattern = rf'(?:^|[\n\t "\x{ord(sep):02x}])0[0-9]+(?:$|[\n\t "\x{ord(sep):02x}])'
+    return pl.Series([data]).cast(pl.String).str.contains(pattern).item()
+
+
+def _in_all(masks: Iterator[pl.Series]) -> pl.Series | None:
+    """The rows in every mask, or None as soon as none is left, which is nearly always after the first."""
+    rows = next(masks)
+    while rows.any():
+        if (mask := next(masks, None)) is None:
+            return rows
+        rows = rows & mask
+    return None
 
 
 def _well_quoted(data: bytes, sep: bytes) -> bool:

@@ -47,9 +47,11 @@ class Judge:
     notes: list[str] = field(default_factory=list)
 
     def rule(self) -> Rule:
+        if self.tally.keys() <= {"number", "fraction"} and self.forced in (None, "number"):
+            return Rule("number")
         kind = self.forced or self._kind()
         if kind == "text":
-            return Rule("text")
+            return Rule("text", truth=self.tally.keys() - {"missing"} == {"truth"})
         rule = self._dates() if kind == "date" else self._numbers()
         if missing := self.tally.get("missing"):
             self._note(f"{counted(missing.cells, 'cell')} such as {quoted(missing.text)} read as missing")
@@ -83,7 +85,7 @@ class Judge:
     def _kind(self) -> Kind:
         numbers, words = self._count("number", "infinite"), self._count("word", "truth")
         dates, others = self._count("date"), self._count("not date")
-        if dates and dates >= numbers + words - dates and (words or dates == numbers):
+        if dates and dates >= numbers + words - dates and (words or dates >= numbers):
             codes = self._count("code") and others > 1 and others > RARE * dates and dates < 4 * others
             if dates > others and not codes:
                 return "date"
@@ -135,27 +137,25 @@ class Judge:
     def _decimal(self) -> str:
         stated = self.habits.options.decimal
         proven = [mark for mark in ".," if f"decimal {mark}" in self.tally]
-        if stated and (against := self.tally.get("decimal " + ",."[stated == ","])) and against.text:
-            raise Doubt(
-                against, f'does not fit --decimal "{stated}".\nFix the cell, or leave the option out.'
-            )
+        if stated and proven and stated not in proven:
+            self._note(f'its values show that "{proven[0]}" is its decimal mark, whatever --decimal says')
         if len(proven) == 2:
             point, comma = self.tally["decimal ."], self.tally["decimal ,"]
             odd, mark = (point, "comma") if point.text and point.cells < comma.cells else (comma, "point")
             raise Doubt(odd, f"does not fit the decimal {mark} of other values.{self._way_out()}")
         doubtful = self._first("doubtful ,", "doubtful .")
         if stated or proven or not doubtful:
-            return stated or (proven or ["."])[0]
-        mark = self._habitual_decimal()
-        if mark is None:
+            return proven[0] if proven else stated or "."
+        usual = self._habitual_decimal()
+        if usual is None:
             raise Doubt(
                 doubtful,
                 'may have a decimal mark or a thousands mark.\nPass --decimal "." or --decimal "," to say '
                 "which is the decimal mark.",
             )
-        if mark == "," or "doubtful ," in self.tally:
-            self._note(f'{quoted(doubtful.text)} is read with "{mark}" as the decimal mark')
-        return mark
+        if usual == "," or "doubtful ," in self.tally:
+            self._note(f'{quoted(doubtful.text)} is read with "{usual}" as the decimal mark')
+        return usual
 
     def _habitual_decimal(self) -> str | None:
         """The decimal mark of a column whose every mark has three digits after it."""
@@ -208,7 +208,7 @@ def same_reading(one: Rule, other: Rule, tally: Tally) -> bool:
     doubtful = "doubtful ," in tally or "doubtful ." in tally
     two_ways = any(trait.endswith(" first") for trait in tally)
     return (
-        one.kind == other.kind
+        (one.kind, one.truth) == (other.kind, other.truth)
         and (one.decimal == other.decimal or not doubtful)
         and (one.day_first == other.day_first or not two_ways)
     )

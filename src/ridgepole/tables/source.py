@@ -37,13 +37,17 @@ class Source:
     sample: Sequence[Sequence[str]] = field(default=(), repr=False)  # its first data rows
 
     @cached_property
+    def _own(self) -> set[str]:
+        return set(self.names)
+
+    @cached_property
     def _by_key(self) -> dict[str, str]:
-        return {match_key(name): name for name in reversed(self.names)} | {name: name for name in self.names}
+        return {match_key(name): name for name in reversed(self.names)}
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a column's name."""
         tidy = " ".join(str(name).split())
-        return next((self._by_key[key] for key in (tidy, match_key(tidy)) if key in self._by_key), None)
+        return tidy if tidy in self._own else self._by_key.get(match_key(tidy))
 
     def require(self, name: str) -> str:
         own = self.find(name)
@@ -97,7 +101,7 @@ class Source:
         table = Table(self, rows, {}, notes, [draft.part for draft in drafts], scratch)
         rules = self._decide(table, tallies, kinds)
         table.kinds = {name: rule.kind for name, rule in rules.items()}
-        table.parts = list(replace(workers, client=None).map(partial(_settle, rules), drafts))
+        table.parts = list(replace(workers, client=None).map(partial(_settle, rules, scratch), drafts))
         return table
 
     def _decide(
@@ -135,7 +139,7 @@ def _first_pass(
 ) -> _Draft:
     piece, file = job
     numeric = {name for name, kind in kinds.items() if kind in (None, "number")}
-    cells = piece.load(list(kinds) or None, numeric if options.decimal != "," else ())
+    cells = piece.load(list(kinds) or None, numeric)
     columns = survey(cells.frame if kinds else pl.DataFrame(), kinds, options.date_format)
     tallies = {name: column.tally for name, column in columns.items()}
     for name in cells.parsed:
@@ -155,9 +159,9 @@ def _first_pass(
     )
 
 
-def _settle(rules: dict[str, Rule], draft: _Draft) -> Part:
+def _settle(rules: dict[str, Rule], scratch: Scratch, draft: _Draft) -> Part:
     """The part under the table's rules. It is read again only if they change one of its values."""
-    part = draft.part
+    part = replace(draft.part, scratch=scratch)
     changed = [n for n, own in part.rules.items() if not same_reading(own, rules[n], draft.tallies[n])]
     if all(not draft.tallies[name] for name in changed):
         return replace(part, rules=rules, blank=changed)

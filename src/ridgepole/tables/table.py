@@ -33,7 +33,7 @@ class Piece(Protocol):
     """A run of a source's rows that can be loaded by itself, on any thread."""
 
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
-        """The named columns, or all. Those in `numeric` may come as floats instead of text."""
+        """The named columns, or all. Those in `numeric` may come as numbers instead of text."""
 
     def place(self, row: int) -> str:
         """Where a loaded row is, for a message."""
@@ -45,6 +45,9 @@ class Scratch:
     def __init__(self) -> None:
         self._folder: Path | None = None
         self._files = 0
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Scratch, ()  # a copy does not own the folder
 
     def new_file(self) -> Path:
         if self._folder is None:
@@ -92,6 +95,7 @@ class Part:
     date_format: str | None
     stored: pl.DataFrame | Path | None = None  # None: typed afresh each time, wherever that runs
     blank: Sequence[str] = ()  # stored before their kind was known
+    scratch: Scratch | None = None  # a part outlives its table
 
     def frame(self) -> pl.DataFrame:
         """The columns that were read: Float64, Datetime("us") or String, with null for missing."""

@@ -10,9 +10,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
-from ridgepole.tables.layout import HEAD_ROWS, TAIL_ROWS, find_footer, find_layout
+from ridgepole.tables.footer import TAIL_ROWS, find_footer
+from ridgepole.tables.layout import HEAD_ROWS, find_layout
 from ridgepole.tables.options import SEPARATORS, ReadOptions
 from ridgepole.tables.records import TextPiece, not_encoded, opened, split_lines, unix_lines, whole_records
 from ridgepole.tables.source import Source
@@ -57,7 +60,7 @@ def store(chunks: Iterable[bytes], scratch: Scratch) -> Path | bytes:
 
 def _encoding(name: str, chunks: Iterator[bytes]) -> str:
     # ASCII says nothing about the encoding, and chardet's models take a tenth of a second to load.
-    sample = next((block for block in islice(chunks, 64) if not block.isascii() or b"\0" in block), None)
+    sample = next((block for block in islice(chunks, 16) if not block.isascii() or b"\0" in block), None)
     if sample is None:
         return "utf-8"
     import chardet
@@ -70,22 +73,19 @@ def _encoding(name: str, chunks: Iterator[bytes]) -> str:
 
 def _separator(lines: list[str], expect: Sequence[str]) -> str:
     """CleverCSV chooses among the separators that occur and that best reveal the expected names."""
-    sample = "".join(line[:2000].rstrip("\r\n") + "\n" for line in lines[:HEAD_ROWS])
+    sample = "".join(line[:2000].rstrip("\r\n") + "\n" for line in lines[:HEAD_ROWS]).replace("\0", "")
     wanted = set(map(match_key, expect))
 
     def hits(sep: str) -> int:
-        rows = (line.split(sep) for line in lines[:20])
+        rows = (line.split(sep, limits.COLUMNS) for line in lines[:20])
         return (
             max(len(wanted & {match_key(cell).strip('"') for cell in row}) for row in rows) if wanted else 0
         )
 
-    scores = {sep: hits(sep) for sep in SEPARATORS if sep in sample}
-    alone = hits("\n")
-    if (
-        not scores
-        or alone > max(scores.values())
-        or (alone and len(set(lines[0]) & set(scores)) == 0 and match_key(lines[0]).strip('"') in wanted)
-    ):
+    spaced = 3 * sum(" " in line.strip() for line in lines) > 2 * sum(map(bool, map(str.strip, lines)))
+    scores = {sep: hits(sep) for sep in SEPARATORS if sep in sample and (sep != " " or spaced)}
+    one_name = match_key(lines[0]).strip('"') in wanted and not any(sep in lines[0] for sep in scores)
+    if not scores or hits("\n") > max(scores.values()) or (one_name and len(wanted) == 1):
         return next((sep for sep in SEPARATORS if sep not in sample), "\t")  # one column
     choices = [sep for sep, score in scores.items() if score == max(scores.values())]
     if len(choices) == 1 and (choices != [" "] or scores[" "]):
@@ -168,17 +168,15 @@ def open_text(
     layout = find_layout(rows, name, options.header, expect)
     start = sum(map(len, raw[: (0, *ends)[layout.first]])) or 3 * raw[0].startswith(codecs.BOM_UTF8)
     body = [row for row in rows[layout.first : layout.first + HEAD_ROWS] if len(row) == layout.width]
-    decimals = frozenset(
-        own
-        for own, column in zip(layout.names, layout.kept, strict=True)
-        if any(_PROVEN_POINT.fullmatch(row[column]) for row in body[:-1])
-    )
+    sample = [[row[column] for column in layout.kept] for row in body]
+    types = zip(layout.names, map(_plain_type, zip(*sample[:-1], strict=True)), strict=False)
+    plain = {own: dtype for own, dtype in types if dtype}
     row_bytes = sum(map(len, raw)) / len(raw)
 
     def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
         direct = text.in_place and not zipped
         data = file if direct else store(text.chunks(), scratch)
-        whole, notes = _without_footer(TextPiece(name, data, start, 0, encoding, sep, layout, decimals))
+        whole, notes = _without_footer(TextPiece(name, data, start, 0, encoding, sep, layout, plain))
         step = min(limits.PART_BYTES, int(limits.part_rows(layout.width) * row_bytes) + 1)
         pieces = [replace(whole, start=a, stop=b) for a, b in _spans(whole, step)]
         if remote and (not direct or keeper):
@@ -188,7 +186,6 @@ def open_text(
     has_header = layout.header is not None
     shape = "one column" if layout.width == 1 else f"{SEPARATORS.get(sep, repr(sep))}-separated"
     form = f"{'gzip, ' * zipped}{text.encoding.upper()}, {shape}, {'with a' if has_header else 'no'} header"
-    sample = [[row[column] for column in layout.kept] for row in body]
     return Source(
         name,
         None,
@@ -205,13 +202,22 @@ def open_text(
     )
 
 
+def _plain_type(cells: Sequence[str]) -> type[pl.DataType] | None:
+    """What Polars may try on a column that begins with these cells. Parts where it fails are read as text."""
+    if not re.fullmatch(r"[-+.0-9eE]+", "".join(cells)):
+        return None
+    if any(map(_PROVEN_POINT.fullmatch, cells)):
+        return pl.Float64
+    return pl.Int64 if all(cell.removeprefix("-").isdigit() for cell in cells if cell) else None
+
+
 def _without_footer(piece: TextPiece) -> tuple[TextPiece, list[str]]:
-    """The piece from its start to the end of the data. Only the file's end is read, wherever the cuts fall."""
+    """The piece up to the end of the data. That is judged from the file's end, wherever the cuts fall."""
     with opened(piece.name, piece.file) as stream:
         size = stream.seek(0, 2)
         begin = stream.seek(max(piece.start, size - (1 << 16) - 256 * piece.layout.width))
         lines = _LINE.findall(stream.read())[begin > piece.start :][-TAIL_ROWS:]
-    texts = [unix_lines(line).decode(piece.encoding, "replace") for line in lines]
+    texts = [unix_lines(line).decode(piece.encoding, "replace").rstrip("\x1a") for line in lines]
     broken = [index for index, line in enumerate(texts) if line.count('"') % 2]
     if broken:  # it may be the end of a cell with several lines, so it is data, and so is all above it
         texts[broken[-1]] = piece.sep.join("0" * piece.layout.width)

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError, suggestion
 from ridgepole.tables import limits
+from ridgepole.tables.footer import TAIL_ROWS, find_footer
 from ridgepole.tables.frames import cell_text, cut_frame, from_objects
-from ridgepole.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, find_footer, find_layout
+from ridgepole.tables.layout import HEAD_ROWS, Layout, find_layout
 from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import EXACT_INTEGERS
@@ -39,10 +41,10 @@ def open_workbook(name: str, file: Path | bytes, options: ReadOptions, expect: S
     except (
         python_calamine.CalamineError,
         zipfile.BadZipFile,
-        zipfile.zlib.error,
+        zlib.error,
         OverflowError,
         ValueError,
-    ) as error:  # type: ignore[attr-defined]
+    ) as error:
         raise RidgepoleError(
             f"Cannot read {name} as a workbook: {error}. Save it again as xlsx or CSV."
         ) from None

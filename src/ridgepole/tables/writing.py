@@ -18,8 +18,9 @@ from ridgepole.files import PathLike, atomic_write
 from ridgepole.tables.numbers import spell_number
 from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.rules import Doubt, Habits, Judge
+from ridgepole.tables.shapes import as_text, nameless, plain_form
 from ridgepole.tables.source import Source
-from ridgepole.tables.survey import Rule, Tally, add, as_text, plain_form, survey
+from ridgepole.tables.survey import Rule, Tally, add, survey
 from ridgepole.tables.table import Scratch, disk_errors, spill, unspill
 from ridgepole.tables.words import quoted
 
@@ -78,7 +79,7 @@ def _csv_blocks(frames: Iterable[pl.DataFrame], source: Source | None, tabs: boo
             names = _defused(pl.Series(frame.columns, dtype=pl.String))
             header = pl.DataFrame([names.to_list()], orient="row")
             yield header.write_csv(include_header=False, separator=sep).encode()
-        cells = pl.DataFrame([_for_csv(column) for column in frame.get_columns()])
+        cells = pl.DataFrame({str(at): _for_csv(nameless(column)) for at, column in enumerate(frame)})
         yield cells.write_csv(include_header=False, separator=sep, decimal_comma=comma).encode()
 
 

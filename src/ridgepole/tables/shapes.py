@@ -1,0 +1,95 @@
+"""Cells as text, sorted into groups that differ only in their digits.
+
+Python then looks at one cell of each shape, and Polars applies the finding to the rest.
+"""
+
+import unicodedata
+
+import numpy as np
+import polars as pl
+
+from ridgepole.tables.words import ERROR_CELLS, MISSING_WORDS, SPACES
+
+TRUTH = {"true": 1.0, "false": 0.0}
+INFINITE = {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")}
+_SPECIAL = sorted(MISSING_WORDS | INFINITE | set(TRUTH))
+_LOOKALIKES = {"−": "-", "–": "-", "’": "'"}
+
+
+def nameless(cells: pl.Series) -> pl.Series:
+    """Polars takes a name such as "*" or "^a$" for a pattern, even within one Series."""
+    return cells.alias("")
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Any column as stripped text, with null for blank and error cells, and 98178.0 as "98178"."""
+    dtype = cells.dtype
+    if dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if isinstance(dtype, pl.Datetime):
+        return cells.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+        return pl.Series(cells.name, [None if v is None else str(v) for v in cells.to_list()], pl.String)
+    cell = pl.first().cast(pl.String).str.strip_chars(SPACES)
+    return cells.to_frame().select(pl.when(~cell.is_in(["", *ERROR_CELLS])).then(cell)).to_series()
+
+
+def plain_form(text: str) -> str:
+    """A cell with full-width digits, odd spaces and typographic signs as their ASCII kin."""
+    return unicodedata.normalize("NFKC", text.strip(SPACES)).translate(str.maketrans(_LOOKALIKES))
+
+
+def plain_forms(cells: pl.Series) -> pl.Series:
+    if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
+        return cells
+    return cells.str.normalize("NFKC").str.replace_many(_LOOKALIKES)
+
+
+def _shapes(plain: pl.Series) -> pl.Series:
+    """Digits become 9, after a 0 if the first digit is one. Cells that can only be words share a shape."""
+    cell = pl.col("cell")
+    lower = cell.str.to_lowercase()
+    digits = cell.str.replace_many(list("012345678"), ["9"] * 9)
+    zero = pl.when(cell.str.contains(r"^[^0-9]*0")).then(pl.lit("0")).otherwise(pl.lit(""))
+    shape = (
+        pl.when(cell.is_null())
+        .then(pl.lit(""))
+        .when(lower.is_in(_SPECIAL))
+        .then(lower)
+        .when(cell.str.contains(r"^[A-Z]$|^(?:[!-~]*?[A-Za-z][0-9]){3}[!-~]*$"))
+        .then(pl.lit("code"))
+        .when(cell.str.contains(r"^[^0-9]{0,24}[0-9].{0,63}$"))
+        .then(zero + digits)
+        .otherwise(pl.lit("word"))
+    )
+    return plain.to_frame("cell").select(shape).to_series()
+
+
+def distinct(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The first row of each distinct text, and for every row the index of its text among those."""
+    cells = cells.fill_null("")
+    firsts = cells.arg_unique()
+    return firsts, cells.cast(pl.Enum(cells.gather(firsts))).to_physical().cast(pl.UInt32)
+
+
+def by_shape(plain: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """The shapes, then what `distinct` gives for them."""
+    if len(plain) < 1000:
+        shapes = _shapes(plain)
+        firsts, group = distinct(shapes)
+        return shapes.gather(firsts), firsts, group
+    rough_firsts, rough = distinct(_masked(plain))
+    shapes = _shapes(plain.gather(rough_firsts))
+    firsts, group = distinct(shapes)
+    return shapes.gather(firsts), rough_firsts.gather(firsts), group.gather(rough)
+
+
+def _masked(plain: pl.Series) -> pl.Series:
+    """A quick first sorting, on the bytes of all cells at once: digits become 9, but a leading 0 stays."""
+    text = np.frombuffer(plain.fill_null("").str.join("\0").cast(pl.Binary).item(), np.uint8)
+    digit = text - np.uint8(ord("0")) < 10
+    change = digit & (text != ord("0"))
+    change[1:] |= digit[1:] & digit[:-1]
+    masked = text + (np.uint8(ord("9")) - text) * change
+    cells = pl.Series([masked.tobytes()]).cast(pl.String).str.split("\0").explode()
+    return cells if len(cells) == len(plain) else plain
