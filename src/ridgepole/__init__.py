@@ -1,1 +1,41 @@
 """Regression for tables: a tested model, an honest error and a range around each prediction."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.settings import MLP, Auto, Deep, Kernel, Linear, Polynomial, Ridge
+
+if TYPE_CHECKING:
+    from ridgepole.analysis.synthetic import generate
+    from ridgepole.runner import Runner, inspect
+    from ridgepole.tables import read_table
+
+__version__ = "0.1.0"
+__all__ = [
+    "MLP",
+    "Auto",
+    "Deep",
+    "Kernel",
+    "Linear",
+    "Polynomial",
+    "Ridge",
+    "RidgepoleError",
+    "Runner",
+    "generate",
+    "inspect",
+    "read_table",
+]
+
+# These load NumPy and Polars, so each is imported on first use and `ridgepole --help` stays quick.
+_HOMES = {"Runner": "runner", "inspect": "runner", "generate": "analysis.synthetic", "read_table": "tables"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ridgepole' has no attribute {name!r}")
+    return getattr(import_module(f"ridgepole.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

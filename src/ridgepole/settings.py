@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 from ridgepole.errors import UsageError, suggestion
 
 LEVEL = 0.9
+GENERATED_ROWS = 100
 SCALES = ("standard", "minmax", "none")
 OPTIMIZERS = ("gd", "adam")
 LOSSES = ("mse", "mae", "huber")
@@ -184,4 +185,11 @@ class Settings:
         for name in ("time", "drop", "categorical", "numeric"):
             given = getattr(self, name)
             many = isinstance(given, Iterable) and not isinstance(given, str)
-            object.__setattr__(self, name, tuple(map(str, given if many else [] if given is None else [given])))
+            object.__setattr__(
+                self, name, tuple(map(str, given if many else [] if given is None else [given]))
+            )
+
+    def saved(self) -> dict[str, Any]:
+        """Those that describe the model, and not the machine that trained it."""
+        local = ("threads", "time_limit", "checkpoint", "scheduler")
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.name not in local}

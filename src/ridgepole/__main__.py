@@ -1,0 +1,3 @@
+from ridgepole.cli import main
+
+main()

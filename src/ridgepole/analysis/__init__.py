@@ -1,0 +1,1 @@
+"""A pipeline and some rows in; plain results out."""

@@ -1,0 +1,27 @@
+"""The command line: a thin face on the Runner. Each command imports what it needs only when it runs."""
+
+import click
+
+from ridgepole import __version__
+from ridgepole.cli.demo import demo
+from ridgepole.cli.tables import generate, inspect
+from ridgepole.cli.terminal import Commands
+from ridgepole.cli.train import train
+from ridgepole.cli.use import evaluate, predict
+
+
+@click.group(
+    cls=Commands,
+    commands=[demo, inspect, train, evaluate, predict, generate],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="ridgepole")
+def main() -> None:
+    """A table goes in; a tested regression model, an honest error and a range for each prediction come out.
+
+    \b
+    Examples:
+      ridgepole demo
+      ridgepole train homes.csv --target price -o homes.ridgepole
+      ridgepole predict homes.ridgepole new.csv -o valued.csv
+    """

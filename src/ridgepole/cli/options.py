@@ -1,0 +1,145 @@
+"""Options that several commands share. Those left unset are not passed on, so each default stays in `settings`."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from ridgepole.errors import UsageError
+from ridgepole.settings import LEARNING_RATES, LEVEL, LOSSES, MLP, MODELS, OPTIMIZERS, SCALES, Model, Settings
+
+Decorator = Callable[[Any], Any]
+READING = ("encoding", "sep", "decimal", "date_format", "header", "sheet")
+SETTINGS = tuple(item.name for item in fields(Settings))
+MODEL_OPTIONS = tuple(dict.fromkeys(item.name for kind in MODELS.values() for item in fields(kind)))
+
+
+def group(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def take(given: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """Those of these options that the user set."""
+    return {name: given[name] for name in names if given.get(name) is not None and given[name] != ()}
+
+
+def _widths(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    try:
+        return None if text is None else tuple(int(width) for width in text.split(","))
+    except ValueError:
+        raise click.BadParameter(f"give widths such as 20 or 64,64, not {text!r}.") from None
+
+
+def _switch(flag: str, name: str, value: bool, text: str) -> Decorator:
+    return click.option(flag, name, is_flag=True, callback=lambda _, __, on: value if on else None, help=text)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+level = click.option(
+    "--level",
+    type=float,
+    default=LEVEL,
+    show_default=True,
+    help="The share of true values that a range should hold.",
+)
+target = click.option("--target", metavar="COL", help="The column to predict. Without a header, the last.")
+reading = group(
+    click.option("--encoding", help="Such as utf-8, gbk or cp1252. [default: detected]"),
+    click.option("--sep", help="The separator: a character, tab or space. [default: detected]"),
+    click.option("--decimal", metavar=".|,", help="The decimal mark. [default: from each column]"),
+    click.option("--date-format", metavar="FORMAT", help="Such as %d/%m/%Y. [default: from each column]"),
+    click.option(
+        "--header/--no-header", default=None, help="Whether a row names the columns. [default: detected]"
+    ),
+    click.option("--sheet", help="A workbook's sheet."),
+)
+machines = group(
+    click.option("--threads", type=int, help="[default: every core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+)
+roles = group(
+    click.option(
+        "--drop",
+        metavar="COL",
+        multiple=True,
+        help="Leave a column out. Repeat it, or list several with commas.",
+    ),
+    click.option("--categorical", metavar="COL", multiple=True, help="Take a column as a category."),
+    click.option("--numeric", metavar="COL", multiple=True, help="Take a column as a number."),
+)
+preparing = group(
+    click.option(
+        "--test-size",
+        type=float,
+        help=f"The share held out; 0 trains on every row. [default: {Settings.test_size}]",
+    ),
+    click.option("--group", metavar="COL", help="Keep rows that share a value on one side of each split."),
+    click.option(
+        "--time",
+        metavar="COL",
+        multiple=True,
+        help="Test on the latest rows: a date, or a year and then a month column.",
+    ),
+    click.option("--weight", metavar="COL", help="Each row's weight in the fit."),
+    roles,
+    click.option("--scale", type=click.Choice(SCALES), help=f"[default: {Settings.scale}]"),
+    _switch("--clip-outliers", "clip_outliers", True, "Hold each feature within 1.5 IQR of its quartiles."),
+    _switch(
+        "--log-target", "log_target", True, "Fit the target's logarithm. Predictions stay in its own units."
+    ),
+    click.option("--seed", type=int, help=f"[default: {Settings.seed}]"),
+)
+no_refit = _switch("--no-refit", "refit", False, "Keep the tested model, and do not refit on every row.")
+model_options = group(
+    click.option(
+        "--alpha", type=float, help="ridge, polynomial: the penalty. [default: by cross-validation]"
+    ),
+    click.option("--degree", type=int, help="polynomial: the degree. [default: by cross-validation]"),
+    _switch("--no-intercept", "intercept", False, "Least squares: fit no constant."),
+    click.option(
+        "--hidden",
+        metavar="WIDTHS",
+        callback=_widths,
+        help=f"mlp: layer widths. [default: {','.join(map(str, MLP().hidden))}]",
+    ),  # type: ignore[arg-type]
+    click.option("--optimizer", type=click.Choice(OPTIMIZERS), help=f"mlp. [default: {MLP.optimizer}]"),
+    click.option("--loss", type=click.Choice(LOSSES), help=f"mlp. [default: {MLP.loss}]"),
+    click.option(
+        "--learning-rate",
+        type=float,
+        help=f"mlp. [default: {', '.join(f'{rate} for {name}' for name, rate in LEARNING_RATES.items())}]",
+    ),
+    click.option("--epochs", type=int, help=f"mlp: at most this many. [default: {MLP.epochs}]"),
+    click.option(
+        "--batch-size", type=int, help="mlp: rows in a step; 0 is all. [default: by the table's size]"
+    ),
+    click.option(
+        "--patience",
+        type=int,
+        help="mlp: epochs to wait for a better validation loss; 0 never stops early. [default: by the table's size]",
+    ),
+)
+
+
+def make_model(name: str, given: dict[str, Any]) -> Model:
+    kind, options = MODELS[name], take(given, MODEL_OPTIONS)
+    own = [item.name for item in fields(kind)]
+    for option, value in options.items():
+        # `--model linear --alpha 0` only says what is so.
+        if option not in own and getattr(kind, option, None) != value:
+            users = [
+                other for other, model in MODELS.items() if option in [item.name for item in fields(model)]
+            ]
+            flag = "--no-intercept" if option == "intercept" else f"--{option.replace('_', '-')}"
+            raise UsageError(
+                f"The {name} model does not use {flag}. It goes with --model {' or '.join(users)}."
+            )
+    if given.get("scale") and name in ("deep", "kernel"):
+        raise UsageError(f"The {name} model scales its own inputs, so it does not use --scale.")
+    return kind(**{option: value for option, value in options.items() if option in own})

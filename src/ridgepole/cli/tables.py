@@ -1,0 +1,74 @@
+"""The commands that look at a file or make one: `inspect` and `generate`."""
+
+from typing import Any
+
+import click
+
+from ridgepole.cli import options
+from ridgepole.cli.terminal import ProgressBar, check_outputs, show_json
+from ridgepole.settings import GENERATED_ROWS, Settings
+
+
+@click.command()
+@click.argument("file", metavar="TABLE|MODEL")
+@options.roles
+@options.machines
+@options.reading
+@options.as_json
+def inspect(file: str, as_json: bool, **given: Any) -> None:
+    """Show how a table is read, or what a saved model holds.
+
+    \b
+    Examples:
+      ridgepole inspect homes.csv
+      ridgepole inspect homes.ridgepole
+    """
+    from ridgepole import runner
+    from ridgepole.analysis.summary import summary_of_file
+    from ridgepole.pipeline.storage import blamed_on, is_model_file
+    from ridgepole.report.text import inspection_text, model_text
+
+    found: Any
+    if is_model_file(file):
+        found = summary_of_file(file)
+        with blamed_on(file):
+            text = model_text(found)
+    else:
+        with ProgressBar() as progress:
+            found = runner.inspect(
+                file, progress=progress, **options.take(given, options.SETTINGS + options.READING)
+            )
+        text = inspection_text(found)
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        click.echo(text)
+
+
+@click.command()
+@click.argument("function", type=click.Choice(["line", "sine"]))
+@click.option("--rows", type=int, default=GENERATED_ROWS, show_default=True)
+@click.option("--noise", type=float, metavar="SD", help="Gaussian noise. [default: the function's own]")
+@click.option(
+    "--outliers",
+    type=float,
+    metavar="SHARE",
+    default=0.0,
+    help="The share of rows whose y is multiplied by 5.",
+)
+@click.option("--seed", type=int, default=Settings.seed, show_default=True)
+@click.option("-o", "--output", metavar="FILE", help="[default: CSV on stdout]")
+def generate(function: str, output: str | None, **given: Any) -> None:
+    """Make x,y points from a known function.
+
+    line is y = 1.2x + 0.5 on [-10, 10] with noise 2. sine is y = sin(2 pi x) on [0, 1] with noise 0.5.
+
+    \b
+    Example:
+      ridgepole generate sine --rows 15 -o sine.csv
+    """
+    from ridgepole.analysis import synthetic
+    from ridgepole.tables import write_table
+
+    check_outputs([output], [])
+    write_table([synthetic.generate(function, **given)], output)

@@ -1,0 +1,135 @@
+"""Results go to stdout; progress, notices and errors to stderr."""
+
+import json
+import logging
+import math
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from ridgepole.errors import RidgepoleError, UsageError
+
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    """Turns what a user can cause into a message and an exit code."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _terminal():
+                result = super().invoke(ctx)
+                sys.stdout.flush()
+                return result
+        except RidgepoleError as error:
+            notice(f"Error: {error}")
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+        except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except MemoryError:
+            notice("Error: there is not enough memory. Try fewer columns, a smaller model, or --threads 1.")
+            ctx.exit(1)
+        except OSError as error:
+            notice(f"Error: {error.strerror or error}.")
+            ctx.exit(1)
+        except KeyboardInterrupt:
+            notice("Interrupted.")
+            ctx.exit(INTERRUPTED)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notice(record.getMessage())
+
+
+@contextmanager
+def _terminal() -> Iterator[None]:
+    """Shows the library's notices, and lets `kill` unwind, so that temporary files are removed."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    logger, handler = logging.getLogger("ridgepole"), _Notices()
+    level, main = logger.level, threading.current_thread() is threading.main_thread()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number)) if main else None
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        if main:
+            signal.signal(signal.SIGTERM, before)
+
+
+def notice(*lines: str | None) -> None:
+    for line in filter(None, lines):
+        click.echo("".join(c if c.isprintable() or c == "\n" else " " for c in line), err=True)
+
+
+def show_json(found: Any) -> None:
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    click.echo(json.dumps(plain(found), indent=2, default=str))
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Before any long work: each output can be written, and is neither an input nor another output."""
+    from ridgepole.files import check_output
+
+    inputs, seen = list(inputs), set()
+    for path in outputs:
+        if path is not None:
+            check_output(path, inputs)
+            if os.path.realpath(path) in seen:
+                raise UsageError(f"{path} is named for two different outputs. Give each its own name.")
+            seen.add(os.path.realpath(path))
+
+
+class ProgressBar:
+    """A `workers.Progress` that stays hidden for quick work. Without a terminal it prints a line now and then."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._on_terminal = sys.stderr.isatty()
+        self._due = time.monotonic() + (0.3 if self._on_terminal else 5)
+
+    def __call__(self, stage: str, done: float, remark: str) -> None:
+        if time.monotonic() < self._due:
+            return
+        if not self._on_terminal:
+            self._due = time.monotonic() + 5
+            notice(f"{stage}: {done:.0%} {remark}".rstrip())
+            return
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn
+
+            columns = ("{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[remark]}")
+            self._bar = Progress(
+                *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self._task = self._bar.add_task(stage, total=1, remark="")
+            self._bar.start()
+        self._bar.update(self._task, description=stage, completed=done, remark=remark)
+
+    def __enter__(self) -> "ProgressBar":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()

@@ -1,0 +1,118 @@
+"""The columns that a model reads, found in a table and gathered into arrays."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ridgepole.errors import RidgepoleError, suggestion
+from ridgepole.features.matrix import Array
+from ridgepole.tables import Kind, Source, match_key
+
+MICROSECONDS_A_DAY = 86_400_000_000
+EPOCH = datetime(1970, 1, 1)
+_WHOLE = re.compile(r"0*(\d+?)(?:\.0+)?")
+
+
+def level_key(text: str | None) -> str:
+    """The form in which a category's levels match. A spreadsheet turns 02134 into 2134, and pandas into 2134.0."""
+    key = match_key(text or "")
+    return whole[1] if key[:1].isdigit() and (whole := _WHOLE.fullmatch(key)) else key
+
+
+class Text(NamedTuple):
+    """A text column: row r holds values[index[r]]."""
+
+    values: Sequence[str | None]
+    index: Array
+
+    @staticmethod
+    def of(column: pl.Series) -> "Text":
+        if column.dtype != pl.String:  # codes that were read as numbers
+            column = column.cast(pl.Int64).cast(pl.String)
+        if len(column) <= 256:
+            return Text(column.to_list(), np.arange(len(column)))
+        distinct = column.drop_nulls().unique()
+        index = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(len(distinct))
+        return Text([*distinct.to_list(), None], index.to_numpy())
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Rows as they were read, before anything learned is applied."""
+
+    numbers: Array  # (rows, numbers + dates) float64, NaN for missing; a date is days since 1970
+    texts: tuple[Text, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: Any) -> "Raw":
+        return Raw(self.numbers[rows], tuple(Text(text.values, text.index[rows]) for text in self.texts))
+
+
+@dataclass(frozen=True)
+class Schema:
+    target: str
+    numbers: tuple[str, ...]
+    dates: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    table: tuple[str, ...] = ()  # every column of the training table, in order
+    by_position: bool = False  # that table had no header
+    clock: tuple[str, ...] = ()  # when a row happened: a date column, or a year and perhaps a month column
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """The features, in the order of a Raw's columns."""
+        groups: dict[Kind, tuple[str, ...]] = {"number": self.numbers, "date": self.dates, "text": self.texts}
+        return {name: kind for kind, names in groups.items() for name in names}
+
+    def gather(self, frame: pl.DataFrame) -> Raw:
+        names = [*self.numbers, *self.dates]
+        if not names:
+            numbers = np.zeros((frame.height, 0))
+        elif self.dates:
+            days = [(frame[name].dt.epoch("us") / MICROSECONDS_A_DAY) for name in self.dates]
+            numbers = frame[names].with_columns(days).to_numpy(order="c")
+        else:
+            numbers = frame[names].to_numpy(order="c")
+        return Raw(numbers, tuple(Text.of(frame[name]) for name in self.texts))
+
+    def locate(self, source: Source, wanted: Sequence[str], optional: Sequence[str] = ()) -> dict[str, str]:
+        """The source's own name for each wanted column, and for the optional ones that it has."""
+        names = [*wanted, *optional]
+        found = {name: own for name in names if (own := source.find(name))}
+        if not source.has_header or (self.by_position and not all(name in found for name in wanted)):
+            unscored = [name for name in self.table if name != self.target]
+            used = [name for name in self.table if name in self.kinds]
+            for columns in (self.table, unscored, [*unscored, self.target], used):
+                if len(columns) == len(source.names) and set(wanted) <= set(columns):
+                    return {
+                        name: own for name, own in zip(columns, source.names, strict=True) if name in names
+                    }
+            counts = f"{len(unscored)} and then the target" if self.target in wanted else f"{len(unscored)}"
+            raise RidgepoleError(
+                f"{source.name} has {len(source.names)} columns, which are matched by position, and the model needs {counts}."
+            )
+        if missing := [name for name in wanted if name not in found]:
+            shown = ", ".join(f'"{name}"' for name in missing[:8]) + ", …" * (len(missing) > 8)
+            spare = [own for own in source.names if own not in found.values()]
+            way = " For rows with no date yet, pass --as-of DATE." if missing[0] in self.clock else ""
+            raise RidgepoleError(
+                f"{source.name} has no column {shown}, which the model needs.{suggestion(missing[0], spare)}{way}"
+            )
+        return found
+
+    def at(self, moment: datetime) -> dict[str, Any]:
+        """The clock columns' values at a moment."""
+        if not self.clock:
+            several = " Train with --time COL to say which date is the sale's." if self.dates else ""
+            raise RidgepoleError(f"This model has no date of sale, so --as-of would change nothing.{several}")
+        if self.clock[0] in self.dates:
+            return {self.clock[0]: moment}
+        return dict(zip(self.clock, map(float, (moment.year, moment.month, moment.day)), strict=False))

@@ -1,0 +1,235 @@
+"""A training table: its roles, its split, and any side of that split as rows for a model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+import polars as pl
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.features.columns import Raw, Schema
+from ridgepole.features.encoder import Encoder, Tally, learn_encoder
+from ridgepole.features.labelled import Labelled, Sampler, chain
+from ridgepole.features.matrix import Array, Batch, Layout, Summary
+from ridgepole.features.roles import Named, assign_roles
+from ridgepole.features.split import (
+    ROW,
+    Cut,
+    Marks,
+    Places,
+    Splitter,
+    edge_for,
+    fold_edges,
+    make_marker,
+    make_splitter,
+    sampled,
+)
+from ridgepole.settings import Settings
+
+EXACT_ROWS = 1_000_000  # up to here the split knows every row, and the test share is exact
+
+
+@dataclass(frozen=True)
+class Side:
+    """The rows before every cut; or, if `held`, those after the last one."""
+
+    cuts: tuple[Cut, ...] = ()
+    held: bool = False
+
+    def mask(self, places: Places) -> Array:
+        inside = np.ones(len(places.key), bool)
+        for cut in self.cuts:
+            inside &= cut.sides(places.order, places.key)[self.held and cut is self.cuts[-1]]
+        return inside
+
+
+@dataclass(frozen=True)
+class Preparer:
+    """A frame → the Batch of its rows that are on one side."""
+
+    splitter: Splitter
+    side: Side
+    encoder: Encoder
+    edges: Array  # the keys at which folds change
+    weight: str | None
+    log_target: bool
+
+    def __call__(self, frame: pl.DataFrame) -> Batch:
+        places = self.splitter.places(frame)
+        inside = self.side.mask(places)
+        return self.batch(frame if inside.all() else frame.filter(inside), places.key[inside], training=True)
+
+    def batch(self, frame: pl.DataFrame, key: Array, training: bool, raw: Raw | None = None) -> Batch:
+        schema = self.encoder.schema
+        y = frame[schema.target].to_numpy()
+        return replace(
+            self.encoder.encode(schema.gather(frame) if raw is None else raw, training),
+            y=np.log(y) if self.log_target else y,
+            weight=None
+            if self.weight is None
+            else frame[self.weight].to_numpy()
+            if training
+            else np.ones(len(y)),
+            fold=self.edges.searchsorted(key, "right").astype(np.int8),
+            group=key if self.splitter.grouped else None,
+        )
+
+
+@dataclass(frozen=True)
+class TableRows:
+    """One side of a Dataset, as `matrix.Rows`."""
+
+    labelled: Labelled
+    prepare: Preparer
+    layout: Layout
+    count: int
+    held: Batch  # the side's rows in the table's sample
+    positions: Array  # and where each is in the table
+    validation: Batch | None = None
+
+    @property
+    def whole(self) -> bool:
+        return self.labelled.whole
+
+    def map(self, summarise: Callable[[Batch], Summary]) -> Iterator[Summary]:
+        if self.whole:
+            return iter([summarise(self.held)])
+        return self.labelled.map(chain(self.prepare, summarise), "Fitting")
+
+    def sample(self, limit: int) -> Batch:
+        share = min(1.0, limit / self.count)
+        if share < self.labelled.share:
+            return self.held[np.flatnonzero(sampled(self.positions, share))]
+        if share == self.labelled.share:
+            return self.held
+        return Batch.join(list(self.labelled.map(chain(Sampler(share), self.prepare), "Sampling")))
+
+
+@dataclass(frozen=True)
+class _Census:
+    """One pass's findings: a Tally of the tested model's training rows, one of the rest, and the first bad rows."""
+
+    tallies: tuple[Tally, Tally]
+    least_target: tuple[float, int]  # and its row
+    least_training_target: float
+    bad_weight: float = np.inf
+
+    def __add__(self, other: "_Census") -> "_Census":
+        tallies = (self.tallies[0] + other.tallies[0], self.tallies[1] + other.tallies[1])
+        least = (
+            min(self.least_target, other.least_target),
+            min(self.least_training_target, other.least_training_target),
+        )
+        return _Census(tallies, *least, min(self.bad_weight, other.bad_weight))
+
+
+def _census(
+    schema: Schema, weight: str | None, splitter: Splitter, side: Side, frame: pl.DataFrame
+) -> _Census:
+    inside = side.mask(splitter.places(frame))
+    tallies = Tally.of(schema.gather(frame.filter(inside))), Tally.of(schema.gather(frame.filter(~inside)))
+    y, rows = frame[schema.target].to_numpy(), frame[ROW].to_numpy()
+    bad = rows[~(frame[weight].to_numpy() > 0)] if weight else rows[:0]
+    return _Census(
+        tallies,
+        (y.min(), rows[y.argmin()]) if len(y) else (np.inf, 0),
+        y[inside].min(initial=np.inf),
+        bad[0] if len(bad) else np.inf,
+    )
+
+
+@dataclass
+class Dataset:
+    labelled: Labelled
+    named: Named
+    settings: Settings
+    test_size: float
+
+    def __post_init__(self) -> None:
+        labelled, table = self.labelled, self.labelled.table
+        if labelled.count < 2:
+            rows = "only one row (1 sample)" if labelled.count else "no row"
+            raise RidgepoleError(
+                f'{table.source.name} has {rows} with a value of "{labelled.target}". Training needs at least 2.'
+            )
+        self.roles = assign_roles(table.source, self.named, labelled.sample.drop(ROW), labelled.share)
+        self.schema = self.roles.schema
+        marker = make_marker(self.roles, labelled.sample)
+        complete = table.rows <= EXACT_ROWS
+        marks = Marks.join(list(labelled.map(marker, "Splitting"))) if complete else marker(labelled.sample)
+        self.splitter = make_splitter(marker, marks, complete, self.roles, self.settings.seed)
+        self.places = self.splitter.of(marks) if complete else self.splitter.places(labelled.sample)
+        self.every = Side()
+        self.train = self.cut(self.every, self.test_size)
+        self.test = replace(self.train, held=True) if self.train.cuts else None
+        if self.test_size and not self.test:
+            what = f'the same "{self.named.time[0]}"' if self.named.time else "the same group, or is a copy"
+            raise RidgepoleError(
+                f"No rows can be held out: every row has {what}. Pass --test-size 0 to train on them all."
+            )
+        census = partial(_census, self.schema, self.named.weight, self.splitter, self.train)
+        self.census: _Census = reduce(add, labelled.map(census, "Counting"))
+        self._check()
+
+    def _check(self) -> None:
+        place, (least, row) = self.labelled.table.place, self.census.least_target
+        if self.census.bad_weight < np.inf:
+            where = f'{place(int(self.census.bad_weight))}, column "{self.named.weight}"'
+            raise RidgepoleError(
+                f"{where}: a weight must be a number, 0 or more. Fix the cell, or leave out --weight."
+            )
+        if self.settings.log_target and least <= 0:
+            raise RidgepoleError(
+                f'{place(row)}: --log-target needs every target above 0, but "{self.schema.target}" is {least:g}.'
+            )
+        if self.census.tallies[0].rows < 2:
+            raise RidgepoleError(
+                f"Holding out test rows leaves {self.census.tallies[0].rows} of {self.labelled.count} to train on, "
+                "and training needs at least 2. Use a smaller --test-size, or 0."
+            )
+
+    def least_target(self, side: Side) -> float:
+        return self.census.least_training_target if side is self.train else self.census.least_target[0]
+
+    def cut(self, side: Side, share: float) -> Side:
+        """What is left of a side once about `share` of it is held out; the side itself if it cannot be cut."""
+        cut = Cut(edge_for(self.places.order[side.mask(self.places)], share) if share else np.inf)
+        if cut.edge == np.inf:
+            return side
+        if self.named.time and self.named.group:
+            held = partial(_keys, self.splitter, Side((*side.cuts, cut), held=True))
+            cut = replace(cut, groups=np.unique(np.concatenate(list(self.labelled.map(held)))))
+        return Side((*side.cuts, cut))
+
+    def rows(self, side: Side, like: TableRows | None = None) -> TableRows:
+        """A side, prepared by an Encoder that is learned from it; or by that of `like`, which contains it."""
+        sample, settings = self.labelled.sample, self.settings
+        places = self.splitter.places(sample)
+        inside = side.mask(places)
+        frame = sample if inside.all() else sample.filter(inside)
+        raw, edges = self.schema.gather(frame), fold_edges(places.key[inside])
+        if like:
+            prepare, count = (
+                replace(like.prepare, side=side, edges=edges),
+                sum(self.labelled.map(partial(_count, self.splitter, side))),
+            )
+        else:
+            tally = self.census.tallies[0] if side is self.train else add(*self.census.tallies)
+            encoder, count = learn_encoder(self.schema, tally, raw, settings.clip_outliers), tally.rows
+            prepare = Preparer(self.splitter, side, encoder, edges, self.named.weight, settings.log_target)
+        held = prepare.batch(frame, places.key[inside], True, raw)
+        layout = (
+            like.layout if like else prepare.encoder.layout(settings.scale, held, self.splitter.marker.time)
+        )
+        return TableRows(self.labelled, prepare, layout, count, held, frame[ROW].to_numpy())
+
+
+def _keys(splitter: Splitter, side: Side, frame: pl.DataFrame) -> Array:
+    places = splitter.places(frame)
+    return np.unique(places.key[side.mask(places)])
+
+
+def _count(splitter: Splitter, side: Side, frame: pl.DataFrame) -> int:
+    return int(side.mask(splitter.places(frame)).sum())

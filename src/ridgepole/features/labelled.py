@@ -1,0 +1,118 @@
+"""A table together with its target, as a loop over frames that any worker can run."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.features.split import ROW, sampled
+from ridgepole.tables import Part, Table, open_table
+from ridgepole.workers import Workers
+
+Result = TypeVar("Result")
+SAMPLE_CELLS = 3_000_000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A part under the model's own column names, with each row's position and any columns given apart."""
+
+    part: Part
+    renames: Mapping[str, str] = field(default_factory=dict)  # the table's name → the model's
+    given: tuple[Any, ...] = ()  # Series, or literals
+
+    def frame(self) -> pl.DataFrame:
+        frame = self.part.frame()
+        frame = frame.rename(dict(self.renames)) if any(a != b for a, b in self.renames.items()) else frame
+        rows = pl.Series(ROW, np.arange(self.part.start, self.part.start + self.part.rows))
+        frame = frame.hstack([rows]) if frame.width else rows.to_frame()
+        return frame.with_columns(self.given) if self.given else frame
+
+
+def chunks_of(table: Table, renames: Mapping[str, str], target: pl.Series | None = None) -> list[Chunk]:
+    if target is not None and len(target) != table.rows:
+        raise RidgepoleError(f"The table has {table.rows:,} rows, but the target has {len(target):,} values.")
+    return [
+        Chunk(part, renames, () if target is None else (target.slice(part.start, part.rows),))
+        for part in table.parts
+    ]
+
+
+def target_values(values: Any, name: str) -> pl.Series:
+    """A target given apart from the table, shaped (n,) or (n, 1), read as a table's column would be."""
+    nested = np.ndim(values) == 2 if not hasattr(values, "shape") else len(values.shape) == 2
+    source = open_table(values if nested else {name: values})
+    if len(source.names) != 1:
+        raise RidgepoleError(f"The target must be one column, not {len(source.names)}.")
+    with source.read({source.names[0]: "number"}) as table:
+        return pl.concat([part.frame() for part in table.parts]).to_series().alias(name)
+
+
+@dataclass(frozen=True)
+class Usable:
+    """Keeps the rows that have a target and, where there are weights, a weight other than zero."""
+
+    target: str
+    weight: str | None
+
+    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if self.weight:
+            frame = frame.filter(frame[self.weight].ne_missing(0))
+        return frame.filter(frame[self.target].is_not_null()) if frame[self.target].has_nulls() else frame
+
+
+def chain(*steps: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The steps one after another, in a form that can be sent to a worker."""
+    return partial(_run_steps, steps)
+
+
+def _run_steps(steps: tuple[Callable[[Any], Any], ...], value: Any) -> Any:
+    for step in steps:
+        value = step(value)
+    return value
+
+
+@dataclass(frozen=True)
+class Sampler:
+    share: float
+
+    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame if self.share >= 1 else frame.filter(sampled(frame[ROW].to_numpy(), self.share))
+
+
+class Labelled:
+    """A table's usable rows, and a sample of them that is the whole table unless that is large."""
+
+    def __init__(
+        self, table: Table, chunks: list[Chunk], target: str, workers: Workers, weight: str | None = None
+    ) -> None:
+        self.table, self.chunks, self.target, self.workers = table, chunks, target, workers
+        self.usable = Usable(target, weight)
+        self.share = min(1.0, max(SAMPLE_CELLS // (len(table.kinds) + 1), 5000) / table.rows)
+        self.whole = False
+        counts, samples = zip(*self.map(_Counted(Sampler(self.share)), "Surveying"), strict=True)
+        self.count = sum(counts)
+        self.sample: pl.DataFrame = pl.concat(samples, rechunk=True) if len(samples) > 1 else samples[0]
+        self.whole = self.share == 1 and workers.client is None
+        if self.sample.height < min(
+            self.count, 1000
+        ):  # few rows have a target, so the sample must reach further
+            self.share = min(1.0, 5000 / self.count)
+            self.sample = pl.concat(self.map(Sampler(self.share), "Sampling"))
+
+    def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "") -> Iterator[Result]:
+        if self.whole:
+            return iter([run(self.sample)])
+        return self.workers.map(chain(Chunk.frame, self.usable, run), self.chunks, stage)
+
+
+@dataclass(frozen=True)
+class _Counted:
+    sampler: Sampler
+
+    def __call__(self, frame: pl.DataFrame) -> tuple[int, pl.DataFrame]:
+        return frame.height, self.sampler(frame)

@@ -1,0 +1,68 @@
+"""Rows that are plain already, taken as they are. Anything that needs reading goes through `tables` instead.
+
+Reading a table costs about a millisecond, which is most of the time that it takes to predict one row.
+"""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ridgepole.features.columns import Raw, Schema, Text
+
+FEW_ROWS = 16
+_NUMBERS = {float, int, np.float64, np.int64, np.float32, type(None)}
+_TEXTS = {str, type(None)}
+
+
+def quick_rows(schema: Schema, rows: Any) -> Raw | None:
+    """None unless every value is a finite number or a gap where a number is wanted, and text where text is."""
+    if schema.dates:
+        return None
+    if type(rows) is np.ndarray and rows.dtype.kind == "f":
+        rows = rows[None] if rows.ndim == 1 and len(schema.numbers) > 1 else rows
+        if (
+            rows.ndim != 2
+            or schema.texts
+            or not rows.shape[1] == len(schema.numbers) >= len(schema.table) - (schema.target in schema.table)
+        ):
+            return None
+        return Raw(rows.astype(np.float64, copy=False)) if len(rows) and not np.isinf(rows).any() else None
+    records = _records(rows)
+    if not records:
+        return None
+    try:
+        numbers = [record[name] for record in records for name in schema.numbers]
+        texts = [
+            [None if (value := record[name]) != value else value for record in records]
+            for name in schema.texts
+        ]
+        if not (
+            set(map(type, numbers)) <= _NUMBERS and all(set(map(type, column)) <= _TEXTS for column in texts)
+        ):
+            return None
+        matrix = np.array(numbers, np.float64).reshape(len(records), -1)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
+    index = np.arange(len(records))
+    return None if np.isinf(matrix).any() else Raw(matrix, tuple(Text(column, index) for column in texts))
+
+
+def _records(rows: Any) -> list[dict[Any, Any]] | None:
+    if type(rows) is dict:
+        if not all(type(values) is list and len(values) == 1 for values in rows.values()):
+            return [rows]
+        return [{name: values[0] for name, values in rows.items()}]
+    if type(rows) is list:
+        return rows if len(rows) <= FEW_ROWS and all(type(row) is dict for row in rows) else None
+    if isinstance(rows, pl.DataFrame):
+        return rows.to_dicts() if len(rows) <= FEW_ROWS else None
+    if (
+        type(rows).__name__ == "DataFrame"
+        and hasattr(rows, "iloc")
+        and len(rows) <= FEW_ROWS
+        and rows.columns.is_unique
+    ):
+        names = rows.columns.tolist()
+        return [dict(zip(names, row, strict=True)) for row in rows.to_numpy().tolist()]
+    return None

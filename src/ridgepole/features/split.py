@@ -1,0 +1,187 @@
+"""Which rows are tested on, and each row's fold. A row's place depends on the table, never on its batch."""
+
+import calendar
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.features.matrix import FOLDS, Array
+from ridgepole.features.roles import Roles, order_of_time
+
+ROW = "\0row"  # the column that carries each row's position in its table
+LATEST_SHARE = 0.2  # of the training rows, which validate under a time split
+MOST_TWINS = 50  # an identifier on more rows than this, and on 2% of them, is a placeholder
+_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if number}
+
+
+def scramble(values: Array, seed: int) -> Array:
+    """Whole numbers → uniform values in [0, 1), by the SplitMix64 finaliser."""
+    z = (values.astype(np.uint64) + np.uint64((seed * 0xD1342543DE82EF95 + 1) % 2**64)) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (z >> np.uint64(11)) * 2.0**-53
+
+
+def sampled(rows: Array, share: float) -> Array:
+    """Whether each row position is in the table's sample of this share. A smaller sample lies within a larger."""
+    return np.ones(len(rows), bool) if share >= 1 else scramble(rows, 0x5EED) < share
+
+
+@dataclass(frozen=True)
+class Marks:
+    """All that the split needs to know about some rows."""
+
+    rows: Array
+    identities: Array  # (kinds of sameness, rows) uint64; 0 for none
+    time: Array | None
+
+    @staticmethod
+    def join(parts: "list[Marks]") -> "Marks":
+        time = None if parts[0].time is None else np.concatenate([part.time for part in parts])  # type: ignore[arg-type]
+        return Marks(
+            np.concatenate([part.rows for part in parts]),
+            np.hstack([part.identities for part in parts]),
+            time,
+        )
+
+
+@dataclass(frozen=True)
+class Marker:
+    sames: tuple[tuple[str, ...], ...]  # rows that agree in any one of these sets of columns belong together
+    time: tuple[str, ...]
+
+    def __call__(self, frame: pl.DataFrame) -> Marks:
+        identities = np.zeros((len(self.sames), frame.height), np.uint64)
+        for out, names in zip(identities, self.sames, strict=True):
+            if len(names) > 1:
+                out[:] = frame[list(names)].hash_rows().to_numpy()
+            else:
+                column = frame[names[0]]
+                column = column.str.to_lowercase() if column.dtype == pl.String else column
+                out[:] = column.hash().to_numpy() * column.is_not_null().to_numpy()
+        time = None
+        for name in self.time:  # a year, then a month, then a day
+            time = _as_time(frame[name]) + (0 if time is None else 100 * time)
+        return Marks(frame[ROW].to_numpy(), identities, time)
+
+
+def _as_time(column: pl.Series) -> Array:
+    if column.dtype == pl.String:
+        months = column.str.to_lowercase().str.head(3).replace_strict(_MONTHS, default=None)
+        numbers = column.cast(pl.Float64, strict=False).fill_null(months)
+        if len(odd := column.filter(numbers.is_null()).drop_nulls()):
+            raise RidgepoleError(f'--time needs dates or numbers, but "{column.name}" holds "{odd[0]}".')
+        column = numbers
+    return column.to_physical().cast(pl.Float64).to_numpy()
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Rows from `edge` on are held out. The earlier rows of their groups are used by neither side."""
+
+    edge: float = np.inf
+    groups: Array = field(default_factory=lambda: np.zeros(0))
+
+    def sides(self, order: Array, key: Array) -> tuple[Array, Array]:
+        if self.edge == np.inf:
+            return np.ones(len(key), bool), np.zeros(len(key), bool)
+        before = order < self.edge  # a row with no time is on neither side
+        return before & ~np.isin(key, self.groups) if len(self.groups) else before, order >= self.edge
+
+
+@dataclass(frozen=True)
+class Places:
+    key: Array  # uniform in [0, 1), and shared by rows that belong together
+    order: Array  # what a Cut compares: the time, or else the key
+
+
+@dataclass(frozen=True)
+class Splitter:
+    marker: Marker
+    seed: int
+    twins: Array | None = None  # (2, n): rows, and the first row that each belongs with. None: key by content
+    grouped: bool = False  # some rows share a key
+    note: str = ""
+
+    def places(self, frame: pl.DataFrame) -> Places:
+        return self.of(self.marker(frame))
+
+    def of(self, marks: Marks) -> Places:
+        anchor = marks.rows.astype(np.uint64)
+        if self.twins is None:
+            anchor = np.where(marks.identities[0] > 0, marks.identities[0], anchor)
+        elif self.twins.size:
+            at = np.minimum(np.searchsorted(self.twins[0], marks.rows), self.twins.shape[1] - 1)
+            anchor = np.where(self.twins[0, at] == marks.rows, self.twins[1, at], marks.rows)
+        key = scramble(anchor, self.seed)
+        return Places(key, key if marks.time is None else marks.time)
+
+
+def make_marker(roles: Roles, sample: pl.DataFrame) -> Marker:
+    named = roles.named
+    copies = (*roles.schema.kinds, named.target)
+    sames = [(name,) for name in ([named.group] if named.group else roles.identifiers)]
+    return Marker((*sames, *[copies] * (len(copies) > 1)), tuple(order_of_time(sample, named.time)))
+
+
+def make_splitter(marker: Marker, marks: Marks, complete: bool, roles: Roles, seed: int) -> Splitter:
+    """`marks` covers every row if `complete`, and otherwise a sample.
+
+    With every row at hand, a key comes from a row's position, so editing one row moves no other. Beyond that it
+    comes from the content of one set of columns, which needs no memory of other parts.
+    """
+    count, links, reasons, kept = len(marks.rows), [], [], []
+    for names, identity in zip(marker.sames, marks.identities, strict=True):
+        ordered = np.sort(identity)
+        if complete and (ordered[1:] != ordered[:-1]).all():
+            continue
+        _, first, which, sizes = np.unique(
+            identity, return_index=True, return_inverse=True, return_counts=True
+        )
+        shared = (sizes[which] > 1) & (identity > 0)
+        copies, stated = len(names) > 1, names == (roles.named.group,)
+        if copies and len(first) <= count / 2:  # where most rows are copies, they are the experiment's design
+            continue
+        if not copies and not stated:
+            shared &= sizes[which] <= max(MOST_TWINS, count // 50)
+        if shared.any() or (not complete and (copies or stated)):  # a sample can miss rare twins
+            kept.append(names)
+            links.append(np.where(shared, first[which], np.arange(count)))
+            reasons += ["are exact copies" if copies else f'share a "{names[0]}"'] * bool(shared.any())
+    note = f"Rows that {' or '.join(reasons)} stay on one side of each split." if reasons else ""
+    if not complete and kept:
+        return Splitter(replace(marker, sames=(kept[0],)), seed, None, bool(reasons), note)
+    anchor = np.arange(count)
+    while True:  # spread the least position through every chain of links
+        previous = anchor
+        for link in links:
+            least = anchor.copy()
+            np.minimum.at(least, link, anchor)
+            anchor = least[link]
+        anchor = anchor[anchor]
+        if np.array_equal(anchor, previous):
+            break
+    moved = np.flatnonzero(anchor != np.arange(count))
+    return Splitter(
+        replace(marker, sames=()), seed, marks.rows[np.array([moved, anchor[moved]])], bool(len(moved)), note
+    )
+
+
+def edge_for(order: Array, share: float) -> float:
+    """The value that leaves about `share` of the rows at or after it, and at least one before; ties stay together."""
+    values, counts = np.unique(order[~np.isnan(order)], return_counts=True)
+    if len(values) < 2 or share == 0:
+        return np.inf
+    after = np.cumsum(counts[::-1])[::-1][1:]
+    return float(values[1 + np.argmin(abs(after - np.ceil(round(share * counts.sum(), 9))))])
+
+
+def fold_edges(key: Array) -> Array:
+    """Keys that divide the groups evenly into folds; with few groups, each is its own fold."""
+    distinct = np.unique(key)
+    folds = min(FOLDS, len(distinct))
+    return distinct[np.arange(1, folds) * len(distinct) // folds]

@@ -1,0 +1,105 @@
+"""What every model is given and gives back."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from ridgepole.features.matrix import Array, Batch, Layout, Rows
+from ridgepole.settings import LeastSquares, Model
+from ridgepole.workers import Workers
+
+SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
+CHECK_ROWS = 20_000  # enough held-out rows to blend members and calibrate ranges
+
+
+class Predictor(Protocol):
+    """A trained model: a frozen dataclass of arrays, which the model file stores field by field."""
+
+    def predict(self, batch: Batch, threads: int = 1) -> Array:
+        """(rows,) float64. Each row's value is the same, to the bit, in any batch."""
+
+    def fits(self, layout: Layout) -> bool:
+        """Whether the arrays have the shapes that compiled code will trust them to have."""
+
+
+@dataclass
+class Stop:
+    """Set from outside, by Ctrl-C: finish now with the best model so far."""
+
+    asked: bool = False
+
+    @contextmanager
+    def listening(self, model: Model) -> Iterator[None]:
+        """Within this, the first Ctrl-C asks to stop and the second interrupts. Least squares has no best so far."""
+        ours = threading.current_thread() is threading.main_thread() and not isinstance(model, LeastSquares)
+        if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+
+        def ask(*_: object) -> None:
+            self.asked = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        signal.signal(signal.SIGINT, ask)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The circumstances of one fit."""
+
+    workers: Workers = field(default_factory=Workers)
+    seed: int = 0
+    deadline: float = math.inf  # on the `time.time` clock, which a cluster's workers share
+    stop: Stop = field(default_factory=Stop)
+    lean: bool = False  # only the predictor is wanted: no held-out predictions and no standard errors
+    keep: Callable[["Fit"], None] | None = None  # receives the best model so far, now and then
+
+    def seconds_left(self) -> float:
+        return -math.inf if self.stop.asked else self.deadline - time.time()
+
+    def share(self, part: float) -> "Job":
+        """This job with only `part` of the time that is left."""
+        return replace(self, deadline=time.time() + part * max(self.seconds_left(), 0.0))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A predictor, and what is known about how it does on rows that it did not see."""
+
+    predictor: Predictor
+    checked: Batch | None = None
+    held_out: Array | None = None  # for each checked row, the prediction of a fit that left it out
+    details: dict[str, Any] = field(default_factory=dict)  # plain values, for the summary and the model file
+    again: Callable[[Rows, Job], "Fit"] | None = None  # fits other rows with the choices made here
+
+
+def sample_limit(layout: Layout, extra_columns: int = 0) -> int:
+    return SAMPLE_CELLS // (len(layout.center) + len(layout.levels) + extra_columns + 4)
+
+
+def shaped(array: Any, dtype: str, *shape: int | None) -> bool:
+    """Whether `array` is C-contiguous with this type and shape. None matches any length."""
+    return (
+        getattr(array, "dtype", None) == dtype
+        and array.flags.c_contiguous
+        and array.ndim == len(shape)
+        and all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True))
+    )
+
+
+def in_shards(predict: Callable[[Batch], Array], batch: Batch, threads: int, height: int = 2048) -> Array:
+    if len(batch) <= height:
+        return predict(batch)
+    shards = [batch[start : start + height] for start in range(0, len(batch), height)]
+    return np.concatenate(list(Workers(threads).map(predict, shards)))

@@ -1,0 +1,136 @@
+"""`auto`: ridge, `kernel` and `deep`, blended by their errors on rows that they did not train on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ridgepole.features.matrix import Array, Batch, HeldRows, Layout, Rows, evenly
+from ridgepole.models.base import Fit, Job, Predictor, sample_limit, shaped
+from ridgepole.models.drift import with_drift
+from ridgepole.models.least_squares.fit import fit_least_squares
+from ridgepole.settings import Ridge
+
+KERNEL_ROWS = 60_000  # beyond this, more rows cost the kernel more than they add to the blend
+LEAST_SHARE = 0.05
+Fitter = Callable[[Rows, Job], Fit]
+
+
+@dataclass(frozen=True)
+class Blend:
+    members: tuple[Predictor, ...]
+    shares: Array
+
+    def predict(self, batch: Batch, threads: int = 1) -> Array:
+        total: Any = 0.0
+        for member, share in zip(self.members, self.shares.tolist(), strict=True):
+            total = total + share * member.predict(batch, threads)
+        return total
+
+    def fits(self, layout: Layout) -> bool:
+        return shaped(self.shares, "float64", len(self.members) or -1) and all(
+            m.fits(layout) for m in self.members
+        )
+
+
+def fit_auto(
+    rows: Rows, job: Job, shares: dict[str, float] | None = None, ridge: Fitter | None = None
+) -> Fit:
+    """Given `shares`, and the `ridge` that goes with them, nothing is chosen: only those members are fitted."""
+    from ridgepole.models.kernel.fit import fit_kernel
+    from ridgepole.models.network.deep import fit_deep
+
+    batch = rows.sample(sample_limit(rows.layout))
+    some = evenly(len(batch), KERNEL_ROWS)
+    everything = HeldRows(batch, rows.layout, rows.validation)
+    checked = batch[some] if rows.validation is None else rows.validation
+    inner = replace(job, keep=None)
+    fits = {"ridge": ridge(rows, inner) if ridge else fit_least_squares(Ridge(), rows, inner, checked)}
+    fits["ridge"].details["rows"] = rows.count
+    if batch.y.min() == batch.y.max() or fits["ridge"].held_out is None:
+        shares = {"ridge": 1.0}
+    for name, fit, seen, part in (
+        ("kernel", fit_kernel, replace(everything, batch=batch[some]), 0.35),
+        ("deep", fit_deep, everything, 1.0),
+    ):
+        if job.keep and not ridge:
+            job.keep(_blend(fits, checked, shares))
+        if name in (shares or [name]) and (ridge or job.seconds_left() > 0):
+            found = fits[name] = with_drift(fit, seen, inner.share(part))
+            if name == "deep" and rows.validation is None and found.held_out is not None:
+                fits[name] = replace(found, held_out=found.held_out[some])
+    return _blend(fits, checked, shares)
+
+
+def _blend(fits: dict[str, Fit], checked: Batch, shares: dict[str, float] | None) -> Fit:
+    held = {
+        name: fit.held_out
+        for name, fit in fits.items()
+        if fit.held_out is not None and len(fit.held_out) == len(checked)
+    }
+    known = np.isfinite(sum(held.values(), np.zeros(len(checked))))
+    weight = np.ones(len(checked)) if checked.weight is None else checked.weight
+    errors = {
+        name: ((values - checked.y) * np.sqrt(weight / weight.mean()))[known] for name, values in held.items()
+    }
+    if shares is None:
+        spread = {name: fit.details.get("disagreement", 0.0) for name, fit in fits.items()}
+        shares = choose_shares(errors, spread) if known.sum() >= 3 else {"ridge": 1.0}
+    members = [
+        {
+            "model": name,
+            "share": shares.get(name, 0.0),
+            "rmse": float(np.sqrt(np.mean(errors[name] ** 2))) if name in errors and known.any() else None,
+            "rows": fit.details["rows"],
+        }
+        for name, fit in fits.items()
+    ]
+    blend = Blend(tuple(fits[name].predictor for name in shares), np.array(list(shares.values())))
+    held_out: Any = (
+        sum(share * held[name] for name, share in shares.items()) if set(shares) <= set(held) else None
+    )
+
+    def again(rows: Rows, job: Job) -> Fit:
+        return fit_auto(rows, job, shares, fits["ridge"].again)
+
+    return Fit(blend, checked, held_out, {"members": members}, again)
+
+
+def choose_shares(errors: dict[str, Array], disagreement: dict[str, float]) -> dict[str, float]:
+    """The mix with the least squared error, pulled toward equal shares by as much as the errors leave in doubt.
+
+    A row's held-out error for an ensemble is one network's, which exceeds the ensemble's by their `disagreement`.
+    """
+    names = list(errors)
+    residuals = np.array([errors[name] for name in names])
+    rows = residuals.shape[1]
+    products = residuals @ residuals.T / rows
+    products -= np.diag([min(disagreement[name], 0.3 * products[i, i]) for i, name in enumerate(names)])
+    if len(names) == 1 or not products[0, 0] > 0:
+        return {"ridge": 1.0}
+    pull = np.zeros_like(products)
+    if len(names) == 3:  # ridge is pulled toward nothing, the other two toward each other
+        best = residuals[1:].mean(axis=0)
+        for direction in (np.array([0, 1, -1]), np.array([2, 0, 0])):
+            apart = direction @ residuals - (2 * best if direction[0] else 0)
+            pull += np.outer(direction, direction) * PULL * (apart * best).std() / np.sqrt(rows)
+    candidates = []
+    for size in range(1, len(names) + 1):
+        for members in map(list, combinations(range(len(names)), size)):
+            shares = np.zeros(len(names))
+            shares[members] = np.linalg.pinv((products + pull)[np.ix_(members, members)]).sum(axis=1)
+            if shares.sum() > 0 and (shares[members] >= LEAST_SHARE * shares.sum()).all():
+                candidates.append(shares / shares.sum())
+    shares = min(candidates, key=lambda shares: shares @ (products + pull) @ shares)
+    # A line is kept alone unless the blend is clearly better: only a line is safe beyond the training range.
+    gain = residuals[0] ** 2 - (shares @ residuals) ** 2
+    if gain.mean() <= min(
+        CLEARLY * gain.std() / np.sqrt(rows) + 0.003 * products[0, 0], 0.2 * products[0, 0]
+    ):
+        return {"ridge": 1.0}
+    return {name: float(share) for name, share in zip(names, shares, strict=True) if share}
+
+
+PULL, CLEARLY = 1.0, 2.0

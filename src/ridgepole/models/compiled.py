@@ -1,0 +1,41 @@
+"""How ridgepole compiles: cached on disk, without the GIL, and with one notice when it has to wait."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+
+def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function. `fastmath` names the liberties that LLVM may take; none assumes finite values."""
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": set(fastmath) or False,
+        "no_cfunc_wrapper": True,
+    }
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # neither the install nor the home folder can be written to
+            return numba.njit(**options)(function)
+
+    return decorate
+
+
+class _Notice(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("ridgepole."):
+            self.said = True
+            logging.getLogger("ridgepole").info("Compiling for this machine. This happens once per install.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

@@ -1,0 +1,88 @@
+"""Carrying a curved model on past the last date that it trained on.
+
+A curve's last wiggle is no forecast. So the model sees time stand still at its last training row, and the
+average trend, from a ridge fit, is added for the time since: for at most as long again as training spanned.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ridgepole.features.matrix import Array, Batch, HeldRows, Layout, Rows
+from ridgepole.models.base import CHECK_ROWS, Fit, Job, Predictor, shaped
+from ridgepole.models.least_squares.fit import fit_least_squares
+from ridgepole.settings import Ridge
+
+
+@dataclass(frozen=True)
+class Drift:
+    columns: Array
+    last: Array
+    span: Array
+    slopes: Array
+    relative: bool  # a positive target grows by a share, and any other by an amount
+
+    def still(self, batch: Batch) -> Batch:
+        numbers = batch.numbers.copy()
+        numbers[:, self.columns] = np.minimum(numbers[:, self.columns], self.last)
+        return replace(batch, numbers=numbers)
+
+    def move(self, values: Array, batch: Batch, sign: int = 1) -> Array:
+        since = np.minimum(np.maximum(batch.numbers[:, self.columns] - self.last, 0), self.span)
+        change = sign * (since * self.slopes).cumsum(axis=1)[:, -1]
+        return values * np.exp(change) if self.relative else values + change
+
+
+@dataclass(frozen=True)
+class Drifting:
+    inner: Predictor
+    drift: Drift
+
+    def predict(self, batch: Batch, threads: int = 1) -> Array:
+        return self.drift.move(self.inner.predict(self.drift.still(batch), threads), batch)
+
+    def fits(self, layout: Layout) -> bool:
+        drift = self.drift
+        return self.inner.fits(layout) and all(
+            shaped(a, "float64", len(drift.columns)) for a in (drift.last, drift.span, drift.slopes)
+        )
+
+
+def with_drift(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
+    if not rows.layout.trends:
+        return fit(rows, job)
+    sample, columns = rows.sample(CHECK_ROWS), np.array(rows.layout.trends)
+    relative = bool(sample.y.min() > 0)
+    y = np.log(sample.y) if relative else sample.y
+    layout = replace(rows.layout, scale="standard", target_center=float(y[0]))
+    line = fit_least_squares(Ridge(), HeldRows(replace(sample, y=y), layout), replace(job, lean=True))
+    times = (
+        sample.numbers[:, columns]
+        if len(sample) == rows.count
+        else np.array([layout.low, layout.high])[:, columns]
+    )
+    times = times if rows.validation is None else sample.numbers[:, columns]
+    drift = Drift(
+        columns, times.max(axis=0), np.ptp(times, axis=0), line.details["weights"][1 + columns], relative
+    )
+    validation = rows.validation
+
+    def wrapped(found: Fit) -> Fit:
+        again: Any = found.again
+        found = replace(
+            found,
+            predictor=Drifting(found.predictor, drift),
+            again=lambda rows, job: with_drift(again, rows, job),
+        )
+        if validation is None or found.held_out is None:
+            return found
+        return replace(found, checked=validation, held_out=drift.move(found.held_out, validation))
+
+    if validation is not None:
+        rows = replace(
+            rows, validation=replace(drift.still(validation), y=drift.move(validation.y, validation, -1))
+        )  # type: ignore[type-var]
+    keep = job.keep
+    return wrapped(fit(rows, replace(job, keep=keep and (lambda found: keep(wrapped(found))))))

@@ -1,0 +1,1 @@
+"""Kernel ridge regression: the kernel, learning its column weights, and local solves."""

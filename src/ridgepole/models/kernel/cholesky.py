@@ -1,0 +1,42 @@
+"""LAPACK's Cholesky routines, called without the GIL so that leaves are solved on parallel threads."""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy.linalg.cython_lapack  # noqa: F401  (loaded before any limit is put on BLAS's threads)
+from numba.extending import get_cython_function_address
+
+from ridgepole.features.matrix import Array
+
+
+@cache
+def _routine(name: str, arguments: int) -> Any:
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+def _in_place(name: str, matrix: Array, *flags: bytes) -> bool:
+    """Fortran's upper triangle is the lower one of a C-ordered matrix."""
+    size, status = ctypes.c_int(len(matrix)), ctypes.c_int()
+    arguments = [
+        b"U",
+        *flags,
+        ctypes.byref(size),
+        matrix.ctypes.data,
+        ctypes.byref(size),
+        ctypes.byref(status),
+    ]
+    _routine(("s" if matrix.dtype == np.float32 else "d") + name, len(arguments))(*arguments)
+    return status.value == 0
+
+
+def invert_root(lower: Array) -> bool:
+    """K → L⁻¹, where K = LLᵀ, in the lower triangle. False if K is not positive definite."""
+    return _in_place("potrf", lower) and _in_place("trtri", lower, b"N")
+
+
+def square_root_inverse(lower: Array) -> None:
+    """L⁻¹ → K⁻¹, in the lower triangle."""
+    _in_place("lauum", lower)

@@ -1,0 +1,1 @@
+"""Linear, ridge and polynomial regression, on one solver."""

@@ -1,0 +1,163 @@
+"""The terms of a least-squares model: a constant, the numbers, category levels, and products of numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.features.matrix import Array, Batch, Layout
+
+MOST_TERMS = 10_000
+MOST_DEGREE = 100
+MOST_LEVELS = 500  # a category with more is "wide": its levels are solved for apart from the terms
+MOST_LEVELS_IN_ALL = 1500
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Terms in the order 1, numbers, levels, then products by rising degree, so a lower degree is a prefix.
+
+    Terms are built from (x − center) / unit. Powers of that are far better conditioned than powers of x, and
+    `unit` is a power of two, so dividing by it is exact.
+    """
+
+    degree: int
+    center: Array
+    unit: Array
+    flags: int  # the last numbers mark missing values, and enter no product
+    levels: tuple[int, ...]  # of each category
+    wide: tuple[int, ...]  # the categories that have no terms
+    baseline: bool  # whether a category's commonest level is left to the constant
+
+    @cached_property
+    def narrow(self) -> list[tuple[int, int, int]]:
+        """For each category with terms: its index, its first level with a term, and that level's term."""
+        found, term = [], 1 + len(self.center)
+        for category, levels in enumerate(self.levels):
+            if category not in self.wide:
+                found.append((category, int(self.baseline), term))
+                term += levels - int(self.baseline)
+        return found
+
+    def size(self, degree: int | None = None) -> int:
+        """The number of terms up to `degree`, counting the constant."""
+        degree = self.degree if degree is None else degree
+        levels = sum(self.levels[category] - first for category, first, _ in self.narrow)
+        return comb(len(self.center) - self.flags + degree, degree) + self.flags + levels if degree else 1
+
+    @cached_property
+    def products(self) -> tuple[Array, Array]:
+        """Term t is term parent[t] times number column[t]. Both are -1 for the constant and for levels."""
+        p, linear = len(self.center), self.size(min(self.degree, 1))
+        parent, column = np.full((2, self.size()), -1)
+        if self.degree:
+            parent[1 : 1 + p], column[1 : 1 + p] = 0, np.arange(p)
+        previous, term = range(1, 1 + p - self.flags), linear
+        for _ in range(1, self.degree):
+            first = term
+            for lower in previous:
+                factors = np.arange(column[lower], p - self.flags)
+                parent[term : term + len(factors)], column[term : term + len(factors)] = lower, factors
+                term += len(factors)
+            previous = range(first, term)
+        return parent, column
+
+    def factors(self) -> list[tuple[int, ...]]:
+        """The numbers that each term multiplies, in order; empty for the constant and for levels."""
+        found: list[tuple[int, ...]] = []
+        for parent, column in zip(*(part.tolist() for part in self.products), strict=True):
+            found.append((*found[parent], column) if column >= 0 else ())
+        return found
+
+    def over_terms(self, per_number: Array) -> Array:
+        """For each term, the product of its factors' values."""
+        out = np.ones((1, self.size()))
+        if self.degree:
+            out[0, 1 : 1 + len(per_number)] = per_number
+        return self._multiply(out)[0]
+
+    def _multiply(self, out: Array) -> Array:
+        for degree in range(2, self.degree + 1):
+            parent, column = self.products
+            span = slice(self.size(degree - 1), self.size(degree))
+            np.multiply(out[:, parent[span]], out[:, 1 + column[span]], out=out[:, span])
+        return out
+
+    def expand(self, numbers: Array, codes: Array, out: Array | None = None) -> Array:
+        """(rows, terms), written to the first columns of `out` if that is given."""
+        out = np.empty((len(numbers), self.size())) if out is None else out
+        out[:, 0] = 1
+        if self.degree == 0:
+            return out
+        shifted = np.subtract(numbers, self.center, out=out[:, 1 : 1 + len(self.center)])
+        if (self.unit != 1).any():
+            shifted /= self.unit
+        for category, first, term in self.narrow:
+            levels = np.arange(first, self.levels[category])
+            out[:, term : term + len(levels)] = codes[:, category, None] == levels
+        return self._multiply(out)
+
+    def wide_levels(self, batch: Batch) -> Any:
+        """A sparse (rows, all wide levels) matrix of ones."""
+        from scipy.sparse import csr_array
+
+        starts = np.cumsum([0, *(self.levels[category] for category in self.wide)])
+        codes = batch.codes[:, list(self.wide)]
+        rows, which = np.nonzero(codes >= 0)
+        return csr_array(
+            (np.ones(len(rows)), (rows, codes[rows, which] + starts[which])), (len(batch), starts[-1])
+        )
+
+    def in_own_units(self, weights: Array, convert: Any = float) -> Array:
+        """Weights of these terms, along the first axis, as weights of plain powers of x.
+
+        `convert` turns a float into the weights' own kind of number, so this can run in extra precision.
+        """
+        if self.degree == 0:
+            return weights.copy()
+        units = np.array([convert(unit) for unit in self.over_terms(self.unit).tolist()])
+        out = (weights.T / units).T
+        center = np.array([convert(value) for value in self.center.tolist()])
+        if self.degree == 1:
+            out[0] -= center @ out[1 : 1 + len(center)]
+            return out
+        # Horner's shift of a polynomial, one number at a time, from the highest power down.
+        factors = self.factors()
+        term_of = {term: t for t, term in enumerate(factors) if term or t == 0}
+        for column in np.flatnonzero(self.center).tolist():
+            having = [(t, term) for t, term in enumerate(factors) if column in term][::-1]
+            for done in range(self.degree):
+                for t, term in having:
+                    if term.count(column) > done:
+                        at = term.index(column)
+                        out[term_of[term[:at] + term[at + 1 :]]] -= center[column] * out[t]
+        return out
+
+
+def make_basis(layout: Layout, degree: int, intercept: bool, penalised: bool) -> Basis:
+    center = layout.center
+    if not intercept or (penalised and degree > 1 and layout.scale == "none"):
+        center = np.zeros_like(center)
+    elif (
+        penalised and degree > 1 and layout.scale == "minmax"
+    ):  # the penalty is on powers of the scaled number
+        center = layout.low
+    exponent = np.frexp(np.maximum(abs(layout.high - center), abs(layout.low - center)))[1]
+    unit = np.ldexp(1.0, exponent * ((degree > 1) | (abs(exponent) > 100)))
+    wide, total = [], 0
+    for category in sorted(range(len(layout.levels)), key=layout.levels.__getitem__):
+        total += layout.levels[category]
+        if layout.levels[category] > MOST_LEVELS or total > MOST_LEVELS_IN_ALL:
+            wide.append(category)
+    basis = Basis(
+        degree, center, unit, layout.flags, layout.levels, tuple(sorted(wide)), intercept and not penalised
+    )
+    if degree > MOST_DEGREE or (degree > 1 and basis.size() > MOST_TERMS):
+        raise RidgepoleError(
+            f"Degree {degree} on {len(center) - layout.flags} numeric columns is past the limit of {MOST_TERMS:,} terms "
+            f"and degree {MOST_DEGREE}. Lower --degree, or --drop some columns."
+        )
+    return basis

@@ -1,0 +1,81 @@
+"""Cross-validation of the penalty and the degree, from the folds' summaries alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ridgepole.features.matrix import Array
+from ridgepole.models.least_squares import wide
+from ridgepole.models.least_squares.basis import Basis
+from ridgepole.models.least_squares.solve import errors, factor
+from ridgepole.models.least_squares.summary import Summary
+
+
+@dataclass(frozen=True)
+class Choice:
+    degree: int
+    alpha: float
+    shrink: float  # of wide categories
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Weights fitted without some rows."""
+
+    weights: Array
+    effects: Array | None
+
+
+@dataclass(frozen=True)
+class Search:
+    basis: Basis
+    intercept: bool
+    scale: Array | None  # what the penalty sees; None when there is no penalty
+    splits: list[tuple[Any, Any]]  # summaries of the rows to train on and of the rows to check on
+
+    def score(self, degree: int, alphas: Array, shrink: float) -> tuple[Array, Choice, list[Trial]]:
+        """Each split's squared error at the best of `alphas`, that choice, and each split's fit."""
+        size, scores, fits = self.basis.size(degree), [], []
+        for train, check in self.splits:
+            solved = None
+            if degree and self.basis.wide:
+                train, solved = wide.eliminate(train, shrink)
+                check, solved = wide.after_effects(check, solved), solved[:, np.r_[:size, -1]]
+            weights = factor(train.up_to(size), self.intercept, self.scale).weights(alphas)
+            scores.append(errors(weights, check.up_to(size)))
+            fits.append((weights, solved))
+        best = int(np.argmin(np.sum(scores, axis=0)))
+        trials = [Trial(w[:, best], None if s is None else s @ np.append(-w[:, best], 1)) for w, s in fits]
+        return np.array(scores)[:, best], Choice(degree, float(alphas[best]), shrink), trials
+
+    def best(
+        self, whole: Summary, degrees: range, alpha: float | None, shrinks: list[float]
+    ) -> tuple[Choice, list[Trial]]:
+        def at(degree: int, shrink: float) -> tuple[Array, Choice, list[Trial]]:
+            alphas = (
+                self._alphas(whole.up_to(self.basis.size(degree))) if alpha is None else np.array([alpha])
+            )
+            return self.score(degree, alphas, shrink)
+
+        shrink = shrinks[0] if len(shrinks) == 1 else min(shrinks, key=lambda shrink: at(1, shrink)[0].sum())
+        scored = [at(degree, shrink) for degree in degrees]
+        least = min((score for score, _, _ in scored), key=np.sum)
+        rounding = 1e-12 * whole.sums_of_squares()[-1]
+
+        def as_good(score: Array) -> bool:
+            """Within one standard error of the best, fold against fold."""
+            gap = score - least
+            return bool(gap.sum() <= min(np.sqrt(len(gap)) * gap.std(), 0.25 * least.sum()) + rounding)
+
+        return next((choice, trials) for score, choice, trials in scored if as_good(score))
+
+    def _alphas(self, whole: Summary) -> Array:
+        """Four to a decade, from too small to matter to large enough to leave only the mean."""
+        assert self.scale is not None
+        squares = (whole.centred()[1] if self.intercept else whole).sums_of_squares()[1:-1]
+        sizes = (squares / self.scale[1 : 1 + len(squares)] ** 2)[squares > 0]
+        if not len(sizes):
+            return np.ones(1)
+        low, high = np.floor(np.log10(sizes.min())) - 10, np.ceil(np.log10(sizes.sum())) + 3
+        return 10 ** np.arange(low, high, 0.25 * np.ceil((high - low) / 50))

@@ -1,0 +1,96 @@
+"""Categories as numbers: each level's effect on the target, shrunk by its count.
+
+This is how every level counts in a network or a kernel, however many there are. A training row gets the value
+that the other folds give its level, so its own target never reaches it as an input.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgepole.features.matrix import FOLDS, Array, Batch, HeldRows, Layout
+from ridgepole.models.base import Job, shaped
+from ridgepole.models.least_squares.fit import fit_least_squares
+from ridgepole.settings import Ridge
+
+FEW_LEVELS = 64  # up to here a model tells levels apart by itself
+
+
+@dataclass(frozen=True)
+class LevelValues:
+    categories: Array  # the category behind each new column
+    starts: Array  # where that column's values start: first an unseen level's, then each level's
+    values: Array
+
+    def __call__(self, codes: Array) -> Array:
+        return self.values[self.starts + 1 + codes[:, self.categories]]
+
+    def fits(self, layout: Layout) -> bool:
+        ends = self.starts + 1 + np.array(layout.levels, np.int64)[self.categories]
+        return shaped(self.values, "float64", None) and bool((ends <= len(self.values)).all())
+
+
+def level_values(batch: Batch, numbers: Array, layout: Layout, fewest: int) -> tuple[LevelValues, Array]:
+    """Columns for the categories with at least `fewest` levels, and their values for the training rows.
+
+    A level's effect is measured on what a ridge fit of `numbers` leaves over, in logarithms for a positive
+    target. A category with many levels also gives each level's plain mean, and its count.
+    """
+    columns: list[
+        tuple[int, Array]
+    ] = []  # a category, and (FOLDS + 1, levels): without each fold, then with all
+    if any(levels >= fewest for levels in layout.levels):
+        y = np.log(batch.y) if batch.y.min() > 0 else batch.y
+        y = (y - y.mean()) / (y.std() or 1.0)
+        weight = np.ones(len(y)) if batch.weight is None else batch.weight / batch.weight.mean()
+        few = [category for category, levels in enumerate(layout.levels) if levels <= FEW_LEVELS]
+        residuals = {
+            many: _residual(replace(batch, y=y), numbers, layout, few if many else [])
+            for many in {levels > FEW_LEVELS for levels in layout.levels}
+        }
+        for category, levels in enumerate(layout.levels):
+            if levels < fewest:
+                continue
+            cell = batch.fold.astype(np.int64) * levels + batch.codes[:, category]
+
+            def sums(values: Array, cell: Array = cell, levels: int = levels) -> Array:
+                by_fold = np.bincount(cell, values, (FOLDS + 1) * levels).reshape(-1, levels)
+                return by_fold.sum(axis=0) - by_fold
+
+            counts, many = sums(weight), levels > FEW_LEVELS
+            for target in (residuals[many], y) if many else (residuals[many],):
+                totals = sums(weight * target)
+                columns.append(
+                    (category, totals / (counts + _shrinkage(counts[-1], totals[-1], weight @ target**2)))
+                )
+            if many:
+                columns.append((category, 1 - 1 / np.sqrt(1 + np.maximum(counts, 0))))
+    values = [np.append(0.0, table[-1]) for _, table in columns]
+    learned = LevelValues(
+        np.array([category for category, _ in columns], np.int64),
+        np.cumsum([0, *map(len, values)])[:-1],
+        np.concatenate([np.zeros(0), *values]),
+    )
+    crossed = np.zeros((len(batch), len(columns)))
+    for j, (category, table) in enumerate(columns):
+        crossed[:, j] = table[batch.fold, batch.codes[:, category]]
+    return learned, crossed
+
+
+def _residual(batch: Batch, numbers: Array, layout: Layout, categories: list[int]) -> Array:
+    zero = np.zeros(numbers.shape[1])
+    plain = Layout("none", zero, zero, zero, levels=tuple(layout.levels[c] for c in categories))
+    batch = replace(batch, numbers=numbers, codes=batch.codes[:, categories])
+    fit = fit_least_squares(
+        Ridge(alpha=max(3.0, len(zero) ** 2 / len(batch))), HeldRows(batch, plain), Job(lean=True)
+    )
+    return batch.y - fit.predictor.predict(batch)
+
+
+def _shrinkage(counts: Array, totals: Array, squares: float) -> float:
+    """Variance within levels over variance between them: the rows of prior that a level's mean is mixed with."""
+    seen = counts > 0
+    rows, levels = counts.sum(), seen.sum()
+    between = (totals[seen] ** 2 / counts[seen]).sum()
+    within = max(squares - between, 1e-12) / max(rows - levels, 1)
+    return float(np.clip(within * rows / max(between - levels * within, 1e-12), 0.5, 50))

@@ -1,0 +1,1 @@
+"""One engine for `mlp` and `deep`. Backpropagation is in layers.py."""

@@ -1,0 +1,164 @@
+"""`mlp`: one ReLU network, trained as the textbook says."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.features.matrix import Array, Batch, Layout, Rows
+from ridgepole.models.base import Fit, Job, in_shards, sample_limit, shaped
+from ridgepole.models.levels import FEW_LEVELS, LevelValues, level_values
+from ridgepole.models.network.ensemble import Ensemble, examples
+from ridgepole.models.network.training import Plan, Trainer, initial_parameters
+from ridgepole.models.target import TargetScale, scale_of, target_scale
+from ridgepole.settings import LEARNING_RATES, LOSSES, MLP, OPTIMIZERS
+
+MOST_WEIGHTS = 100_000_000
+FEWEST_TO_CHECK = 30  # with fewer rows, a tenth of them is too few to stop on
+SAVE_EVERY = 1.0  # seconds
+
+
+@dataclass(frozen=True)
+class ScaledInputs:
+    """Scaled numbers, a 0/1 column for each common level, and values for categories with many levels."""
+
+    center: Array
+    factor: Array  # 0 for a constant column, which then has no effect
+    categories: Array  # with `codes`, the level that each 0/1 column marks
+    codes: Array
+    levels: LevelValues
+
+    def __call__(self, batch: Batch, level_columns: Array | None = None) -> Array:
+        scaled = np.clip((batch.numbers - self.center) * self.factor, -1e18, 1e18)
+        marks = batch.codes[:, self.categories] == self.codes
+        extra = self.levels(batch.codes) if level_columns is None else level_columns
+        return np.ascontiguousarray(np.concatenate([scaled, marks, extra], axis=1, dtype=np.float32))
+
+
+@dataclass(frozen=True)
+class Network:
+    inputs: ScaledInputs
+    ensemble: Ensemble
+    target: TargetScale
+
+    def predict(self, batch: Batch, threads: int = 1) -> Array:
+        return in_shards(lambda rows: self.target.back(self.ensemble.mean(self.inputs(rows))), batch, threads)
+
+    def fits(self, layout: Layout) -> bool:
+        inputs, p = self.inputs, len(layout.center)
+        return (
+            shaped(inputs.center, "float64", p)
+            and shaped(inputs.factor, "float64", p)
+            and inputs.levels.fits(layout)
+            and self.ensemble.embedded == 0
+            and self.ensemble.takes(p + len(inputs.codes) + len(inputs.levels.starts))
+        )
+
+
+def _learn_inputs(batch: Batch, layout: Layout) -> tuple[ScaledInputs, Array]:
+    center, spread = scale_of(batch.numbers, layout.scale)
+    spread[len(spread) - layout.flags :] = spread[len(spread) - layout.flags :] > 0
+    factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+    marks = [(c, code) for c, n in enumerate(layout.levels) if n > 1 for code in range(min(n, FEW_LEVELS))]
+    standard = batch.numbers
+    if max(layout.levels, default=0) > FEW_LEVELS:
+        standard = (batch.numbers - layout.center) / np.maximum(batch.numbers.std(axis=0), 1e-300)
+    levels, crossed = level_values(batch, standard, layout, fewest=FEW_LEVELS + 1)
+    inputs = ScaledInputs(center, factor, *np.array(marks, np.int64).reshape(-1, 2).T.copy(), levels)
+    return inputs, inputs(batch, crossed)
+
+
+def _plan(model: MLP, rows: int, bend: float) -> Plan:
+    batch = (
+        int(np.clip(2 ** round(np.log2(rows / 32)), 32, 256))
+        if model.batch_size is None
+        else model.batch_size
+    )
+    batch = min(int(batch) or rows, rows)
+    per_epoch = -(-rows // batch)
+    patience = max(20, -(-500 // per_epoch)) if model.patience is None else int(model.patience)
+    rate = float(model.learning_rate or LEARNING_RATES[model.optimizer])
+    steps = min(per_epoch * int(model.epochs), 2**62)
+    return Plan(
+        OPTIMIZERS.index(model.optimizer),
+        rate,
+        batch,
+        steps,
+        per_epoch,
+        patience,
+        LOSSES.index(model.loss),
+        bend,
+    )
+
+
+def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
+    layout = rows.layout
+    marks = sum(min(levels, FEW_LEVELS) for levels in layout.levels)
+    batch = rows.sample(sample_limit(layout, marks))
+    scaled, inputs = _learn_inputs(batch, layout)
+    target = target_scale(batch.y, layout.scale)
+    # Huber's loss bends at half a standard deviation of the target.
+    bend = 0.5 * float(target.forward(batch.y).std()) or 1.0
+    checked = np.zeros(len(batch), bool)
+    if rows.validation is not None:
+        inputs = np.concatenate([inputs, scaled(rows.validation)])
+        checked = np.arange(len(inputs)) >= len(batch)
+        batch = Batch.join([batch, rows.validation])
+    elif model.patience != 0 and len(batch) >= FEWEST_TO_CHECK and batch.fold.min() < batch.fold.max():
+        checked = batch.fold == batch.fold.max()
+    train, checks = np.flatnonzero(~checked), np.flatnonzero(checked)
+
+    hidden: Any = model.hidden
+    if sum(a * b for a, b in zip((inputs.shape[1], *hidden), (*hidden, 1), strict=True)) > MOST_WEIGHTS:
+        raise RidgepoleError(
+            f"That network has over {MOST_WEIGHTS:,} weights, the limit. Use a smaller --hidden."
+        )
+    ensemble = Ensemble(inputs.shape[1], hidden, relu=True)
+    plan, random = _plan(model, len(train), bend), np.random.default_rng(job.seed)
+    data = examples(inputs, target.forward(batch.y), batch)
+    # With --patience 0, a validation table is only watched: it must not pick the weights.
+    start = initial_parameters(ensemble.shape, random)
+    trainer = Trainer(ensemble.shape, plan, data, train, checks, start, int(random.integers(2**62)))
+    unit = (target.spread or 1.0) ** (1 if model.loss == "mae" else 2)
+
+    def best_so_far() -> Fit:
+        if trainer.diverged():
+            scale_hint = ", or --scale standard" if layout.scale == "none" else ""
+            raise RidgepoleError(
+                f"Training diverged in epoch {len(trainer.history) + 1}: the learning rate {plan.rate:g} is too high. "
+                f"Try --learning-rate {min(plan.rate / 10, LEARNING_RATES[model.optimizer]):g}{scale_hint}."
+            )
+        kept = trainer.best if plan.patience else trainer.run.parameters
+        epoch = trainer.best_round if plan.patience else len(trainer.history)
+        network = Network(scaled, replace(ensemble, members=kept[None].copy()), target)
+        details = {
+            "rows": len(train),
+            "validation_rows": len(checks),
+            "epochs": len(trainer.history),
+            "best_epoch": epoch,
+        }
+        settled = replace(model, epochs=max(epoch, 1), patience=0)
+        return Fit(
+            network,
+            batch[checks] if len(checks) else None,
+            target.back(network.ensemble.mean(inputs[checks])) if len(checks) else None,
+            details | {"history": trainer.history * unit},
+            lambda rows, job: fit_mlp(settled, rows, job),
+        )
+
+    saved = -np.inf
+    for _ in trainer.spells():
+        remark = (
+            f"epoch {len(trainer.history)}, loss {trainer.history[-1, 0] * unit:.5g}"
+            if len(trainer.history)
+            else ""
+        )
+        job.workers.progress("Training", trainer.step / plan.steps, remark)
+        if job.seconds_left() <= 0:
+            break
+        if job.keep and time.monotonic() - saved > SAVE_EVERY:
+            job.keep(best_so_far())
+            saved = time.monotonic()
+    return best_so_far()

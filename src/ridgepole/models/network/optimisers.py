@@ -1,0 +1,144 @@
+"""From a gradient to a step: gradient descent, Adam and SOAP."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgepole.features.matrix import Array
+from ridgepole.models.compiled import compiled
+from ridgepole.models.network.layers import Shape, weights_of
+from ridgepole.models.network.products import multiply, multiply_transposed
+
+GD, ADAM, SOAP = range(3)  # the first two in the order of settings.OPTIMIZERS
+WIDEST_BASIS = 400  # SOAP leaves a side with more units unrotated, since its cost grows with their cube
+TINY = np.float32(1e-30)
+FORTH, BACK = np.bool_(False), np.bool_(True)  # Numba would compile once for each literal True and False
+
+
+class Memory(NamedTuple):
+    """What an optimiser carries from step to step."""
+
+    mean: Array  # running mean of each gradient
+    square: Array  # running mean of its square
+    sides: Array  # SOAP: for each weight matrix's two sides, a covariance and a basis
+    side_starts: Array
+    spare: Array
+
+
+def make_memory(shape: Shape, kind: int) -> Memory:
+    count = int(shape.starts[-1])
+    sizes = np.column_stack([shape.widths[1:], shape.widths[:-1] + 1]).ravel()
+    sizes = np.where((sizes <= WIDEST_BASIS) & (kind == SOAP), sizes, 0)
+    sides = np.concatenate([np.stack([np.zeros((n, n)), np.eye(n)]).ravel() for n in sizes], dtype=np.float32)
+    spare = np.zeros(max(count, 2 * sizes.max() ** 2) if kind == SOAP else 0, np.float32)
+    mean, square = np.zeros((2, count), np.float32)
+    return Memory(mean, square, sides, np.cumsum([0, *(2 * sizes**2)]), spare)
+
+
+@compiled("contract")
+def descend(parameters: Array, direction: Array, rate: float, decay: float) -> None:
+    step, keep = np.float32(rate), np.float32(1 - rate * decay)
+    for i in range(len(parameters)):
+        parameters[i] = keep * parameters[i] - step * direction[i]
+
+
+@compiled("contract")
+def adam(gradient: Array, mean: Array, square: Array, step: int, beta2: float) -> None:
+    """Replace the gradient by its running mean over its running size (Kingma and Ba 2015)."""
+    fast, slow = np.float32(0.1), np.float32(1 - beta2)
+    # Both averages start at zero, which these factors undo.
+    unbias_mean, unbias_square = (
+        np.float32(1 / (1 - 0.9 ** float(step))),
+        np.float32(1 / (1 - beta2 ** float(step))),
+    )
+    for i in range(len(gradient)):
+        g = gradient[i]
+        # TINY keeps a dead unit's averages out of the subnormal range, where arithmetic is very slow.
+        m = mean[i] + fast * (g - mean[i]) + TINY
+        v = square[i] + slow * (g * g - square[i]) + TINY
+        mean[i], square[i] = m, v
+        gradient[i] = m * unbias_mean / (np.sqrt(v * unbias_square) + np.float32(1e-8))
+
+
+@compiled()
+def _side(memory: Memory, index: int) -> Array:
+    """(2, n, n): a covariance, and its eigenvectors as rows. n is 0 for a side that is not rotated."""
+    flat = memory.sides[memory.side_starts[index] : memory.side_starts[index + 1]]
+    n = int(np.sqrt(len(flat) / 2) + 0.5)
+    return flat.reshape(2, n, n)
+
+
+@compiled()
+def _rotate(matrix: Array, left: Array, right: Array, spare: Array, back: np.bool_) -> None:
+    """matrix ← L matrix Rᵀ, or Lᵀ matrix R to go `back`."""
+    columns = matrix.shape[1]
+    half = spare[: matrix.size].reshape(matrix.shape)
+    if back:
+        multiply(left.T, matrix, half, columns)
+    else:
+        multiply(left, matrix, half, columns)
+    if not len(right):
+        for i in range(len(matrix)):
+            for j in range(columns):
+                matrix[i, j] = half[i, j]
+    elif back:
+        multiply(half, right, matrix, columns)
+    else:
+        multiply_transposed(half, right, matrix, columns)
+
+
+@compiled("reassoc", "contract", "nsz")
+def _refresh(side: Array, spare: Array) -> None:
+    """Move the basis toward the covariance's eigenvectors: one power iteration, then Gram-Schmidt."""
+    covariance, basis, n = side[0], side[1], side.shape[1]
+    moved = spare[: n * n].reshape(n, n)
+    multiply(basis, covariance, moved, n)
+    trace = np.float32(1e-25)
+    for i in range(n):
+        trace += covariance[i, i]
+    scale = np.float32(1) / trace
+    for i in range(n):
+        for k in range(n):  # a little of the old basis settles the directions that no gradient has taken
+            basis[i, k] = scale * moved[i, k] + np.float32(1e-4) * basis[i, k]
+        for j in range(i):
+            overlap = np.float32(0)
+            for k in range(n):
+                overlap += basis[i, k] * basis[j, k]
+            for k in range(n):
+                moved[i, k] = basis[i, k] - overlap * basis[j, k]
+            for k in range(n):
+                basis[i, k] = moved[i, k]
+        length = TINY
+        for k in range(n):
+            length += basis[i, k] * basis[i, k]
+        for k in range(n):
+            basis[i, k] /= np.sqrt(length)
+
+
+@compiled()
+def soap(shape: Shape, gradient: Array, memory: Memory, step: int, beta2: float) -> None:
+    """Adam in the eigenbases of each weight matrix's running GGᵀ and GᵀG (Vyas et al. 2024)."""
+    spare, layers = memory.spare, len(shape.widths) - 1
+    for layer in range(layers):
+        g = weights_of(shape, gradient, layer)
+        left, right = _side(memory, 2 * layer), _side(memory, 2 * layer + 1)
+        if step <= 20 or step % 4 == 0:
+            for which in range(2):
+                covariance = right[0] if which else left[0]
+                latest = spare[: covariance.size].reshape(covariance.shape)
+                if which:
+                    multiply(g.T, g, latest, len(latest))
+                else:
+                    multiply_transposed(g, g, latest, g.shape[1])
+                descend(covariance.reshape(-1), spare, -0.1, -1.0)  # 0.9 of the old and 0.1 of the latest
+        if step in (1, 2, 4, 8, 12, 20) or step % 40 == 0:
+            mean = weights_of(shape, memory.mean, layer)
+            _rotate(mean, left[1], right[1], spare, BACK)
+            _refresh(left, spare)
+            _refresh(right, spare)
+            _rotate(mean, left[1], right[1], spare, FORTH)
+        _rotate(g, left[1], right[1], spare, FORTH)
+    adam(gradient, memory.mean, memory.square, step, beta2)
+    for layer in range(layers):
+        left, right = _side(memory, 2 * layer), _side(memory, 2 * layer + 1)
+        _rotate(weights_of(shape, gradient, layer), left[1], right[1], spare, BACK)

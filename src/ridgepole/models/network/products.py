@@ -1,0 +1,154 @@
+"""The two float32 matrix products that a network spends its time in.
+
+At a network's sizes, BLAS spends about as long packing its operands as multiplying them, and its rounding
+depends on the batch's size. These keep a tile of the result in vector registers and add in a fixed order.
+Numba cannot be talked into that from plain loops, so the tiles are spelled out with its `intrinsic` builder.
+"""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, config
+from numba.extending import intrinsic
+
+from ridgepole.features.matrix import Array
+from ridgepole.models.compiled import compiled
+
+LANES = 16 if not config.CPU_NAME and binding.get_host_cpu_features().get("avx512f") else 8
+FLOAT, INDEX = ir.FloatType(), ir.IntType(64)
+
+
+class _Tile:
+    """Emits loads, stores and multiply-adds on three matrices: a, b and out."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.builder = builder
+        self.a, self.b, self.out = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args[:3], arguments, strict=False)
+        )
+
+    def _address(self, matrix: Any, row: Any, column: Any, kind: Any) -> Any:
+        build = self.builder
+        down, across = cgutils.unpack_tuple(build, matrix.strides)
+        step = across if matrix is self.a else INDEX(4)  # only `a` may be a transposed view
+        offset = build.add(build.mul(row, down), build.mul(column, step))
+        start = build.bitcast(matrix.data, ir.IntType(8).as_pointer())
+        return build.bitcast(build.gep(start, [offset]), kind.as_pointer())
+
+    def plus(self, index: Any, amount: int) -> Any:
+        return self.builder.add(index, INDEX(amount))
+
+    def load(self, matrix: Any, row: Any, column: Any, lanes: int) -> Any:
+        return self.builder.load(self._address(matrix, row, column, ir.VectorType(FLOAT, lanes)), align=4)
+
+    def store(self, value: Any, row: Any, column: Any) -> None:
+        self.builder.store(value, self._address(self.out, row, column, value.type), align=4)
+
+    def pick(self, vector: Any, lanes: Any) -> Any:
+        chosen = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+        return self.builder.shuffle_vector(vector, vector, chosen)
+
+    def zero(self, lanes: int) -> Any:
+        return cgutils.alloca_once_value(self.builder, ir.Constant(ir.VectorType(FLOAT, lanes), None))
+
+    def add_product(self, total: Any, left: Any, right: Any) -> None:
+        kind = ir.FunctionType(left.type, [left.type] * 3)
+        fused = cgutils.get_or_insert_function(
+            self.builder.module, kind, f"llvm.fmuladd.v{left.type.count}f32"
+        )
+        self.builder.store(self.builder.call(fused, [left, right, self.builder.load(total)]), total)
+
+    def across(self, vector: Any) -> Any:
+        """The sum of a vector's lanes."""
+        while (half := vector.type.count // 2) > 0:
+            vector = self.builder.fadd(
+                self.pick(vector, range(half)), self.pick(vector, range(half, 2 * half))
+            )
+        return vector
+
+    def cover(self, length: Any, sizes: tuple[int, ...], body: Callable[[Any, int], None]) -> None:
+        """Run `body(start, size)` over 0…length with the largest size that fits. The last tile overlaps."""
+        build, size = self.builder, sizes[0]
+        with build.if_else(build.icmp_signed(">=", length, INDEX(size))) as (fits, smaller):
+            with fits, cgutils.for_range_slice(build, INDEX(0), length, INDEX(size)) as (start, _):
+                last = self.plus(length, -size)
+                body(build.select(build.icmp_signed("<", start, last), start, last), size)
+            with smaller:
+                if sizes[1:]:
+                    self.cover(length, sizes[1:], body)
+
+
+def _emitter(emit: Callable[..., None]) -> Any:
+    def typed(typing: Any, a: Any, b: Any, out: Any, height: Any, width: Any, depth: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            emit(_Tile(context, builder, signature, arguments), *arguments[3:])
+
+        return types.void(a, b, out, types.int64, types.int64, types.int64), generate
+
+    return intrinsic(typed)
+
+
+@_emitter
+def _multiply(tile: _Tile, height: Any, width: Any, depth: Any) -> None:
+    def fill(row: Any, rows: int, column: Any, columns: int) -> None:
+        lanes = min(columns, LANES)
+        starts = range(0, columns, lanes)
+        totals = {place: tile.zero(lanes) for place in product(range(rows), starts)}
+        with cgutils.for_range(tile.builder, depth) as k:
+            right = {j: tile.load(tile.b, k.index, tile.plus(column, j), lanes) for j in starts}
+            for i in range(rows):
+                left = tile.pick(tile.load(tile.a, tile.plus(row, i), k.index, 1), [0] * lanes)
+                for j in starts:
+                    tile.add_product(totals[i, j], left, right[j])
+        for (i, j), total in totals.items():
+            tile.store(tile.builder.load(total), tile.plus(row, i), tile.plus(column, j))
+
+    def strip(column: Any, columns: int) -> None:
+        tile.cover(height, (6, 1), lambda row, rows: fill(row, rows, column, columns))
+
+    tile.cover(width, (2 * LANES, 4, 1), strip)
+
+
+@_emitter
+def _multiply_transposed(tile: _Tile, height: Any, width: Any, depth: Any) -> None:
+    build = tile.builder
+    whole = build.and_(depth, INDEX(-LANES))
+
+    def fill(row: Any, rows: int, column: Any, columns: int) -> None:
+        def add_up(totals: Any, start: Any, stop: Any, lanes: int) -> None:
+            with cgutils.for_range_slice(build, start, stop, INDEX(lanes)) as (k, _):
+                right = [tile.load(tile.b, tile.plus(column, j), k, lanes) for j in range(columns)]
+                for i in range(rows):
+                    left = tile.load(tile.a, tile.plus(row, i), k, lanes)
+                    for j in range(columns):
+                        tile.add_product(totals[i, j], left, right[j])
+
+        totals = {place: tile.zero(LANES) for place in product(range(rows), range(columns))}
+        add_up(totals, INDEX(0), whole, LANES)
+        totals = {
+            at: cgutils.alloca_once_value(build, tile.across(build.load(t))) for at, t in totals.items()
+        }
+        add_up(totals, whole, depth, 1)
+        for (i, j), total in totals.items():
+            tile.store(build.load(total), tile.plus(row, i), tile.plus(column, j))
+
+    def strip(row: Any, rows: int) -> None:
+        tile.cover(width, (3, 1), lambda column, columns: fill(row, rows, column, columns))
+
+    tile.cover(height, (4, 1), strip)
+
+
+@compiled()
+def multiply(a: Array, b: Array, out: Array, columns: int) -> None:
+    """out = a @ b, in the first `columns` columns. `a` may be a transposed view."""
+    _multiply(a, b, out, len(out), columns, a.shape[1])
+
+
+@compiled()
+def multiply_transposed(a: Array, b: Array, out: Array, columns: int) -> None:
+    """out = a @ b.T, over the first `columns` columns of both."""
+    _multiply_transposed(a, b, out, len(out), out.shape[1], columns)

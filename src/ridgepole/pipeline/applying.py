@@ -1,0 +1,106 @@
+"""Matching a new table to a trained pipeline's columns, and running the pipeline over its parts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import polars as pl
+
+from ridgepole.errors import RidgepoleError, suggestion
+from ridgepole.features.columns import Schema
+from ridgepole.features.labelled import Chunk, Labelled, chain, chunks_of, target_values
+from ridgepole.features.split import ROW
+from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
+from ridgepole.tables import Kind, ReadOptions, Table, open_table
+from ridgepole.workers import Workers
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Matched:
+    """A table whose chunks give frames under the model's own column names."""
+
+    table: Table
+    chunks: list[Chunk]
+    workers: Workers
+    by: str | None = None  # the frames' name for the column to group by
+
+    @property
+    def threads(self) -> int:
+        """What is left for the model when the chunks are too few to fill the threads."""
+        return self.workers.threads if len(self.chunks) == 1 else 1
+
+    def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "Predicting") -> Iterator[Result]:
+        return self.workers.map(chain(Chunk.frame, run), self.chunks, stage)
+
+    def labelled(self, target: str) -> Labelled:
+        rows = Labelled(self.table, self.chunks, target, self.workers)
+        if not rows.count:
+            raise RidgepoleError(f'{self.table.source.name} has no row with a value of "{target}".')
+        return rows
+
+
+@contextmanager
+def matched(
+    schema: Schema,
+    table: Any,
+    options: ReadOptions,
+    workers: Workers,
+    *,
+    scored: bool = False,
+    target: Any = None,
+    as_of: datetime | None = None,
+    by: str | None = None,
+    optional: Sequence[str] = (),
+) -> Iterator[Matched]:
+    """`scored` also needs the target: its column, or the values or other column that `target` gives."""
+    if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
+        table, target = table
+    apart = None if target is None or isinstance(target, str) else target_values(target, schema.target)
+    supplied = schema.at(as_of) if as_of else {}
+    wanted = [name for name in schema.kinds if name not in supplied]
+    wanted += [schema.target] * (scored and target is None)
+    source = open_table(table, options, expect=[*wanted, *[schema.target] * (not scored)])
+    own = schema.locate(source, wanted, optional)
+    if isinstance(target, str):
+        own[schema.target] = source.find(target) or _absent(source.name, target, source.names)
+    kinds: dict[str, Kind | None] = {own[name]: schema.kinds.get(name, "number") for name in own}
+    renames = {theirs: ours for ours, theirs in own.items()}
+    if by is not None:
+        by = source.find(by) or _absent(source.name, by, source.names)
+        kinds.setdefault(by, None)
+        by = renames.get(by, by)
+    with source.read(kinds, workers) as read:
+        literals = tuple(pl.lit(value).alias(name) for name, value in supplied.items())
+        chunks = [Chunk(c.part, c.renames, c.given + literals) for c in chunks_of(read, renames, apart)]
+        yield Matched(read, chunks, workers, by)
+
+
+def _absent(table: str, name: str, names: list[str]) -> str:
+    raise RidgepoleError(f'{table} has no column "{name}".{suggestion(name, names)}')
+
+
+@dataclass(frozen=True)
+class Annotator:
+    """A chunk → its rows as the table holds them, with the pipeline's outputs beside them."""
+
+    pipeline: Pipeline
+    level: float
+    threads: int = 1
+    choose: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # keeps only some rows
+
+    def __call__(self, chunk: Chunk) -> pl.DataFrame:
+        frame, original = chunk.frame(), chunk.part.original()
+        if self.choose:
+            frame = self.choose(frame)
+            original = original[frame[ROW] - chunk.part.start]
+        # A column of the input is never overwritten: one that has an output's name steps aside.
+        for name in OUTPUTS:
+            aside = name
+            while aside in original.columns:
+                aside += " (input)"
+            original = original.rename({name: aside}) if aside != name else original
+        return original.hstack(self.pipeline.outputs(frame, self.level, self.threads))

@@ -1,0 +1,1 @@
+"""Results → text, figures and the HTML page. Nothing here computes a statistic."""

@@ -1,0 +1,231 @@
+"""Results as text for a terminal."""
+
+import math
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ridgepole.analysis.inspection import Inspection
+from ridgepole.analysis.metrics import Evaluation
+from ridgepole.analysis.summary import Summary
+from ridgepole.features.findings import listed
+
+WIDTH = 100
+MOST_TERMS = 20
+
+
+def number(value: Any, digits: int = 4) -> str:
+    """About `digits` significant digits, with thousands separated and never fewer than the whole part."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e13:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
+
+
+def printable(text: str) -> str:
+    """A table's text cannot move the cursor or colour the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def grid(rows: Iterable[Sequence[Any]], left: int = 1) -> list[str]:
+    """Aligned lines: the first `left` columns to the left, and the rest to the right."""
+    cells = [[" ".join(number(value).split()) for value in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append(
+            "  ".join(
+                c + g if j < left else g + c for j, (c, g) in enumerate(zip(row, gaps, strict=True))
+            ).rstrip()
+        )
+    return lines
+
+
+def paragraphs(*blocks: Iterable[str]) -> str:
+    return printable("\n\n".join(text for block in blocks if (text := "\n".join(block))))
+
+
+def bullets(notes: Iterable[str]) -> list[str]:
+    return [
+        textwrap.fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+        for note in notes
+    ]
+
+
+def errors_grid(sides: dict[str, Evaluation]) -> list[str]:
+    last = list(sides.values())[-1]
+    keys = ("mse", "rmse", "mae", "r2")
+    rows: list[list[Any]] = [["", "rows", "MSE", "RMSE", "MAE", "R²", *last.metrics]]
+    rows += [
+        [name, e.rows, *(getattr(e, key) for key in keys), *e.metrics.values()] for name, e in sides.items()
+    ]
+    rows.append(
+        ["Guessing the mean", last.rows, *(last.baseline[key] for key in keys), *[""] * len(last.metrics)]
+    )
+    for row in rows[1:]:
+        row[5] = None if row[5] is None else f"{row[5]:.3f}" if row[5] > -1000 else row[5]
+    return grid(rows)
+
+
+def _verdict(name: str, errors: Evaluation) -> list[str]:
+    said = (
+        [f"{name} {number(errors.rmse)} ± {number(errors.rmse_error, 2)} (one standard error)."]
+        if errors.rmse_error
+        else []
+    )
+    if errors.coverage is not None:
+        said.append(f"The {100 * errors.level:g}% ranges held {errors.coverage:.0%} of the rows.")
+    return [" ".join(said)] * bool(said)
+
+
+def evaluation_text(errors: Evaluation) -> str:
+    return paragraphs(errors_grid({"Model": errors}) + _verdict("RMSE", errors))
+
+
+def model_line(summary: Summary) -> str:
+    details, options, said = summary.details, summary.about["options"], [summary.model]
+    for key in ("degree", "alpha"):
+        if key in options:
+            said.append(f"{key} {number(details[key])}" + " (chosen by validation)" * (options[key] is None))
+    if "shrink" in details:
+        said.append("with the levels of large categories shrunk by their counts")
+    if summary.model == "mlp":
+        said.append(
+            f"hidden {','.join(map(str, options['hidden'])) or 'none'}, {options['optimizer']}, {details['epochs']:,} epochs"
+        )
+        if details["validation_rows"]:
+            said.append(
+                f"kept epoch {details['best_epoch']:,} by {details['validation_rows']:,} validation rows"
+            )
+    if "networks" in details:
+        said.append(f"{details['networks']} networks")
+    if details.get("rows", math.inf) + details.get("validation_rows", 0) < summary.about["rows"]:
+        said.append(f"on a sample of {details['rows']:,} rows")
+    return ", ".join(said) + ", of the target's logarithm" * summary.about["settings"]["log_target"]
+
+
+def _members(summary: Summary) -> list[str]:
+    rows = [
+        [m["model"], m["rows"], m["rmse"], f"{m['share']:.0%}" if m["share"] else "dropped"]
+        for m in summary.details.get("members", ())
+    ]
+    error = "held-out RMSE" + " (log)" * summary.about["settings"]["log_target"]
+    return grid([["Member", "rows seen", error, "share"], *rows]) if rows else []
+
+
+def _coefficients(summary: Summary, most: int) -> list[str]:
+    found = summary.coefficients
+    if found is None:
+        return []
+    table = found.table()
+    titles = {
+        "term": "Term",
+        "std_error": "std error",
+        "robust_std_error": "robust",
+        "lower": "95% from",
+        "upper": "to",
+    }
+    lines = grid([[titles.get(name, name) for name in table.columns], *table.head(most).rows()])
+    return lines + [f"… and {table.height - most:,} more terms: --json gives them all."] * (
+        table.height > most
+    )
+
+
+def summary_text(summary: Summary) -> str:
+    about, schema = summary.about, summary.encoder.schema
+    kinds = {"numeric": schema.numbers, "date": schema.dates, "category": schema.texts}
+    columns = ", ".join(f"{len(names):,} {kind}" for kind, names in kinds.items() if names) or "no"
+    head = [f"Read {t['name']}: {t['rows']:,} rows ({t['format']})."] if (t := about.get("table")) else []
+    head += [
+        f"Predicting {schema.target} from {columns} {'column' if len(schema.kinds) == 1 else 'columns'}.",
+        f"Model: {model_line(summary)}.",
+    ]
+    sides = {
+        name: errors
+        for name, side in (("Training", "train"), ("Test", "test"))
+        if (errors := summary.evaluation(side))
+    }
+    results = (
+        errors_grid(sides) if sides else ["A checkpoint from the middle of training: it has not been tested."]
+    )
+    if "Test" in sides:
+        results += _verdict("Test RMSE", sides["Test"])
+        kept = (
+            f"was then refitted on all {about['rows']:,} rows" if about["refitted"] else "is the tested one"
+        )
+        results.append(f"The model that is kept {kept}.")
+    elif sides:
+        results.append("No rows were held out, so the error on new rows is unknown, and larger than this.")
+    notes = ["Training was interrupted: this is the best model so far."] * about.get(
+        "interrupted", False
+    ) + summary.notes
+    return paragraphs(
+        head,
+        results,
+        _members(summary),
+        _coefficients(summary, MOST_TERMS if len(notes) < 4 else 14),
+        bullets(notes),
+    )
+
+
+def model_text(summary: Summary) -> str:
+    """What a model file holds."""
+    schema = summary.encoder.schema
+    kinds = {"Numbers": schema.numbers, "Dates": schema.dates, "Categories": schema.texts}
+    holds = [f"{kind}: {listed(list(names), 200)}." for kind, names in kinds.items() if names]
+    if summary.holds_rows:
+        holds.append(
+            "This file holds its training rows' features, which its kernel needs in order to predict. Share it as you would the table."
+        )
+    else:
+        holds.append(
+            "This file holds no training rows: only weights, category names, each column's median and range, and error sizes."
+        )
+    return paragraphs([summary_text(summary)], bullets(holds))
+
+
+def inspection_text(found: Inspection) -> str:
+    rows = [
+        [
+            c.name,
+            c.kind if c.levels is None else f"category, {c.levels:,} levels",
+            c.missing,
+            _plain(c.low),
+            _plain(c.high),
+            c.outliers,
+        ]
+        for c in found.columns
+    ]
+    cells = [
+        [_short("" if value is None else str(value)) for value in row]
+        for row in [found.head.columns, *found.head.rows()]
+    ]
+    shown = max(
+        n
+        for n in range(1, min(len(cells[0]), 40) + 1)
+        if n == 1 or max(map(_width, grid(row[:n] for row in cells))) <= WIDTH
+    )
+    first = grid([*row[:shown], *["…"] * (shown < len(row))] for row in cells)
+    return paragraphs(
+        [f"{found.name}: {found.rows:,} rows and {len(found.columns):,} columns ({found.format})."],
+        first,
+        grid([["Column", "kind", "missing", "from", "to", "outliers"], *rows], left=2),
+        bullets(found.notes),
+    )
+
+
+def _plain(value: Any) -> Any:
+    return f"{value:.10g}" if isinstance(value, float) else value
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 20 else text[:19] + "…"
