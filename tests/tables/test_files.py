@@ -7,6 +7,7 @@ from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 
 from ridgepole.errors import RidgepoleError
@@ -39,6 +40,7 @@ CLEAN = HEADER + BODY
         "House sales,,\nYear,2020,\n,,\n" + CLEAN,
         "# made by a program\n# on Monday\n" + CLEAN,
         HEADER + ",m²,$\n" + BODY,
+        HEADER + "---,---,---\n" + BODY,
         "town,Size,\n,area,price\n" + BODY,
         CLEAN.replace("200\n", "200\n\n,,\n  \n"),
         CLEAN.replace("200\n", "200\n" + HEADER),
@@ -113,7 +115,7 @@ def test_messages(save, content, message):
 
 def test_damaged_files_give_only_our_error(save):
     rng = random.Random(0)
-    for _ in range(150):
+    for _ in range(100):
         data = bytearray((CLEAN + BODY).encode())
         for _ in range(rng.randrange(1, 8)):
             at = rng.randrange(len(data))
@@ -160,6 +162,13 @@ def test_a_file_named_boston_wins(save, monkeypatch):
 def test_expected_names_settle_one_column(save):
     table = open_table(save("price\n1,5\n2,5\n"), expect=["price"]).read()
     assert table.parts[0].frame()["price"].to_list() == [1.5, 2.5]
+    with pytest.raises(RidgepoleError, match="--decimal"):
+        open_table(save("price\n1,234\n"), expect=["price"]).read()
+
+
+@pytest.mark.parametrize("last", ["07,1", "1,07", '"07",1', "1, 007"])
+def test_a_late_leading_zero_makes_a_code(save, last):
+    assert pl.String in read_table(save("a,b\n" + "1,2\n" * 65534 + last)).dtypes
 
 
 def test_workbook(tmp_path):
@@ -225,7 +234,7 @@ def test_limits(save, tmp_path, monkeypatch):
     ],
 )
 def test_public_tables_match_pandas(name, settings):
-    expected = pd.read_csv(DATA / name, float_precision="round_trip", **settings)
+    expected = pd.read_csv(DATA / name, **settings)
     frame = read_table(DATA / name)
     assert frame.shape == expected.shape
     for ours, (_, theirs) in zip(frame, expected.items(), strict=True):

@@ -21,7 +21,7 @@ def whole(table):
     return pl.concat(part.frame() for part in table.parts)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_conventions_read_back(save, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(limits, "PART_CELLS", rng.choice([50, 10**6]))

@@ -110,9 +110,12 @@ class _Head:
 
     def is_units(self, index: int) -> bool:
         cells = [plain_form(cell) for cell in filled(self.rows[index])]
+        if len(cells) > 1 and all(re.fullmatch(r":?[-=]+:?", cell) for cell in cells):
+            return True  # a rule under the header, or "no unit" throughout
+        cells = [cell for cell in cells if match_key(cell) not in MISSING_WORDS]
         units = [c for c in cells if KNOWN_UNIT.fullmatch(c) or re.fullmatch(r"[(\[].*[)\]]", c)]
-        units = [unit for unit in units if match_key(unit) not in MISSING_WORDS]
-        return bool(units) and self.tell(index, "w") > 0 and "v" not in self.sorts[index]
+        sure = any(not re.fullmatch("[A-Za-z]", unit) for unit in units) or len(units) == len(cells)
+        return sure and self.tell(index, "w") > 0 and "v" not in self.sorts[index]
 
     def is_title(self, index: int) -> bool:
         """Above a table with no header, only what cannot be a row of it is skipped."""
@@ -200,7 +203,8 @@ def _has_row_names(rows: Sequence[Row], width: int) -> bool:
     firsts = [row[0] for row in rows]
     numbered = all(re.fullmatch(r"\d+", cell) for cell in firsts) and firsts == sorted(firsts, key=int)
     unique = len(set(firsts)) == len(firsts) > 1 and all(len(row) == width for row in rows)
-    return unique and any(row[-1].strip() for row in rows) and (numbered or sort_of(firsts[0]) == "w")
+    in_use = unique and all(any(map(str.strip, column)) for column in zip(*rows, strict=True))
+    return in_use and (numbered or sort_of(firsts[0]) == "w")
 
 
 def _columns_in_use(rows: Sequence[Row], width: int) -> list[int]:

@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from ridgepole.errors import RidgepoleError
@@ -42,7 +43,7 @@ def split_lines(lines: Sequence[str], sep: str) -> Iterator[tuple[int, list[str]
     if sep == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     # Spaces are part of a cell as written, unless a quote follows them.
-    padded = sep == " " or any(f'{sep} "' in line for line in lines)
+    padded = sep == " " or f'{sep} "' in "".join(lines)
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=padded)
     return ((reader.line_num, row) for row in reader)
 
@@ -186,11 +187,11 @@ class TextPiece:
                 if "".join(row).strip() and not (spare and len(row) < layout.width):
                     raise self._wrong_width(line, row)
                 row = (row + [""] * layout.width)[: layout.width]
-            rows.append(row)
+            rows.append([cell or None for cell in row])
             lines.append(line)
             line = end
         schema = {str(column): pl.String for column in range(layout.width)}
-        frame = pl.DataFrame(rows, schema=schema, orient="row").select(pl.all().replace("", None))
+        frame = pl.DataFrame(rows, schema=schema, orient="row")
         return frame, pl.Series(lines, dtype=pl.Int64), blank
 
     def _wrong_width(self, line: int, row: list[str]) -> RidgepoleError:
@@ -235,8 +236,16 @@ class TextPiece:
 
 def _has_leading_zero(data: bytes, sep: str) -> bool:
     """Whether any cell may be a code such as 007, which parsing would turn into 7."""
-    pattern = rf'(?:^|[\n\t "\x{ord(sep):02x}])0[0-9]+(?:$|[\n\t "\x{ord(sep):02x}])'
-    return pl.Series([data]).cast(pl.String).str.contains(pattern).item()
+    dated = [mark for mark in b"/:.-" if mark != ord(sep)]  # 08:30, 01/02/2020
+    step = 1 << 18  # stays in the cache
+    for at in range(0, len(data), step):
+        block = data[at - 1 : at + step + 2] if at else b"\n" + data[: step + 2]
+        text = np.frombuffer(block.ljust(min(step, len(data) - at) + 3), np.uint8)
+        starts = (text[:-3] == ord(sep)) | (text[:-3] <= ord('"'))  # after a line end, space or quote too
+        zeros = starts & (text[1:-2] == ord("0")) & (text[2:-1] >= ord("0")) & (text[2:-1] <= ord("9"))
+        if zeros.any() and not np.isin(text[3:][zeros], dated).all():
+            return True
+    return False
 
 
 def _in_all(masks: Iterator[pl.Series]) -> pl.Series | None:

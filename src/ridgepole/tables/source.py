@@ -140,6 +140,8 @@ def _first_pass(
     piece, file = job
     numeric = {name for name, kind in kinds.items() if kind in (None, "number")}
     cells = piece.load(list(kinds) or None, numeric)
+    if not cells.frame.height:
+        return _Draft(Part(0, 0, piece, {}, None), {}, cells.skipped)
     columns = survey(cells.frame if kinds else pl.DataFrame(), kinds, options.date_format)
     tallies = {name: column.tally for name, column in columns.items()}
     for name in cells.parsed:

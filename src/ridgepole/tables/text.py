@@ -25,7 +25,7 @@ from ridgepole.tables.words import match_key
 BLOCK = 1 << 20
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _IN_PLACE = ("utf-8", "gb18030", "gbk", "gb2312", "cp1252", "iso8859-1", "ascii")  # can be cut at any line
-_LINE = re.compile(rb"[^\r\n]*(?:\r{0,2}\n|\r)|[^\r\n]+")
+_LINE = re.compile(rb"[^\r\n]++(?:\r{0,2}\n|\r|\Z)|\r{0,2}\n|\r")
 _PROVEN_POINT = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?")
 
 
@@ -171,7 +171,7 @@ def open_text(
     sample = [[row[column] for column in layout.kept] for row in body]
     types = zip(layout.names, map(_plain_type, zip(*sample[:-1], strict=True)), strict=False)
     plain = {own: dtype for own, dtype in types if dtype}
-    row_bytes = sum(map(len, raw)) / len(raw)
+    row_bytes = max(layout.width, sum(map(len, raw)) / len(raw))
 
     def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
         direct = text.in_place and not zipped
@@ -197,7 +197,7 @@ def open_text(
         has_header,
         layout.notes,
         False,
-        sep,
+        sep if layout.width > 1 else "\t",  # an unused separator must not suggest a decimal mark
         sample,
     )
 

@@ -14,7 +14,7 @@ MISSING_WORDS = frozenset(
     | {"-", "--", "---", "–", "—", "——", "/", "无", "暂无", "暂无数据", "未知", "缺失", "空", "不详"}
     | {cell.casefold() for cell in ERROR_CELLS}
 )
-SPACES = " \t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+SPACES = " \0\t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 
 
 def match_key(text: str) -> str:

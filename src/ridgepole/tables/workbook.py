@@ -103,7 +103,7 @@ def _best_sheet(
     wanted = set(map(match_key, expect))
     found, problems = [], []
     for title in titles:
-        sheet = book.get_sheet_by_name(title)
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
         if sheet.start is None:
             continue
         try:
