@@ -7,8 +7,9 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.settings import MLP, Auto, Deep, Kernel, Linear, Polynomial, Ridge
 
 if TYPE_CHECKING:
+    from ridgepole import figures
     from ridgepole.analysis.synthetic import generate
-    from ridgepole.runner import Runner, inspect
+    from ridgepole.runner import Runner, inspect, sweep
     from ridgepole.tables import read_table
 
 __version__ = "0.1.0"
@@ -22,16 +23,26 @@ __all__ = [
     "Ridge",
     "RidgepoleError",
     "Runner",
+    "figures",
     "generate",
     "inspect",
     "read_table",
+    "sweep",
 ]
 
 # These load NumPy and Polars, so each is imported on first use and `ridgepole --help` stays quick.
-_HOMES = {"Runner": "runner", "inspect": "runner", "generate": "analysis.synthetic", "read_table": "tables"}
+_HOMES = {
+    "Runner": "runner",
+    "inspect": "runner",
+    "sweep": "runner",
+    "generate": "analysis.synthetic",
+    "read_table": "tables",
+}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "figures":
+        return import_module("ridgepole.figures")
     if name not in _HOMES:
         raise AttributeError(f"module 'ridgepole' has no attribute {name!r}")
     return getattr(import_module(f"ridgepole.{_HOMES[name]}"), name)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ridgepole.errors import RidgepoleError
 from ridgepole.features.matrix import Array
 from ridgepole.settings import GENERATED_ROWS, is_number, require, require_choice, require_whole
 
@@ -32,6 +33,20 @@ def curve_of(function: str | Function) -> Curve:
     return CURVES[function]
 
 
+def values_of(function: Function, x: Array) -> Array:
+    """`function` of each x, whether it takes an array or only one number at a time."""
+    try:
+        y = function(x)
+    except (TypeError, ValueError):
+        y = [function(value) for value in x.tolist()]
+    found = np.array(y, float).reshape(-1)
+    if len(found) not in (1, len(x)) or not np.isfinite(found).all():
+        raise RidgepoleError(
+            f"The function must give one finite number for each x from {x.min():g} to {x.max():g}."
+        )
+    return np.broadcast_to(found, x.shape)
+
+
 def generate(
     function: str | Function,
     rows: int = GENERATED_ROWS,
@@ -51,8 +66,11 @@ def generate(
     require_whole("seed", seed, 0)
     require("noise", noise, is_number(noise) and noise >= 0, "a standard deviation, 0 or more")
     require("outliers", outliers, is_number(outliers) and 0 <= outliers <= 1, "a share from 0 to 1")
+    ends = curve.interval if interval is None else interval
+    ordered = np.shape(ends) == (2,) and all(map(is_number, ends)) and ends[0] < ends[1]
+    require("interval", interval, ordered, "two rising numbers, such as (0, 1)")
     random = np.random.default_rng(seed)
-    x = random.uniform(*(interval or curve.interval), rows)
-    y = curve.function(x) + noise * random.standard_normal(rows)
+    x = random.uniform(ends[0], ends[1], rows)
+    y = values_of(curve.function, x) + noise * random.standard_normal(rows)
     y[random.choice(rows, round(outliers * rows), replace=False)] *= 5
     return pl.DataFrame({"x": x, "y": y})

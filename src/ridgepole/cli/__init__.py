@@ -4,15 +4,16 @@ import click
 
 from ridgepole import __version__
 from ridgepole.cli.demo import demo
+from ridgepole.cli.sweep import sweep
 from ridgepole.cli.tables import generate, inspect
 from ridgepole.cli.terminal import Commands
 from ridgepole.cli.train import train
-from ridgepole.cli.use import evaluate, predict
+from ridgepole.cli.use import evaluate, explain, predict
 
 
 @click.group(
     cls=Commands,
-    commands=[demo, inspect, train, evaluate, predict, generate],
+    commands=[demo, inspect, train, evaluate, predict, explain, sweep, generate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="ridgepole")

@@ -10,7 +10,12 @@ from ridgepole.settings import LEVEL, MLP, Auto, Linear, Polynomial
 @click.command()
 @options.as_json
 def demo(as_json: bool) -> None:
-    """Compare the models on the bundled Boston table, and predict one row."""
+    """Compare the models on the bundled Boston table, and predict one row.
+
+    \b
+    Example:
+      ridgepole demo
+    """
     import tempfile
     from pathlib import Path
 
@@ -40,8 +45,9 @@ def demo(as_json: bool) -> None:
         ]
     )
     example = (
-        f"Saved and loaded again, auto gives one test row a prediction of {number(found['prediction'], 3)}, with a {LEVEL:.0%} range "
-        f"of {number(found['lower'], 3)} to {number(found['upper'], 3)}.\nIts true value is {number(found['MEDV'], 3)}."
+        f"Saved and loaded again, auto gives one test row a prediction of {number(found['prediction'], 3)},\n"
+        f"with a {LEVEL:.0%} range of {number(found['lower'], 3)} to {number(found['upper'], 3)}. "
+        f"Its true value is {number(found['MEDV'], 3)}."
     )
     credit = "Median house values in $1,000s, from Harrison and Rubinfeld (1978)."
     click.echo(

@@ -1,4 +1,4 @@
-"""Options that several commands share. Those left unset are not passed on, so each default stays in `settings`."""
+"""Options that several commands share. Unset ones are not passed on, so defaults stay in `settings`."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ridgepole.errors import UsageError
+from ridgepole.report.formats import figure_format
 from ridgepole.settings import LEARNING_RATES, LEVEL, LOSSES, MLP, MODELS, OPTIMIZERS, SCALES, Model, Settings
 
 Decorator = Callable[[Any], Any]
@@ -36,6 +37,16 @@ def _widths(context: click.Context, option: click.Parameter, text: str | None) -
         raise click.BadParameter(f"give widths such as 20 or 64,64, not {text!r}.") from None
 
 
+def figure_path(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    if path is not None:
+        figure_format(path)
+    return path
+
+
+def plot(text: str, flag: str = "--plot") -> Decorator:
+    return click.option(flag, metavar="FILE", callback=figure_path, help=f"{text} PNG, SVG or PDF.")
+
+
 def _switch(flag: str, name: str, value: bool, text: str) -> Decorator:
     return click.option(flag, name, is_flag=True, callback=lambda _, __, on: value if on else None, help=text)
 
@@ -48,6 +59,7 @@ level = click.option(
     show_default=True,
     help="The share of true values that a range should hold.",
 )
+as_of = click.option("--as-of", metavar="DATE", help="Value every row at this date, such as 2025-06-30.")
 target = click.option("--target", metavar="COL", help="The column to predict. Without a header, the last.")
 reading = group(
     click.option("--encoding", help="Such as utf-8, gbk or cp1252. [default: detected]"),
@@ -106,8 +118,8 @@ model_options = group(
         "--hidden",
         metavar="WIDTHS",
         callback=_widths,
-        help=f"mlp: layer widths. [default: {','.join(map(str, MLP().hidden))}]",
-    ),  # type: ignore[arg-type]
+        help=f"mlp: layer widths. [default: {str(MLP.hidden).strip('()').replace(' ', '')}]",
+    ),
     click.option("--optimizer", type=click.Choice(OPTIMIZERS), help=f"mlp. [default: {MLP.optimizer}]"),
     click.option("--loss", type=click.Choice(LOSSES), help=f"mlp. [default: {MLP.loss}]"),
     click.option(
@@ -122,7 +134,8 @@ model_options = group(
     click.option(
         "--patience",
         type=int,
-        help="mlp: epochs to wait for a better validation loss; 0 never stops early. [default: by the table's size]",
+        help="mlp: epochs to wait for a better validation loss; 0 never stops early. "
+        "[default: by the table's size]",
     ),
 )
 

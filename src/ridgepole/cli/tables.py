@@ -5,22 +5,25 @@ from typing import Any
 import click
 
 from ridgepole.cli import options
+from ridgepole.cli.outputs import write_figure
 from ridgepole.cli.terminal import ProgressBar, check_outputs, show_json
+from ridgepole.errors import UsageError
 from ridgepole.settings import GENERATED_ROWS, Settings
 
 
 @click.command()
 @click.argument("file", metavar="TABLE|MODEL")
+@options.plot("Draw each column's box plot before and after clipping.")
 @options.roles
 @options.machines
 @options.reading
 @options.as_json
-def inspect(file: str, as_json: bool, **given: Any) -> None:
+def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
     """Show how a table is read, or what a saved model holds.
 
     \b
     Examples:
-      ridgepole inspect homes.csv
+      ridgepole inspect homes.csv --plot boxes.pdf
       ridgepole inspect homes.ridgepole
     """
     from ridgepole import runner
@@ -29,7 +32,10 @@ def inspect(file: str, as_json: bool, **given: Any) -> None:
     from ridgepole.report.text import inspection_text, model_text
 
     found: Any
+    check_outputs([plot], [file])
     if is_model_file(file):
+        if plot is not None:
+            raise UsageError(f"--plot draws a table's columns, and {file} is a model. Try evaluate --plot.")
         found = summary_of_file(file)
         with blamed_on(file):
             text = model_text(found)
@@ -43,6 +49,10 @@ def inspect(file: str, as_json: bool, **given: Any) -> None:
         show_json(found.to_dict())
     else:
         click.echo(text)
+    if plot is not None:
+        from ridgepole import figures
+
+        write_figure(figures.boxes(found), plot)
 
 
 @click.command()
@@ -58,7 +68,8 @@ def inspect(file: str, as_json: bool, **given: Any) -> None:
 )
 @click.option("--seed", type=int, default=Settings.seed, show_default=True)
 @click.option("-o", "--output", metavar="FILE", help="[default: CSV on stdout]")
-def generate(function: str, output: str | None, **given: Any) -> None:
+@options.plot("Draw the points and the true curve.")
+def generate(function: str, output: str | None, plot: str | None, **given: Any) -> None:
     """Make x,y points from a known function.
 
     line is y = 1.2x + 0.5 on [-10, 10] with noise 2. sine is y = sin(2 pi x) on [0, 1] with noise 0.5.
@@ -70,5 +81,10 @@ def generate(function: str, output: str | None, **given: Any) -> None:
     from ridgepole.analysis import synthetic
     from ridgepole.tables import write_table
 
-    check_outputs([output], [])
-    write_table([synthetic.generate(function, **given)], output)
+    check_outputs([output, plot], [])
+    points = synthetic.generate(function, **given)
+    write_table([points], output)
+    if plot is not None:
+        from ridgepole import figures
+
+        write_figure(figures.points(points, truth=function), plot)

@@ -1,5 +1,6 @@
 """Results go to stdout; progress, notices and errors to stderr."""
 
+import codecs
 import json
 import logging
 import math
@@ -17,6 +18,7 @@ import click
 from ridgepole.errors import RidgepoleError, UsageError
 
 INTERRUPTED = 130
+_IN_ASCII = {"²": "2", "±": "+/-", "…": "...", "−": "-", "–": "-", "×": "x", "α": "alpha"}
 
 
 class Commands(click.Group):
@@ -52,11 +54,20 @@ class _Notices(logging.Handler):
         notice(record.getMessage())
 
 
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    """What a code page lacks: a sign in plain letters, and a name as escapes, so two names still differ."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = "".join(_IN_ASCII.get(c, c) for c in error.object[error.start : error.end])
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
 @contextmanager
 def _terminal() -> Iterator[None]:
     """Shows the library's notices, and lets `kill` unwind, so that temporary files are removed."""
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")
+    codecs.register_error("ridgepole", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="ridgepole")
     logger, handler = logging.getLogger("ridgepole"), _Notices()
     level, main = logger.level, threading.current_thread() is threading.main_thread()
     logger.addHandler(handler)
@@ -101,7 +112,7 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
 
 
 class ProgressBar:
-    """A `workers.Progress` that stays hidden for quick work. Without a terminal it prints a line now and then."""
+    """A `workers.Progress` that stays hidden for quick work. Off a terminal it prints a line at times."""
 
     def __init__(self) -> None:
         self._bar: Any = None

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from ridgepole.cli import options
-from ridgepole.cli.terminal import INTERRUPTED, ProgressBar, check_outputs, notice, show_json
+from ridgepole.cli import options, outputs
+from ridgepole.cli.terminal import INTERRUPTED, ProgressBar, check_outputs, notice
 from ridgepole.errors import UsageError
-from ridgepole.settings import MODELS, Auto
+from ridgepole.settings import MLP, MODELS, Auto
 
 
 @click.command()
@@ -20,6 +20,7 @@ from ridgepole.settings import MODELS, Auto
     "--validation", metavar="TABLE", help="Choose settings, stop early and calibrate ranges on this table."
 )
 @click.option("--test-output", metavar="FILE", help="Write the held-out rows with their predictions.")
+@outputs.asked
 @options.no_refit
 @options.preparing
 @click.option("--time-limit", type=float, metavar="SECONDS", help="Train less, to finish in about this time.")
@@ -36,31 +37,48 @@ def train(
     \b
     Examples:
       ridgepole train homes.csv --target price -o homes.ridgepole
-      ridgepole train sales.xlsx --target price --time date
-      ridgepole train boston --target MEDV --model mlp --hidden 20
+      ridgepole train sales.xlsx --target price --time date --ratio-study --report sales.html
+      ridgepole train boston --target MEDV --model mlp --hidden 20 --plot loss=loss.png
     """
     chosen = options.make_model(model, given)
     if given["test"] and given["test_size"]:
         raise UsageError("--test gives the test rows, so --test-size cannot also hold some out.")
+    wanted = outputs.Wanted.of(given)
+    if wanted.study and not given["test"] and given["test_size"] == 0:
+        raise UsageError("A ratio study is of held-out rows, and --test-size 0 leaves none.")
+    if model != MLP.name and any(kind == "loss" for kind, _ in wanted.plots):
+        raise UsageError("Only --model mlp has a loss for each epoch to plot.")
     checkpoint = None if given["checkpoint"] == output else given["checkpoint"]
-    check_outputs([output, checkpoint, given["test_output"]], [table, given["test"], given["validation"]])
+    check_outputs(
+        [output, checkpoint, given["test_output"], *wanted.paths], [table, given["test"], given["validation"]]
+    )
     from ridgepole.runner import Runner
+    from ridgepole.runner.interrupts import Patient
 
-    with ProgressBar() as progress:
-        runner = Runner(chosen, progress=progress, **options.take(given, options.SETTINGS))
-        try:
-            runner.train(
-                table, target, **options.take(given, ("test", "validation", "test_output", *options.READING))
-            )
-        except KeyboardInterrupt:
-            if not runner.trained:
-                raise
-    if output is not None:
-        runner.save(output)
-    if as_json:
-        show_json(runner.summary.to_dict())
-    else:
-        click.echo(str(runner))
+    runner, interrupted = None, False
+    how = options.take(given, ("test", "validation", "test_output", "by", *options.READING))
+    try:
+        with ProgressBar() as progress:
+            runner = Runner(chosen, progress=progress, **options.take(given, options.SETTINGS))
+            runner.train(table, target, **how)
+    except KeyboardInterrupt:
+        if runner is None or not runner.trained:
+            raise
+        interrupted = True
+    # The model is saved before anything else can go wrong.
+    with Patient() as stop:
+        stop.defer()
+        if output is not None:
+            runner.save(output)
     notice(runner.why_no_range(), f"Saved the model as {output}." if output else None)
-    if runner.summary.about["interrupted"]:
+    found = runner.evidence()
+    try:
+        found = runner.evidence(ratio_study=True) if wanted.study else found
+    finally:  # a ratio study that fails does not hide the errors
+        outputs.show(
+            runner.summary.to_dict() if as_json else str(runner), found.errors and found.errors.ratio_study
+        )
+    if not stop.asked:
+        wanted.write(found)
+    if interrupted or stop.asked:
         raise click.exceptions.Exit(INTERRUPTED)

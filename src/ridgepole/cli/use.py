@@ -1,11 +1,12 @@
-"""The commands that use a saved model: `evaluate` and `predict`."""
+"""The commands that use a saved model: `evaluate`, `predict` and `explain`."""
 
 from typing import Any
 
 import click
 
-from ridgepole.cli import options
+from ridgepole.cli import options, outputs
 from ridgepole.cli.terminal import ProgressBar, check_outputs, notice, show_json
+from ridgepole.errors import UsageError
 
 
 def load(model: str, progress: ProgressBar, given: dict[str, Any]) -> Any:
@@ -17,6 +18,7 @@ def load(model: str, progress: ProgressBar, given: dict[str, Any]) -> Any:
 @click.command()
 @click.argument("model")
 @click.argument("table")
+@outputs.asked
 @options.level
 @options.machines
 @options.reading
@@ -25,20 +27,22 @@ def evaluate(model: str, table: str, level: float, as_json: bool, **given: Any) 
     """Score a saved model on a table that has the target.
 
     \b
-    Example:
+    Examples:
       ridgepole evaluate homes.ridgepole recent.csv
+      ridgepole evaluate homes.ridgepole recent.csv --ratio-study --by district --report recent.html
     """
+    wanted = outputs.Wanted.of(given)
+    check_outputs(wanted.paths, [model, table])
     from ridgepole.report.text import evaluation_text
 
     with ProgressBar() as progress:
-        errors = load(model, progress, given).evaluate(
-            table, level=level, **options.take(given, options.READING)
-        )
-    if as_json:
-        show_json(errors.to_dict())
-    else:
-        click.echo(evaluation_text(errors))
-    notice(*errors.notes)
+        runner = load(model, progress, given)
+        found = runner.evidence(table, level=level, **wanted.study, **options.take(given, options.READING))
+    outputs.show(
+        found.errors.to_dict() if as_json else evaluation_text(found.errors), found.errors.ratio_study
+    )
+    notice(*found.errors.notes)
+    wanted.write(found)
 
 
 @click.command()
@@ -48,7 +52,7 @@ def evaluate(model: str, table: str, level: float, as_json: bool, **given: Any) 
     "-o", "--output", metavar="FILE", help="CSV, xlsx or Parquet, by the ending. [default: CSV on stdout]"
 )
 @options.level
-@click.option("--as-of", metavar="DATE", help="Value every row at this date, such as 2025-06-30.")
+@options.as_of
 @options.machines
 @options.reading
 @options.as_json
@@ -62,8 +66,6 @@ def predict(
       ridgepole predict homes.ridgepole new.csv -o valued.xlsx
       ridgepole predict homes.ridgepole unsold.csv --as-of 2025-06-30 --level 0.8
     """
-    from ridgepole.errors import UsageError
-
     if as_json and output is not None:
         raise UsageError("--json prints the predictions, and -o writes them to a file. Choose one.")
     check_outputs([output], [model, table])
@@ -76,3 +78,55 @@ def predict(
         else:
             notes = runner.write_predictions(table, output, level, as_of=as_of, **reading)
     notice(*notes, runner.why_no_range(level), f"Wrote {output}." if output else None)
+
+
+def _row_numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:
+    try:
+        spans = [
+            [int(end) for end in span.split("-", 1)] for span in ([] if text is None else text.split(","))
+        ]
+        if all(0 <= span[-1] - span[0] < 1_000_000 for span in spans):
+            return [row for span in spans for row in range(span[0], span[-1] + 1)]
+    except ValueError:
+        pass
+    raise click.BadParameter(f"give rows such as 7 or 1,4-6, not {text!r}.")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("table")
+@click.option("--comparables", metavar="TABLE", help="Also find the five most similar rows of this table.")
+@click.option(
+    "--rows", metavar="1,4-6", callback=_row_numbers, help="Only these rows, counting from 1. [default: all]"
+)
+@click.option("-o", "--output", metavar="FILE", help="Write a table: CSV, xlsx or Parquet, by the ending.")
+@options.level
+@options.as_of
+@options.machines
+@options.reading
+@options.as_json
+def explain(
+    model: str, table: str, comparables: str | None, output: str | None, as_json: bool, **given: Any
+) -> None:
+    """Show what each column adds to each row's prediction.
+
+    \b
+    Examples:
+      ridgepole explain homes.ridgepole new.csv --rows 3 --comparables sales.csv
+      ridgepole explain homes.ridgepole new.csv -o reasons.xlsx
+    """
+    check_outputs([output], [model, table, comparables])
+    with ProgressBar() as progress:
+        how = options.take(given, ("level", "as_of", *options.READING))
+        found = load(model, progress, given).explain(table, comparables, only=given["rows"], **how)
+    from ridgepole.report.reasons import explanation_text
+    from ridgepole.tables import write_table
+
+    if output is not None:
+        write_table([found.table()], output, found.source)
+    if as_json:
+        show_json(found.to_dict())
+    elif output is None:
+        for block in explanation_text(found):
+            click.echo(block)
+    notice(*found.notes, f"Wrote {output}." if output else None)

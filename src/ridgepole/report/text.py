@@ -26,12 +26,18 @@ def number(value: Any, digits: int = 4) -> str:
     return f"{value:.{digits}g}"
 
 
+def r_squared(value: float | None) -> str:
+    return f"{value:z.3f}" if value is not None and value > -1000 else number(value)
+
+
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
 
 
 def printable(text: str) -> str:
     """A table's text cannot move the cursor or colour the terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
@@ -72,7 +78,7 @@ def errors_grid(sides: dict[str, Evaluation]) -> list[str]:
         ["Guessing the mean", last.rows, *(last.baseline[key] for key in keys), *[""] * len(last.metrics)]
     )
     for row in rows[1:]:
-        row[5] = None if row[5] is None else f"{row[5]:.3f}" if row[5] > -1000 else row[5]
+        row[5] = r_squared(row[5])
     return grid(rows)
 
 
@@ -100,7 +106,8 @@ def model_line(summary: Summary) -> str:
         said.append("with the levels of large categories shrunk by their counts")
     if summary.model == "mlp":
         said.append(
-            f"hidden {','.join(map(str, options['hidden'])) or 'none'}, {options['optimizer']}, {details['epochs']:,} epochs"
+            f"hidden {','.join(map(str, options['hidden'])) or 'none'}, "
+            f"{options['optimizer']}, {details['epochs']:,} epochs"
         )
         if details["validation_rows"]:
             said.append(
@@ -184,11 +191,13 @@ def model_text(summary: Summary) -> str:
     holds = [f"{kind}: {listed(list(names), 200)}." for kind, names in kinds.items() if names]
     if summary.holds_rows:
         holds.append(
-            "This file holds its training rows' features, which its kernel needs in order to predict. Share it as you would the table."
+            "This file holds its training rows' features, which its kernel needs in order to predict. "
+            "Share it as you would the table."
         )
     else:
         holds.append(
-            "This file holds no training rows: only weights, category names, each column's median and range, and error sizes."
+            "This file holds no training rows: only weights, category names, "
+            "each column's median and range, and error sizes."
         )
     return paragraphs([summary_text(summary)], bullets(holds))
 
@@ -206,7 +215,7 @@ def inspection_text(found: Inspection) -> str:
         for c in found.columns
     ]
     cells = [
-        [_short("" if value is None else str(value)) for value in row]
+        [short("" if value is None else str(value)) for value in row]
         for row in [found.head.columns, *found.head.rows()]
     ]
     shown = max(
@@ -227,5 +236,5 @@ def _plain(value: Any) -> Any:
     return f"{value:.10g}" if isinstance(value, float) else value
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= 20 else text[:19] + "…"
+def short(text: str, most: int = 20) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

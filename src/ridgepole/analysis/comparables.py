@@ -1,0 +1,110 @@
+"""The sales that a model finds most like a row.
+
+Each column is laid out along a ruler in the target's units: the distance between two values is how far the
+prediction travels, up or down, on the way from one to the other. So a column counts for as much as it
+matters to the model, and one that the model ignores counts for nothing.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ridgepole.analysis.probing import cells, taken, varied
+from ridgepole.features.columns import Raw
+from ridgepole.features.labelled import Chunk
+from ridgepole.features.matrix import Array, evenly
+from ridgepole.features.split import ROW
+from ridgepole.pipeline.applying import Matched
+from ridgepole.pipeline.fitted import Pipeline
+
+COUNT = 5
+MARKS = 13  # on a number's ruler
+PROBES = 12  # the sales on which each ruler is measured
+LEVEL_PREDICTIONS = 2400  # a category with many levels is measured on fewer
+
+
+@dataclass(frozen=True)
+class Comparable:
+    row: int  # in its own table, from 1
+    price: float
+    adjusted_price: float  # plus the model's value of the differences from the explained row
+    distance: float  # in the target's units
+    values: dict[str, Any]  # of the model's columns
+    others: dict[str, Any]  # the table's other cells, such as an address
+
+
+@dataclass(frozen=True)
+class Rulers:
+    pipeline: Pipeline
+    numbers: list[tuple[Array, Array, float]]  # marks, their places, and how far a gap is from the median
+    levels: list[Array]  # each level's place; the last is for a level that training never saw
+    mismatch: Array  # for each category: how far apart two levels are even when they are worth the same
+
+    def place(self, raw: Raw) -> tuple[Array, Array]:
+        """(rulers, rows) of places, and (categories, rows) of codes."""
+        encoder, places = self.pipeline.encoder, []
+        for values, fill, (marks, along, gap) in zip(raw.numbers.T, encoder.fill, self.numbers, strict=True):
+            missing = np.isnan(values)
+            places += [np.interp(np.where(missing, fill, values), marks, along)]
+            places += [gap * missing] if gap else []
+        codes = encoder.encode(raw).codes.T
+        places += [along[code] for along, code in zip(self.levels, codes, strict=True)]
+        return np.array(places).reshape(len(places), len(raw)), codes
+
+
+def measure(pipeline: Pipeline, sales: Raw, threads: int) -> Rulers:
+    encoder, probes = pipeline.encoder, taken(sales, evenly(len(sales), PROBES))
+    numbers, levels, mismatch = [], [], []
+    for j, values in enumerate(sales.numbers.T):
+        known = np.append(values, [encoder.low[j], encoder.high[j], encoder.fill[j]])
+        marks = np.unique(np.nanquantile(known, np.linspace(0, 1, MARKS), method="nearest"))
+        found = varied(pipeline, probes, j, [*marks, encoder.fill[j], np.nan], threads)
+        steps = abs(np.diff(found, axis=0)).mean(axis=1)
+        numbers.append((marks, np.append(0, steps[:-2].cumsum()), float(steps[-1])))
+    for j, category in enumerate(encoder.levels, len(numbers)):
+        some = probes[: max(LEVEL_PREDICTIONS // len(category.labels), 1)]
+        found = varied(pipeline, some, j, [*category.labels, "\0 unseen"], threads)
+        found -= found[0]
+        shares = category.counts / category.counts.sum()
+        levels.append(found.mean(axis=1))
+        mismatch.append(np.sqrt((shares @ (found[:-1] - shares @ found[:-1]) ** 2).mean()))
+    return Rulers(pipeline, numbers, levels, np.array(mismatch))
+
+
+def comparables(pipeline: Pipeline, raw: Raw, predicted: Array, table: Matched) -> list[list[Comparable]]:
+    """For each row, the nearest of all the table's priced rows. Of equals, the earlier comes first."""
+    schema, sales = pipeline.schema, table.labelled(pipeline.schema.target)
+    rulers = measure(pipeline, schema.gather(sales.sample), table.workers.threads)
+    places, codes = rulers.place(raw)
+
+    def nearest(chunk: Chunk) -> list[list[Comparable]]:
+        frame = sales.usable(chunk.frame())
+        pool, found = schema.gather(frame), list[list[Comparable]]()
+        their_places, their_codes = rulers.place(pool)
+        chosen = []
+        for row in range(len(raw) if len(pool) else 0):
+            squares = ((their_places - places[:, row, None]) ** 2).sum(axis=0)
+            squares += ((their_codes != codes[:, row, None]) * rulers.mismatch[:, None] ** 2).sum(axis=0)
+            last = min(COUNT, len(pool)) - 1
+            near = np.flatnonzero(~(squares > np.partition(squares, last)[last]))
+            near = near[np.argsort(squares[near], kind="stable")[:COUNT]]
+            chosen.append((near, np.sqrt(squares[near])))
+        if not chosen:
+            return [[] for _ in range(len(raw))]
+        used, original = np.unique([near for near, _ in chosen]), chunk.part.original()
+        spare = [n for n in original.columns if chunk.renames.get(n, n) not in (*schema.kinds, schema.target)]
+        facts = {}
+        for at, value in zip(used.tolist(), pipeline.predict(taken(pool, used)).tolist(), strict=True):
+            position, price = frame[ROW][at], frame[schema.target][at]
+            others = {name: original[name][position - chunk.part.start] for name in spare}
+            facts[at] = position + 1, price, price - value, cells(pipeline.encoder, pool, at), others
+        for own, (near, distances) in zip(predicted.tolist(), chosen, strict=True):
+            pairs = zip((facts[at] for at in near.tolist()), distances.tolist(), strict=True)
+            found.append([Comparable(f[0], f[1], own + f[2], distance, *f[3:]) for f, distance in pairs])
+        return found
+
+    best: list[list[Comparable]] = [[] for _ in range(len(raw))]
+    for found in table.workers.map(nearest, table.chunks, "Comparing"):
+        best = [sorted(a + b, key=lambda c: c.distance)[:COUNT] for a, b in zip(best, found, strict=True)]
+    return best

@@ -1,0 +1,101 @@
+"""What `train` and `evaluate` can give besides their errors: a page, figures and a ratio study."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from ridgepole.cli import options
+from ridgepole.cli.terminal import notice, show_json
+from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.report.formats import KINDS, figure_format
+
+
+def _plots(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, str]]:
+    found = []
+    for text in texts:
+        kind, named, path = text.partition("=")
+        if not (named and kind.isalpha()):
+            kind, path = KINDS[0], text
+        if kind not in KINDS:
+            raise UsageError(
+                f'--plot has no figure "{kind}".{suggestion(kind, KINDS)} There are: {", ".join(KINDS)}. '
+                f"For a file of that name, write ./{text}."
+            )
+        figure_format(path)
+        found.append((kind, path))
+    return found
+
+
+truth = click.option(
+    "--truth", type=click.Choice(["line", "sine"]), help="The function that `generate` made the table from."
+)
+asked = options.group(
+    click.option("--report", metavar="PAGE.html", help="Write a page with the results, figures and reasons."),
+    click.option("--ratio-study", is_flag=True, help="Add the IAAO figures: median ratio, COD, PRD and PRB."),
+    click.option("--by", metavar="COL", help="Give the ratio study for each value of this column too."),
+    click.option(
+        "--plot",
+        metavar="[KIND=]FILE",
+        multiple=True,
+        callback=_plots,
+        help=f"Draw a figure as PNG, SVG or PDF; repeat it for several. Kinds: {', '.join(KINDS)}. "
+        f"[default: {KINDS[0]}]",
+    ),
+    truth,
+)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    report: str | None
+    plots: list[tuple[str, str]]
+    truth: str | None
+    study: dict[str, Any]  # keywords for `Runner.evidence`; empty for no ratio study
+
+    @staticmethod
+    def of(given: dict[str, Any]) -> "Wanted":
+        if given["truth"] and not any(kind in ("overview", "fit") for kind, _ in given["plot"]):
+            raise UsageError("--truth adds the true curve to a figure, so it goes with --plot fit=FILE.")
+        study = {"ratio_study": True, "by": given["by"]} if given["ratio_study"] or given["by"] else {}
+        return Wanted(given["report"], given["plot"], given["truth"], study)
+
+    @property
+    def paths(self) -> list[str | None]:
+        return [self.report, *(path for _, path in self.plots)]
+
+    def write(self, evidence: Any) -> None:
+        """One figure that cannot be drawn does not stop the others."""
+        if self.report is not None:
+            from ridgepole.report.page import render
+
+            render(evidence).save(self.report)
+            notice(f"Wrote {self.report}.")
+        failures = []
+        for kind, path in self.plots:
+            from ridgepole.report.figures import model_figure
+
+            try:
+                write_figure(model_figure(kind, evidence, self.truth), path)
+            except RidgepoleError as error:
+                failures.append(f"{path} was not written. {error}")
+        if failures:
+            raise RidgepoleError("\n".join(failures))
+
+
+def write_figure(figure: Any, path: str) -> None:
+    from ridgepole.report.canvas import save
+
+    save(figure, path)
+    notice(f"Wrote {path}.")
+
+
+def show(result: str | dict[str, Any], study: Any) -> None:
+    """A command's text or JSON, with the ratio study if there is one."""
+    if isinstance(result, dict):
+        show_json(result | ({"ratio_study": study.to_dict()} if study else {}))
+        notice(*(study.notes if study else ()))
+        return
+    from ridgepole.report.reasons import ratio_text
+
+    click.echo(f"{result}\n\n{ratio_text(study)}" if study else result)

@@ -1,0 +1,128 @@
+"""Results as whole Matplotlib figures."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ridgepole.analysis.curves import Clipping, Scene
+from ridgepole.analysis.evidence import Evidence
+from ridgepole.analysis.sweeping import Sweep
+from ridgepole.analysis.synthetic import Function
+from ridgepole.errors import RidgepoleError
+from ridgepole.report import drawing
+from ridgepole.report.canvas import label, panels, styled
+from ridgepole.report.text import number
+
+MOST_BOXES, MOST_BARS, MOST_EFFECTS = 60, 20, 12
+TITLES = {
+    "fit": "The fitted curve",
+    "loss": "Loss by epoch",
+    "predicted": "Predicted against actual",
+    "residuals": "Residuals",
+    "ratios": "Ratios by value",
+}
+
+
+def kinds_for(evidence: Evidence) -> list[str]:
+    """The one-panel figures that suit this model and these rows."""
+    rows = evidence.scored is not None
+    suits = {"fit": evidence.has_curve, "predicted": rows, "residuals": rows}
+    return [kind for kind, suited in (suits | {"loss": evidence.history is not None}).items() if suited]
+
+
+def draw(axes: Axes, kind: str, evidence: Evidence, truth: str | Function | None = None) -> None:
+    about = evidence.pipeline.about
+    if kind == "fit":
+        drawing.scene(axes, evidence.scene(truth), "fitted")
+    elif kind != "loss":
+        getattr(drawing, kind)(axes, evidence.points)
+    elif evidence.history is None:
+        raise RidgepoleError(f"Only an mlp has a loss for each epoch, and this is {about['model']}.")
+    else:
+        name = about["options"]["loss"].upper() + " of the logarithm" * about["settings"]["log_target"]
+        drawing.loss(axes, evidence.history, name, about["details"].get("best_epoch"))
+
+
+@styled()
+def model_figure(kind: str, evidence: Evidence, truth: str | Function | None = None) -> Figure:
+    if kind in ("importance", "effects"):
+        return _importance(evidence) if kind == "importance" else _effects(evidence)
+    if kind == "overview":
+        kinds = kinds_for(evidence) or ["predicted"]
+        figure, grid = panels(len(kinds), 3 if len(kinds) == 3 else 2, 4.2, 3.3)
+    else:
+        kinds, (figure, grid) = [kind], panels(1, 1, 5.6, 3.7)
+    for one, axes in zip(kinds, grid, strict=True):
+        draw(axes, one, evidence, truth)
+        rows = "" if one in ("fit", "loss") else f": {evidence.points.total:,} {evidence.origin} rows"
+        axes.set_title(TITLES[one] + rows.replace(" table rows", " rows"))
+    return figure
+
+
+def _importance(evidence: Evidence) -> Figure:
+    moves = dict(list(evidence.importances.items())[:MOST_BARS])
+    figure, (axes,) = panels(1, 1, 6.4, 0.8 + 0.24 * len(moves))
+    drawing.importance(axes, moves, evidence.pipeline.schema.target)
+    rest = f": the first {len(moves)} of {len(evidence.importances):,}"
+    axes.set_title("Which columns matter" + rest * (len(evidence.importances) > len(moves)))
+    return figure
+
+
+def _effects(evidence: Evidence) -> Figure:
+    if not (effects := evidence.effects(MOST_EFFECTS)):
+        raise RidgepoleError(
+            "No column changes this model's prediction on these rows, so there is no effect to plot."
+        )
+    figure, grid = panels(len(effects), 3, 3.1, 2.1)
+    for found, axes in zip(effects, grid, strict=True):
+        drawing.effect(axes, found, drawing.effect_limits(effects))
+        axes.set_title(label(found.column, 30))
+    figure.suptitle(f"Mean predicted {label(evidence.pipeline.schema.target, 20)}", x=0.01, ha="left")
+    return figure
+
+
+@styled()
+def box_figure(clippings: list[Clipping], columns: int) -> Figure:
+    """`clippings` are the first of `columns` numeric columns."""
+    if not clippings:
+        raise RidgepoleError("The table has no numeric column to plot. Name one with --numeric COL.")
+    figure, grid = panels(len(clippings), 3 if len(clippings) <= 18 else 4, 3.1, 1.2)
+    for found, axes in zip(clippings, grid, strict=True):
+        drawing.boxes(axes, found)
+        axes.set_title(
+            label(found.column, 18) + f"  ({found.share:.1%} clipped)" * (found.share > 0), fontsize=9
+        )
+    if columns > MOST_BOXES:
+        figure.suptitle(f"The first {MOST_BOXES} of {columns:,} numeric columns", x=0.01, ha="left")
+    return figure
+
+
+@styled()
+def scene_figure(scene: Scene) -> Figure:
+    figure, (axes,) = panels(1, 1, 5.6, 3.5)
+    drawing.scene(axes, scene, None)
+    return figure
+
+
+@styled()
+def sweep_figure(sweep: Sweep) -> Figure:
+    figure, (axes,) = panels(1, 1, 6.4, 3.6)
+    drawing.sweep(axes, sweep)
+    axes.set_title(
+        f"{sweep.model}: the best {sweep.over.replace('-', ' ')} is {sweep.best_step.label}".replace(
+            "best rows", "best number of rows"
+        )
+    )
+    return figure
+
+
+@styled()
+def fits_figure(sweep: Sweep) -> Figure:
+    if sweep.scene is None:
+        raise RidgepoleError("A panel of fitted curves needs one numeric feature. --drop the other columns.")
+    steps = [step for step in sweep.steps if not step.failure]
+    figure, grid = panels(len(steps), 2 if len(steps) in (2, 4) else 3, 3.7, 2.6)
+    for step, axes in zip(steps, grid, strict=True):
+        drawing.scene(axes, sweep.scene, step.label, legend=False)
+        axes.set_title(f"{sweep.over} {step.label}: validation RMSE {number(step.validation, 3)}", fontsize=9)
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure

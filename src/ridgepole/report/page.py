@@ -1,0 +1,158 @@
+"""The report: one HTML file with no script, and nothing that it has to fetch."""
+
+from dataclasses import dataclass
+from html import escape
+from importlib.resources import files
+from itertools import count
+from typing import Any
+
+from ridgepole import __version__
+from ridgepole.analysis.evidence import Evidence
+from ridgepole.analysis.ratios import FEWEST_SALES
+from ridgepole.features.findings import listed
+from ridgepole.files import PathLike, atomic_write
+from ridgepole.report import reasons, text
+
+MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_GROUPS, MOST_WORST, MOST_NOTES = (
+    15,
+    9,
+    6,
+    40,
+    60,
+    10,
+    40,
+)
+CAPTIONS = {
+    "fit": "The model's prediction along the one column, over the rows themselves.",
+    "predicted": "Each dot is a row. The closer to the line, the better the prediction.",
+    "residuals": "A sound model leaves no pattern. A fan means that misses grow with the prediction.",
+    "loss": "Validation loss that rises while training loss falls is overfitting.",
+    "ratios": "A level median means that cheap and dear properties are valued alike.",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A page. In a notebook it shows inside a frame, so that neither side's styles reach the other."""
+
+    html: str
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:760px;border:1px solid #dde2e8;background:white"
+        return (
+            f'<iframe title="ridgepole report" sandbox style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+        )
+
+    def save(self, path: PathLike) -> None:
+        with atomic_write(path) as stream:
+            stream.write(self.html.encode(errors="replace"))
+
+    def __repr__(self) -> str:
+        return f"Report({len(self.html):,} characters of HTML)"
+
+
+def render(evidence: Evidence) -> Report:
+    from jinja2 import Environment, StrictUndefined
+
+    def plain(value: Any) -> Any:  # a control character in a cell has no place in a page
+        return text.printable(value) if type(value) is str else value
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=plain
+    )
+    environment.filters |= {"number": text.number, "cell": reasons.cell, "short": text.short}
+    environment.filters |= {"listed": listed, "share": _share, "r2": text.r_squared}
+    page, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css"))
+    found = _facts(evidence) | _pictures(evidence)
+    return Report(environment.from_string(page).render(found, style=style, version=__version__))
+
+
+def _share(value: float) -> str:
+    """Never rounded up to all, or down to none."""
+    return f"{value:.1%}" if 0 < abs(value) < 0.1 or 0.99 < value < 1 else f"{value:.0%}"
+
+
+def _facts(evidence: Evidence) -> dict[str, Any]:
+    summary, errors, has_rows = evidence.summary, evidence.errors, evidence.scored is not None
+    study = errors and errors.ratio_study
+    moves = evidence.importances if has_rows else {}
+    coefficients = summary.coefficients and summary.coefficients.table()
+    return {
+        "evidence": evidence,
+        "errors": errors,
+        "summary": summary,
+        "about": summary.about,
+        "schema": summary.encoder.schema,
+        "model_line": text.model_line(summary),
+        "training": summary.evaluation("train"),
+        "tested": summary.evaluation("test"),
+        "cautions": list(errors.notes if errors else ()),
+        "notes": summary.notes[:MOST_NOTES],
+        "study": study,
+        "ratio_rows": list(reasons.ratio_rows(study)) if study else [],
+        "ratio_groups": reasons.largest_groups(study, MOST_GROUPS) if study else {},
+        "ratio_cells": reasons.ratio_cells,
+        "fewest_sales": FEWEST_SALES,
+        "moves": [item for item in moves.items() if item[1] > 0][:MOST_BARS],
+        "terms": None if coefficients is None else _leading_terms(coefficients, list(moves)),
+        "term_count": 0 if coefficients is None else coefficients.height,
+        "worst": evidence.worst_rows(MOST_WORST) if has_rows else [],
+        "worst_columns": list(moves)[:4],
+    }
+
+
+def _leading_terms(table: Any, columns: list[str]) -> list[dict[str, Any]]:
+    """All of a short table. Of a long one, a few terms a column, so that no category crowds out the rest."""
+    if table.height <= MOST_TERMS:
+        return list(table.to_dicts())
+    ranks, seen, order = {name: at for at, name in enumerate(columns)}, dict[str, int](), []
+    for term in table["term"]:
+        column = term if term in ranks else term.partition("=")[0]
+        seen[column] = seen.get(column, 0) + 1
+        order.append((term != "intercept", (seen[column] - 1) // 4, ranks.get(column, len(ranks))))
+    return list(table[sorted(sorted(range(len(order)), key=order.__getitem__)[:MOST_TERMS])].to_dicts())
+
+
+def _pictures(evidence: Evidence) -> dict[str, Any]:
+    from markupsafe import Markup
+
+    from ridgepole.report import drawing, figures
+    from ridgepole.report.canvas import inline_svg, styled, tile
+
+    numbers = count()
+
+    def picture(size: tuple[float, ...], draw: Any, *arguments: Any) -> Markup:
+        axes = tile(*size)
+        draw(axes, *arguments)
+        return Markup(inline_svg(axes.figure, f"f{next(numbers)}"))
+
+    def chart(kind: str) -> tuple[str, str, Markup]:
+        return (
+            figures.TITLES[kind],
+            CAPTIONS[kind],
+            picture((4.5, 3.4, 0.75, 0.5), figures.draw, kind, evidence),
+        )
+
+    has_rows = evidence.scored is not None
+    effects = evidence.effects(MOST_EFFECTS) if has_rows else []
+    with styled():
+        return {
+            "charts": [chart(kind) for kind in figures.kinds_for(evidence)],
+            "ratio_chart": chart("ratios") if evidence.errors and evidence.errors.ratio_study else None,
+            "effects": [
+                (
+                    e,
+                    picture(
+                        (3.1, 1.9, 1.0 if e.kind == "text" else 0.55, 0.25),
+                        drawing.effect,
+                        e,
+                        drawing.effect_limits(effects),
+                    ),
+                )
+                for e in effects
+            ],
+            "boxes": [
+                (found, picture((3.1, 1.0, 0.55, 0.25), drawing.boxes, found))
+                for found in (evidence.clippings(MOST_BOXES) if has_rows else [])
+            ],
+        }

@@ -1,0 +1,36 @@
+"""Checking what a caller passed."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from ridgepole.analysis.metrics import Metric
+from ridgepole.errors import UsageError, suggestion
+from ridgepole.settings import require
+
+
+def keywords(kind: Any, given: Mapping[str, Any]) -> Any:
+    """A dataclass from keywords, with a suggestion for one that it does not have."""
+    names = [item.name for item in fields(kind)]
+    for name in given:
+        if name not in names:
+            raise UsageError(f'There is no keyword "{name}" here.{suggestion(name, names)}')
+    return kind(**given)
+
+
+def metrics_by_name(metrics: Any) -> dict[str, Metric]:
+    if not isinstance(metrics, Mapping):
+        listed = list(metrics) if isinstance(metrics, Iterable) else [metrics]
+        names = [getattr(metric, "__name__", "metric") for metric in listed]
+        metrics = {
+            name if names.count(name) == 1 else f"{name} {i + 1}": listed[i] for i, name in enumerate(names)
+        }
+    for metric in metrics.values():
+        require("each metric", metric, callable(metric), "a function of (true values, predictions)")
+    return dict(metrics)
+
+
+def paths_among(*tables: Any) -> list[str]:
+    """Those that are files, in a form that outlasts a change of folder."""
+    return [os.path.abspath(table) for table in tables if isinstance(table, str | os.PathLike)]

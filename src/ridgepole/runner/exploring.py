@@ -1,0 +1,75 @@
+"""The verbs that keep no model: inspect and sweep."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+from ridgepole.analysis.inspection import Inspection, inspect_table
+from ridgepole.analysis.sweeping import Sweep, in_order, run_sweep
+from ridgepole.analysis.synthetic import Function
+from ridgepole.analysis.trial import Request
+from ridgepole.errors import UsageError
+from ridgepole.report.formats import SWEEPS
+from ridgepole.runner.arguments import keywords
+from ridgepole.settings import (
+    Model,
+    Settings,
+    require,
+    require_choice,
+)
+from ridgepole.tables import ReadOptions
+from ridgepole.workers import Progress, connect, silent
+
+
+def inspect(table: Any, *, progress: Progress | None = None, **keywords_: Any) -> Inspection:
+    """What was read, and how training would take each column.
+
+    Takes the reading options, `categorical`, `numeric` and `drop`.
+    """
+    settings = {
+        name: keywords_.pop(name)
+        for name in ("categorical", "numeric", "drop", "threads", "scheduler")
+        if name in keywords_
+    }
+    chosen = Settings(**settings)
+    with connect(chosen.threads, chosen.scheduler, progress or silent) as workers:
+        return inspect_table(table, keywords(ReadOptions, keywords_), chosen, workers)
+
+
+def sweep(
+    table: Any,
+    target: Any = None,
+    *,
+    over: str,
+    values: Iterable[Any] | None = None,
+    model: Model | None = None,
+    test: Any = None,
+    validation: Any = None,
+    truth: str | Function | None = None,
+    progress: Progress | None = None,
+    **keywords_: Any,
+) -> Sweep:
+    """Training and validation error along "degree", "alpha", "rows", "hidden" or "learning-rate".
+
+    `over` implies the model and the values, unless they are given. `truth` is the function that made
+    one-feature data, or "line" or "sine". The other keywords are a Runner's settings and reading options.
+    """
+    over = over.replace("_", "-") if isinstance(over, str) else over
+    require_choice("over", over, list(SWEEPS))
+    model = SWEEPS[over] if model is None else model
+    require("model", model, isinstance(model, Model), "a model such as ridgepole.Ridge()")
+    if over != "rows" and over.replace("-", "_") not in model.options():
+        raise UsageError(f"The {model.name} model has no {over} to sweep. Use {SWEEPS[over].name}.")
+    if values is not None:
+        many = isinstance(values, Iterable) and not isinstance(values, str)
+        require("values", values, many, "a list, such as [1, 2, 3]")
+        values = in_order(model, over, values)
+    reading = {item.name: keywords_.pop(item.name) for item in fields(ReadOptions) if item.name in keywords_}
+    settings = keywords(Settings, keywords_)
+    if settings.checkpoint is not None or settings.time_limit is not None:
+        raise UsageError(
+            "A sweep trains each model in full and keeps none, so it takes no checkpoint or time_limit."
+        )
+    request = Request(table, target, ReadOptions(**reading), test, validation)
+    with connect(settings.threads, settings.scheduler, progress or silent) as workers:
+        return run_sweep(model, settings, request, over, values, truth, workers)

@@ -1,0 +1,133 @@
+"""The verbs that need only a trained model: predict and explain."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from datetime import date
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ridgepole.analysis.explanation import Explanation, explain
+from ridgepole.errors import RidgepoleError
+from ridgepole.features.columns import Raw
+from ridgepole.features.labelled import chain
+from ridgepole.features.matrix import Array
+from ridgepole.features.quick import quick_rows
+from ridgepole.files import PathLike, check_output
+from ridgepole.pipeline.applying import Annotator, Matched, matched
+from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.runner.arguments import keywords
+from ridgepole.settings import LEVEL, Settings, require_level, require_whole
+from ridgepole.tables import ReadOptions, parse_date, write_table
+from ridgepole.workers import Progress, connect, core_count
+
+Date = str | date | None
+
+
+class Predicting:
+    """The half of a `Runner` that answers for new rows."""
+
+    settings: Settings
+    progress: Progress
+    _pipeline: Pipeline | None
+    _inputs: list[str]  # files that no output may overwrite
+
+    @property
+    def pipeline(self) -> Pipeline:
+        if self._pipeline is None:
+            raise RidgepoleError("This Runner has no model yet. Call train first, or use Runner.load.")
+        return self._pipeline
+
+    def predict(self, rows: Any, *, as_of: Date = None, **reading: Any) -> Array:
+        """One float64 prediction for each row. `as_of` values every row at that date."""
+        return self._over_rows(self.pipeline.predict, rows, as_of, reading)
+
+    def predict_interval(
+        self, rows: Any, level: float = LEVEL, *, as_of: Date = None, **reading: Any
+    ) -> tuple[Array, Array]:
+        """Lower and upper bounds that hold about `level` of true values; NaN if `why_no_range` says so."""
+        require_level(level)
+        if reason := self.why_no_range(level):
+            import warnings
+
+            warnings.warn(reason, stacklevel=2)
+        lower, upper = self._over_rows(partial(self.pipeline.bounds, level=level), rows, as_of, reading)
+        return lower, upper
+
+    def why_no_range(self, level: float = LEVEL) -> str | None:
+        return self.pipeline.shortfall(level)
+
+    def predict_table(
+        self, rows: Any, level: float = LEVEL, *, as_of: Date = None, **reading: Any
+    ) -> pl.DataFrame:
+        """The rows as given, with `prediction`, `lower`, `upper` and `warning`."""
+        require_level(level)
+        with self._matched(rows, reading, as_of=as_of) as found:
+            return pl.concat(self._annotated(found, level), how="vertical_relaxed")
+
+    def write_predictions(
+        self, rows: Any, path: PathLike | None, level: float = LEVEL, *, as_of: Date = None, **reading: Any
+    ) -> list[str]:
+        """Stream `predict_table` to a CSV, xlsx or Parquet file, or to stdout for None. Returns any notes."""
+        require_level(level)
+        if path is not None:
+            check_output(path, [rows, *self._inputs])
+        with self._matched(rows, reading, as_of=as_of) as found:
+            write_table(self._annotated(found, level), path, found.table.source)
+        return found.table.notes
+
+    def explain(
+        self,
+        rows: Any,
+        comparables: Any = None,
+        *,
+        only: Iterable[int] = (),
+        level: float = LEVEL,
+        as_of: Date = None,
+        **reading: Any,
+    ) -> Explanation:
+        """Each column's contribution to each row's prediction, in the target's units.
+
+        `comparables` is a table with the target, whose five most similar rows are found for each row. `only`
+        picks rows by their place, counting from 1.
+        """
+        require_level(level)
+        only = list(only) if isinstance(only, Iterable) else [only]
+        for place in only:
+            require_whole("each row number", place, 1)
+        with (
+            self._matched(rows, reading, as_of=as_of) as found,
+            nullcontext()
+            if comparables is None
+            else self._matched(comparables, reading, scored=True) as sales,
+        ):
+            return explain(self.pipeline, found, level, sales, only)
+
+    def _annotated(self, rows: Matched, level: float) -> Iterator[pl.DataFrame]:
+        return rows.workers.map(Annotator(self.pipeline, level, rows.threads), rows.chunks, "Predicting")
+
+    def _over_rows(
+        self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]
+    ) -> Array:
+        schema = self.pipeline.schema
+        raw: Raw | None = None if as_of or reading or self.settings.scheduler else quick_rows(schema, rows)
+        if raw is not None:
+            return run(raw, threads=1 if len(raw) < 256 else self.settings.threads or core_count())
+        with self._matched(rows, reading, as_of=as_of) as found:
+            return np.concatenate(
+                list(found.map(chain(schema.gather, partial(run, threads=found.threads)))), axis=-1
+            )
+
+    @contextmanager
+    def _matched(
+        self, table: Any, reading: Mapping[str, Any], as_of: Date = None, **how: Any
+    ) -> Iterator[Matched]:
+        options, schema = keywords(ReadOptions, reading), self.pipeline.schema
+        moment = None if as_of is None else parse_date(as_of, options.date_format)
+        with (
+            connect(self.settings.threads, self.settings.scheduler, self.progress) as workers,
+            matched(schema, table, options, workers, as_of=moment, **how) as found,
+        ):
+            yield found
