@@ -12,7 +12,7 @@ from ridgepole.analysis.curves import clippings, scene_of
 from ridgepole.analysis.inspection import Inspection
 from ridgepole.analysis.sweeping import Sweep
 from ridgepole.analysis.synthetic import Function
-from ridgepole.errors import RidgepoleError
+from ridgepole.errors import RidgepoleError, suggestion
 from ridgepole.features.columns import Schema
 from ridgepole.report import figures as _drawn
 from ridgepole.report.canvas import save
@@ -27,11 +27,16 @@ __all__ = [
 Truth = str | Function | None
 
 
-def boxes(table: Any, **how: Any) -> Figure:
-    """Each numeric column before and after clipping. Takes what `inspect` takes, or what it returns."""
+def boxes(table: Any, target: str | None = None, **how: Any) -> Figure:
+    """Each numeric column before and after clipping, which spares `target`.
+
+    Takes what `inspect` takes, or what it returns.
+    """
     found = table if isinstance(table, Inspection) else inspect(table, **how)
     names = [column.name for column in found.columns if column.kind == "number"]
-    return _drawn.box_figure(clippings(found.sample, names[: _drawn.MOST_BOXES]), len(names))
+    if target is not None and target not in names:
+        raise RidgepoleError(f'{found.name} has no numeric column "{target}".{suggestion(target, names)}')
+    return _drawn.box_figure(clippings(found.sample, names[: _drawn.MOST_BOXES], target), len(names))
 
 
 def points(train: Any, test: Any = None, *, truth: Truth = None) -> Figure:

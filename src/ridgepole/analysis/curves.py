@@ -83,11 +83,11 @@ class Clipping:
     share: float  # of the values, that clipping moves
 
 
-def clippings(frame: pl.DataFrame, columns: Iterable[str]) -> list[Clipping]:
-    """What `--clip-outliers` would do to each column that has any value."""
+def clippings(frame: pl.DataFrame, columns: Iterable[str], target: str | None = None) -> list[Clipping]:
+    """What `--clip-outliers` would do to each column that has any value. It spares the target."""
     found = []
     for name in columns:
         if len(values := frame[name].drop_nulls().to_numpy()):
-            held = np.clip(values, *fences(values))
+            held = values if name == target else np.clip(values, *fences(values))
             found.append(Clipping(name, Box.of(values), Box.of(held), float((held != values).mean())))
     return found

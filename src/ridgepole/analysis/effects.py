@@ -6,12 +6,12 @@ import numpy as np
 
 from ridgepole.analysis.probing import as_dates, is_additive, level_name, mixed, taken, varied
 from ridgepole.features.columns import Raw
-from ridgepole.features.matrix import Array, evenly
+from ridgepole.features.matrix import Array
 from ridgepole.pipeline.fitted import Pipeline
 
-PREDICTIONS = 8000  # for all the importances together; an additive model affords eight times as many
+PREDICTIONS = 5000  # for all the importances together; an additive model affords eight times as many
 CELLS = 12_000_000  # and the cells in those rows
-CURVE_ROWS, CURVE_POINTS, CURVE_LEVELS = 20, 15, 8
+CURVE_ROWS, CURVE_POINTS, CURVE_LEVELS = 12, 13, 8
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ def importances(pipeline: Pipeline, raw: Raw, threads: int = 1) -> dict[str, flo
     return dict(sorted(zip(names, moves, strict=True), key=lambda item: -item[1]))
 
 
-def effect(pipeline: Pipeline, raw: Raw, column: str, threads: int = 1) -> Effect:
-    """Along the middle 96% of a number's values in `raw`, or over a category's commonest levels."""
-    encoder, rows = pipeline.encoder, taken(raw, evenly(len(raw), CURVE_ROWS))
+def effect(pipeline: Pipeline, raw: Raw, rows: Raw, column: str, threads: int = 1) -> Effect:
+    """On `rows`: along the middle 96% of a number's values in `raw`, or over the commonest levels."""
+    encoder = pipeline.encoder
     j, kind = list(pipeline.schema.kinds).index(column), pipeline.schema.kinds[column]
     if kind == "text":
         labels = encoder.levels[j - len(encoder.fill)].labels
@@ -56,7 +56,8 @@ def effect(pipeline: Pipeline, raw: Raw, column: str, threads: int = 1) -> Effec
     values = np.unique(known)
     if len(values) > CURVE_POINTS:
         low, high = np.quantile(known, [0.02, 0.98])
-        values = np.linspace(*((low, high) if low < high else values[[0, -1]]), CURVE_POINTS)
+        low, high = (low, high) if low < high else (values[0], values[-1])
+        values = np.linspace(low, high, CURVE_POINTS)
         values = np.unique(values if (known % 1).any() else values.round())
     found = varied(pipeline, rows, j, values, threads).mean(axis=1)
     return Effect(column, kind, as_dates(values) if kind == "date" else values, found)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ridgepole.analysis.curves import MOST_POINTS, Clipping, Scene, clippings, has_one_feature, scene_of
-from ridgepole.analysis.effects import Effect, effect, importances
+from ridgepole.analysis.effects import CURVE_ROWS, Effect, effect, importances
 from ridgepole.analysis.metrics import Evaluation, Scored
-from ridgepole.analysis.probing import cells
+from ridgepole.analysis.probing import cells, taken
 from ridgepole.analysis.ratios import ratio_study
 from ridgepole.analysis.summary import Summary
 from ridgepole.analysis.synthetic import Function
@@ -83,10 +83,14 @@ class Evidence:
         return importances(self.pipeline, self.raw, self.threads)
 
     def effects(self, most: int) -> list[Effect]:
-        """Of the columns that matter most. Along the training rows, which span more than a time split's test."""
-        raw = self.raw if self.training is None else self.pipeline.schema.gather(self.training.frame)
+        """Of the columns that matter most. Along the training rows, which span more time than a test."""
+        rows = self.training or self.rows
+        raw = self.pipeline.schema.gather(rows.frame)
+        # A few rows stand for them all: one from the middle of each band of predictions.
+        middles = ((np.arange(CURVE_ROWS) + 0.5) / CURVE_ROWS * len(raw)).astype(int)
+        some = taken(raw, np.argsort(rows.predicted, kind="stable")[middles])
         names = [name for name, move in self.importances.items() if move > 0][:most]
-        return [effect(self.pipeline, raw, name, self.threads) for name in names]
+        return [effect(self.pipeline, raw, some, name, self.threads) for name in names]
 
     def clippings(self, most: int) -> list[Clipping]:
         names = [name for name in self.importances if name in self.pipeline.schema.numbers]

@@ -58,6 +58,11 @@ class Sweep:
         return f"Sweep(over={self.over!r}, best={self.best!r})"
 
     @property
+    def setting(self) -> str:
+        names = {"rows": "number of rows", "hidden": "hidden width", "learning-rate": "learning rate"}
+        return names.get(self.over, self.over)
+
+    @property
     def best_step(self) -> Step:
         """The lowest validation error; of those that are equal to rounding, the first."""
         errors = [np.inf if step.validation is None else step.validation for step in self.steps]

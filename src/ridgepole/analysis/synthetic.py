@@ -38,7 +38,7 @@ def values_of(function: Function, x: Array) -> Array:
     try:
         y = function(x)
     except (TypeError, ValueError):
-        y = [function(value) for value in x.tolist()]
+        y = np.array([function(value) for value in x.tolist()])
     found = np.array(y, float).reshape(-1)
     if len(found) not in (1, len(x)) or not np.isfinite(found).all():
         raise RidgepoleError(

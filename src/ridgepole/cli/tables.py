@@ -14,6 +14,7 @@ from ridgepole.settings import GENERATED_ROWS, Settings
 @click.command()
 @click.argument("file", metavar="TABLE|MODEL")
 @options.plot("Draw each column's box plot before and after clipping.")
+@click.option("--target", metavar="COL", help="With --plot: the column that clipping spares.")
 @options.roles
 @options.machines
 @options.reading
@@ -52,7 +53,7 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
     if plot is not None:
         from ridgepole import figures
 
-        write_figure(figures.boxes(found), plot)
+        write_figure(figures.boxes(found, given["target"]), plot)
 
 
 @click.command()

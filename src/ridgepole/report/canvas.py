@@ -118,7 +118,7 @@ class _Plain(ticker.Formatter):
         return f"{value:.10g}".replace("-", "−")
 
 
-def ticks(axis: Axis, count: int = 5, dated: bool = False, whole: bool = False) -> None:
+def ticks(axis: Axis, count: int = 7, dated: bool = False, whole: bool = False) -> None:
     if dated:
         locator = dates.AutoDateLocator(minticks=2, maxticks=count + 1)
         axis.set_major_locator(locator)

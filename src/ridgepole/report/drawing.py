@@ -120,8 +120,8 @@ def effect(axes: Axes, found: Effect, limits: tuple[float, float]) -> None:
     marker = "o" if len(found.values) < 12 else None
     axes.plot(found.values, found.predicted, color=BLUE, linewidth=2, marker=marker, markersize=4)
     axes.set_ylim(limits)
-    ticks(axes.xaxis, 4, found.kind == "date", found.kind == "number" and not (found.values % 1).any())
-    ticks(axes.yaxis, 4)
+    ticks(axes.xaxis, 5, found.kind == "date", found.kind == "number" and not (found.values % 1).any())
+    ticks(axes.yaxis, 5)
 
 
 def effect_limits(effects: list[Effect]) -> tuple[float, float]:
@@ -170,5 +170,5 @@ def sweep(axes: Axes, found: Sweep) -> None:
     every = -(-sum(len(step.label) + 2 for step in found.steps) // 80)
     axes.set_xticks(places[::every], names[::every])
     _error_axis(axes, errors)
-    axes.set(xlabel=found.over.replace("-", " ").capitalize(), ylabel=f"RMSE of {label(found.target)}")
+    axes.set(xlabel=found.setting.capitalize(), ylabel=f"RMSE of {label(found.target)}")
     _legend(axes, "best")

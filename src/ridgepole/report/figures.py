@@ -107,11 +107,7 @@ def scene_figure(scene: Scene) -> Figure:
 def sweep_figure(sweep: Sweep) -> Figure:
     figure, (axes,) = panels(1, 1, 6.4, 3.6)
     drawing.sweep(axes, sweep)
-    axes.set_title(
-        f"{sweep.model}: the best {sweep.over.replace('-', ' ')} is {sweep.best_step.label}".replace(
-            "best rows", "best number of rows"
-        )
-    )
+    axes.set_title(f"{sweep.model}: the best {sweep.setting} is {sweep.best_step.label}")
     return figure
 
 

@@ -1,12 +1,15 @@
 """The report: one HTML file with no script, and nothing that it has to fetch."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from html import escape
+from importlib import import_module
 from importlib.resources import files
 from itertools import count
 from typing import Any
 
 from ridgepole import __version__
+from ridgepole.analysis.effects import Effect
 from ridgepole.analysis.evidence import Evidence
 from ridgepole.analysis.ratios import FEWEST_SALES
 from ridgepole.features.findings import listed
@@ -25,9 +28,9 @@ MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_GROUPS, MOST_WORST, MOST_N
 CAPTIONS = {
     "fit": "The model's prediction along the one column, over the rows themselves.",
     "predicted": "Each dot is a row. The closer to the line, the better the prediction.",
-    "residuals": "A sound model leaves no pattern. A fan means that misses grow with the prediction.",
+    "residuals": "A curve means bias; a fan, misses that grow with the prediction.",
     "loss": "Validation loss that rises while training loss falls is overfitting.",
-    "ratios": "A level median means that cheap and dear properties are valued alike.",
+    "ratios": "A level line means that cheap and dear are valued alike.",
 }
 
 
@@ -63,12 +66,19 @@ def render(evidence: Evidence) -> Report:
     environment.filters |= {"number": text.number, "cell": reasons.cell, "short": text.short}
     environment.filters |= {"listed": listed, "share": _share, "r2": text.r_squared}
     page, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css"))
-    found = _facts(evidence) | _pictures(evidence)
+    with ThreadPoolExecutor(1) as aside:  # the model predicts in compiled code while Matplotlib loads
+        loading = aside.submit(import_module, "ridgepole.report.figures")
+        found = _facts(evidence)
+        effects = [] if evidence.scored is None else evidence.effects(MOST_EFFECTS)
+        loading.result()
+    found |= _pictures(evidence, effects)
     return Report(environment.from_string(page).render(found, style=style, version=__version__))
 
 
 def _share(value: float) -> str:
     """Never rounded up to all, or down to none."""
+    if 0 < value < 0.0005 or 0.9995 <= value < 1:
+        return "under 0.1%" if value < 0.5 else "over 99.9%"
     return f"{value:.1%}" if 0 < abs(value) < 0.1 or 0.99 < value < 1 else f"{value:.0%}"
 
 
@@ -76,7 +86,7 @@ def _facts(evidence: Evidence) -> dict[str, Any]:
     summary, errors, has_rows = evidence.summary, evidence.errors, evidence.scored is not None
     study = errors and errors.ratio_study
     moves = evidence.importances if has_rows else {}
-    coefficients = summary.coefficients and summary.coefficients.table()
+    coefficients = None if summary.coefficients is None else summary.coefficients.table()
     return {
         "evidence": evidence,
         "errors": errors,
@@ -87,7 +97,7 @@ def _facts(evidence: Evidence) -> dict[str, Any]:
         "training": summary.evaluation("train"),
         "tested": summary.evaluation("test"),
         "cautions": list(errors.notes if errors else ()),
-        "notes": summary.notes[:MOST_NOTES],
+        "notes": [note for note in summary.notes if not note.startswith("Left out: ")][:MOST_NOTES],
         "study": study,
         "ratio_rows": list(reasons.ratio_rows(study)) if study else [],
         "ratio_groups": reasons.largest_groups(study, MOST_GROUPS) if study else {},
@@ -113,7 +123,7 @@ def _leading_terms(table: Any, columns: list[str]) -> list[dict[str, Any]]:
     return list(table[sorted(sorted(range(len(order)), key=order.__getitem__)[:MOST_TERMS])].to_dicts())
 
 
-def _pictures(evidence: Evidence) -> dict[str, Any]:
+def _pictures(evidence: Evidence, effects: list[Effect]) -> dict[str, Any]:
     from markupsafe import Markup
 
     from ridgepole.report import drawing, figures
@@ -134,7 +144,6 @@ def _pictures(evidence: Evidence) -> dict[str, Any]:
         )
 
     has_rows = evidence.scored is not None
-    effects = evidence.effects(MOST_EFFECTS) if has_rows else []
     with styled():
         return {
             "charts": [chart(kind) for kind in figures.kinds_for(evidence)],

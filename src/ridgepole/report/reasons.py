@@ -80,7 +80,7 @@ def sweep_text(sweep: Sweep) -> str:
     return paragraphs(
         [f"{head}, checked by {sweep.validated}."],
         grid([[sweep.over, *(names.get(side, side) for side in sweep.sides), ""], *rows]),
-        [f"Best {sweep.over}, by validation: {sweep.best_step.label}.", sweep.verdict],
+        [f"Best {sweep.setting}, by validation: {sweep.best_step.label}.", sweep.verdict],
     )
 
 
