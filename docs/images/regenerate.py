@@ -17,7 +17,7 @@ sys.path.insert(0, str(HERE.parents[1] / "tests"))
 import markdown_blocks  # noqa: E402
 from browser import browse  # noqa: E402
 
-WIDTH, HEIGHT = 940, 1330  # of each half of the report's picture
+WIDTH, HEIGHT = 940, 1270  # of each half of the report's picture
 
 
 def keep(image: Image.Image, path: Path, width: int = 900) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.settings import MLP, Auto, Deep, Kernel, Linear, Polynomial, Ridge
+from ridgepole.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ridgepole import figures
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from ridgepole.runner import Runner, inspect, sweep
     from ridgepole.tables import read_table
 
-__version__ = "0.1.0"
 __all__ = [
     "MLP",
     "Auto",

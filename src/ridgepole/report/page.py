@@ -8,13 +8,13 @@ from importlib.resources import files
 from itertools import count
 from typing import Any
 
-from ridgepole import __version__
 from ridgepole.analysis.effects import Effect
 from ridgepole.analysis.evidence import Evidence
 from ridgepole.analysis.ratios import FEWEST_SALES
 from ridgepole.features.findings import listed
 from ridgepole.files import PathLike, atomic_write
 from ridgepole.report import reasons, text
+from ridgepole.version import __version__
 
 MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_GROUPS, MOST_WORST, MOST_NOTES = (
     15,

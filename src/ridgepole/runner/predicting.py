@@ -32,7 +32,8 @@ class Predicting:
     settings: Settings
     progress: Progress
     _pipeline: Pipeline | None
-    _inputs: list[str]  # files that no output may overwrite
+    _inputs: list[str]  # the tables that it was trained on, which no output may overwrite
+    _files: list[str]  # where it was saved or loaded from, which only `save` may
 
     @property
     def pipeline(self) -> Pipeline:
@@ -73,7 +74,7 @@ class Predicting:
         """Stream `predict_table` to a CSV, xlsx or Parquet file, or to stdout for None. Returns any notes."""
         require_level(level)
         if path is not None:
-            check_output(path, [rows, *self._inputs])
+            check_output(path, [rows, *self._inputs, *self._files])
         with self._matched(rows, reading, as_of=as_of) as found:
             write_table(self._annotated(found, level), path, found.table.source)
         return found.table.notes

@@ -68,7 +68,7 @@ class Runner(Predicting):
         self._pipeline = None
         self._trial: Trial | None = None
         self._inputs = []
-        self._files: list[str] = []  # where the model was saved or loaded from
+        self._files = []
 
     def train(
         self,
