@@ -22,7 +22,7 @@ from ridgepole.pipeline.fitting import fit_pipeline
 from ridgepole.pipeline.storage import save
 from ridgepole.settings import LEVEL, Model, Settings
 from ridgepole.tables import ReadOptions, Source, open_table, write_table
-from ridgepole.workers import Workers
+from ridgepole.workers import Workers, one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iter
 def run_trial(
     model: Model, settings: Settings, request: Request, metrics: Mapping[str, Metric], job: Job
 ) -> Trial:
-    with ExitStack() as stack:
+    with one_blas_thread(), ExitStack() as stack:
         data = stack.enter_context(open_dataset(request, settings, job.workers))
         schema, table = data.schema, data.labelled.table
 

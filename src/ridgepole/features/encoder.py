@@ -105,9 +105,9 @@ class Encoder:
     levels: tuple[Levels, ...]
 
     def encode(self, raw: Raw, training: bool = False) -> Batch:
-        """`training` rows are known to be within range, so those with no gaps or fences pass through uncopied."""
+        """`training` rows are known to be within range, so need no check to pass through uncopied."""
         numbers, flags = raw.numbers, []
-        if not training or self._alters_training:
+        if self._always_alters or not (training or self._within_limits(numbers)):
             gaps = np.isnan(numbers)
             numbers = np.minimum(np.maximum(numbers, self.floor), self.ceiling)
             np.copyto(numbers, self.fill, where=gaps)
@@ -125,8 +125,18 @@ class Encoder:
             codes[:, j] = known[0] if len(known) == 1 else np.array(known, np.int32)[text.index]
         return Batch(numbers, codes)
 
+    def _within_limits(self, numbers: Array) -> bool:
+        floor, ceiling = self._tightest
+        return bool(
+            numbers.min(initial=np.inf) >= floor and numbers.max(initial=-np.inf) <= ceiling
+        )  # NaN fails
+
     @cached_property
-    def _alters_training(self) -> bool:
+    def _tightest(self) -> tuple[float, float]:
+        return self.floor.max(initial=-np.inf), self.ceiling.min(initial=np.inf)
+
+    @cached_property
+    def _always_alters(self) -> bool:
         clips = (self.floor > self.low) | (self.ceiling < self.high) | np.isnan(self.low)
         return bool(self.schema.dates or len(self.flagged) or clips.any())
 

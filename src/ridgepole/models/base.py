@@ -88,6 +88,11 @@ def sample_limit(layout: Layout, extra_columns: int = 0) -> int:
     return SAMPLE_CELLS // (len(layout.center) + len(layout.levels) + extra_columns + 4)
 
 
+def kernel_limit(layout: Layout) -> int:
+    """The kernel keeps each row's features four times over: in three terms, and in overlapping leaves."""
+    return sample_limit(layout) // 4
+
+
 def shaped(array: Any, dtype: str, *shape: int | None) -> bool:
     """Whether `array` is C-contiguous with this type and shape. None matches any length."""
     return (

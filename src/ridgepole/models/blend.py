@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from ridgepole.features.matrix import Array, Batch, HeldRows, Layout, Rows, evenly
-from ridgepole.models.base import Fit, Job, Predictor, sample_limit, shaped
+from ridgepole.models.base import Fit, Job, Predictor, kernel_limit, sample_limit, shaped
 from ridgepole.models.drift import with_drift
 from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.settings import Ridge
 
 KERNEL_ROWS = 60_000  # beyond this, more rows cost the kernel more than they add to the blend
 LEAST_SHARE = 0.05
+NOISY = 0.06  # of the target's variance, left unexplained by the kernel
 Fitter = Callable[[Rows, Job], Fit]
 
 
@@ -43,7 +45,7 @@ def fit_auto(
     from ridgepole.models.network.deep import fit_deep
 
     batch = rows.sample(sample_limit(rows.layout))
-    some = evenly(len(batch), KERNEL_ROWS)
+    some = evenly(len(batch), min(KERNEL_ROWS, kernel_limit(rows.layout)))
     everything = HeldRows(batch, rows.layout, rows.validation)
     checked = batch[some] if rows.validation is None else rows.validation
     inner = replace(job, keep=None)
@@ -51,16 +53,21 @@ def fit_auto(
     fits["ridge"].details["rows"] = rows.count
     if batch.y.min() == batch.y.max() or fits["ridge"].held_out is None:
         shares = {"ridge": 1.0}
-    for name, fit, seen, part in (
-        ("kernel", fit_kernel, replace(everything, batch=batch[some]), 0.35),
-        ("deep", fit_deep, everything, 1.0),
-    ):
+
+    def wanted(name: str) -> bool:
         if job.keep and not ridge:
             job.keep(_blend(fits, checked, shares))
-        if name in (shares or [name]) and (ridge or job.seconds_left() > 0):
-            found = fits[name] = with_drift(fit, seen, inner.share(part))
-            if name == "deep" and rows.validation is None and found.held_out is not None:
-                fits[name] = replace(found, held_out=found.held_out[some])
+        return name in (shares or [name]) and (ridge is not None or job.seconds_left() > 0)
+
+    if wanted("kernel"):
+        fits["kernel"] = with_drift(fit_kernel, replace(everything, batch=batch[some]), inner.share(0.4))
+    if wanted("deep"):
+        known = fits["kernel"].held_out if "kernel" in fits else None
+        errors = np.zeros(1) if known is None else np.nan_to_num(known - checked.y)
+        noisy = bool(np.mean(errors**2) > NOISY * checked.y.var())
+        deep = fits["deep"] = with_drift(partial(fit_deep, noisy=noisy), everything, inner)
+        if rows.validation is None and deep.held_out is not None:
+            fits["deep"] = replace(deep, held_out=deep.held_out[some])
     return _blend(fits, checked, shares)
 
 
@@ -115,7 +122,7 @@ def choose_shares(errors: dict[str, Array], disagreement: dict[str, float]) -> d
         best = residuals[1:].mean(axis=0)
         for direction in (np.array([0, 1, -1]), np.array([2, 0, 0])):
             apart = direction @ residuals - (2 * best if direction[0] else 0)
-            pull += np.outer(direction, direction) * PULL * (apart * best).std() / np.sqrt(rows)
+            pull += np.outer(direction, direction) * (apart * best).std() / np.sqrt(rows)
     candidates = []
     for size in range(1, len(names) + 1):
         for members in map(list, combinations(range(len(names)), size)):
@@ -124,13 +131,16 @@ def choose_shares(errors: dict[str, Array], disagreement: dict[str, float]) -> d
             if shares.sum() > 0 and (shares[members] >= LEAST_SHARE * shares.sum()).all():
                 candidates.append(shares / shares.sum())
     shares = min(candidates, key=lambda shares: shares @ (products + pull) @ shares)
-    # A line is kept alone unless the blend is clearly better: only a line is safe beyond the training range.
-    gain = residuals[0] ** 2 - (shares @ residuals) ** 2
-    if gain.mean() <= min(
-        CLEARLY * gain.std() / np.sqrt(rows) + 0.003 * products[0, 0], 0.2 * products[0, 0]
-    ):
+    if not _clearly_better(shares @ residuals, residuals[0]):  # only a line is safe beyond the training range
         return {"ridge": 1.0}
     return {name: float(share) for name, share in zip(names, shares, strict=True) if share}
 
 
-PULL, CLEARLY = 1.0, 2.0
+def _clearly_better(blend: Array, line: Array) -> bool:
+    """By over two standard errors, in squared errors or in absolute ones, which a few wild rows cannot swamp."""
+    if np.mean(blend**2) > 0.997 * np.mean(line**2):
+        return False
+    gains = (line**2 - blend**2, abs(line) - abs(blend))
+    return any(gain.mean() > 2.3 * gain.std() / np.sqrt(len(gain)) for gain in gains) or np.mean(
+        blend**2
+    ) < 0.4 * np.mean(line**2)

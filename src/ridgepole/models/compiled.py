@@ -8,13 +8,22 @@ import numba
 from numba.core import event
 
 
-def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
-    """Compile a function. `fastmath` names the liberties that LLVM may take; none assumes finite values."""
+def compiled(
+    *fastmath: str, entry: bool = False, inline: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function. `fastmath` names the liberties that LLVM may take; none assumes finite values.
+
+    Only an `entry` can be called from Python or allocate. Leaving that machinery out of the rest cuts the time
+    to compile them. A function that returns a view must then be `inline`.
+    """
     options: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
         "fastmath": set(fastmath) or False,
+        "inline": "always" if inline else "never",
         "no_cfunc_wrapper": True,
+        "no_cpython_wrapper": not entry,
+        "_nrt": entry,
     }
 
     def decorate(function: Callable[..., Any]) -> Any:

@@ -18,7 +18,6 @@ class Shaper:
     columns: Array  # those that vary, among the numbers followed by the level values
     center: Array
     spread: Array
-    ceiling: Array  # time stands still after the last training row: a curve's last wiggle is no forecast
     knots: Array  # (columns, KNOTS): distinct quantiles
     counts: Array  # how many knots each column has
 
@@ -31,14 +30,14 @@ class Shaper:
     def of(self, numbers: Array) -> Array:
         out = np.empty((2, len(numbers), len(self.columns)), np.float32)
         numbers = np.require(numbers, np.float64, ["C", "W"])  # one array type, so one compilation
-        _shape(numbers, self.columns, self.center, self.spread, self.ceiling, self.knots, self.counts, out)
+        _shape(numbers, self.columns, self.center, self.spread, self.knots, self.counts, out)
         return out
 
     def fits(self, layout: Layout) -> bool:
         q, offered = len(self.columns), len(layout.center) + len(self.levels.starts)
         return (
             self.levels.fits(layout)
-            and all(shaped(part, "float64", q) for part in (self.center, self.spread, self.ceiling))
+            and all(shaped(part, "float64", q) for part in (self.center, self.spread))
             and all(shaped(part, "int64", q) for part in (self.columns, self.counts))
             and shaped(self.knots, "float64", q, KNOTS)
             and bool(
@@ -55,7 +54,7 @@ class Shaper:
 def learn_shaper(batch: Batch, layout: Layout) -> tuple[Shaper, Array]:
     """A Shaper, and what it makes of the training rows."""
     none = LevelValues(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
-    shaper = _learn(batch.numbers, none, layout)
+    shaper = _learn(batch.numbers, none)
     inputs = shaper.of(batch.numbers)
     levels, crossed = (
         level_values(batch, inputs[0].astype(float), layout, fewest=3) if layout.levels else (none, inputs)
@@ -63,7 +62,7 @@ def learn_shaper(batch: Batch, layout: Layout) -> tuple[Shaper, Array]:
     if not len(levels.starts):
         return shaper, inputs
     numbers = _beside(batch.numbers, crossed)
-    shaper = _learn(numbers, levels, layout)
+    shaper = _learn(numbers, levels)
     return shaper, shaper.of(numbers)
 
 
@@ -71,7 +70,7 @@ def _beside(left: Array, right: Array) -> Array:
     return np.concatenate([left, right], axis=1)
 
 
-def _learn(numbers: Array, levels: LevelValues, layout: Layout) -> Shaper:
+def _learn(numbers: Array, levels: LevelValues) -> Shaper:
     low, high = numbers.min(axis=0), numbers.max(axis=0)
     columns = np.flatnonzero(high > low)
     ordered = np.sort(numbers[evenly(len(numbers), 50_000)].T[columns], axis=1)
@@ -85,24 +84,22 @@ def _learn(numbers: Array, levels: LevelValues, layout: Layout) -> Shaper:
     for j, values in enumerate(ordered):
         distinct = np.unique(values[picks])
         knots[j, : len(distinct)], counts[j] = distinct, len(distinct)
-    ceiling = np.where(np.isin(columns, layout.trends), high[columns], np.inf)
-    return Shaper(levels, columns, median.copy(), spread, ceiling, knots, counts)
+    return Shaper(levels, columns, median.copy(), spread, knots, counts)
 
 
-@compiled()
+@compiled(entry=True)
 def _shape(
     numbers: Array,
     columns: Array,
     center: Array,
     spread: Array,
-    ceiling: Array,
     knots: Array,
     counts: Array,
     out: Array,
 ) -> None:
     for r in range(len(numbers)):
         for j in range(len(columns)):
-            x = min(numbers[r, columns[j]], ceiling[j])
+            x = numbers[r, columns[j]]
             u = min(max((x - center[j]) / spread[j], -1e9), 1e9)
             out[0, r, j] = u / np.sqrt(1 + u * u / 9)
             knot, left = np.uint64(0), np.uint64(counts[j] - 1)

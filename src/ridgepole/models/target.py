@@ -6,6 +6,8 @@ import numpy as np
 
 from ridgepole.features.matrix import Array, exact_center
 
+SKEWED = 0.8
+
 
 @dataclass(frozen=True)
 class TargetScale:
@@ -28,13 +30,14 @@ class TargetScale:
         )
 
     def unbiased(self, held_out: Array, y: Array) -> "TargetScale":
+        """With the gain that these scaled predictions of `y`, which may have gaps, call for."""
         known = np.isfinite(held_out)
-        predicted = self.back(held_out[known]).sum()
-        return (
-            replace(self, gain=float(y[known].sum() / predicted))
-            if self.power != 1 and predicted > 0
-            else self
-        )
+        if self.power == 1 or not (predicted := self.back(held_out[known]).sum()) > 0:
+            return self
+        if self.power == 0:
+            return replace(self, gain=float(y[known].sum() / predicted))
+        errors = self.spread * (held_out[known] - self.forward(y[known]))
+        return replace(self, gain=float(1 + (errors**2).sum() / predicted))  # E[(m + e)²] = m² + E[e²]
 
 
 def warp(y: Array, power: float) -> Array:
@@ -53,3 +56,9 @@ def scale_of(values: Array, kind: str) -> tuple[Array, Array]:
 def target_scale(y: Array, kind: str = "standard", power: float = 1.0) -> TargetScale:
     center, spread = scale_of(warp(y, power), kind)
     return TargetScale(float(center), float(spread), power)
+
+
+def likely_power(y: Array) -> float:
+    """A square root for a target with a long upper tail, such as a price, whose errors grow with it; else 1."""
+    skewed = 0 <= y.min() < y.max() and (((y - y.mean()) / y.std()) ** 3).mean() > SKEWED
+    return 0.5 if skewed else 1.0

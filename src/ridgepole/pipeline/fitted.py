@@ -12,9 +12,11 @@ from ridgepole.features.matrix import Array, Batch, Layout
 from ridgepole.features.split import scramble
 from ridgepole.models.base import Predictor
 from ridgepole.pipeline.ranges import Ranges
+from ridgepole.workers import Workers
 
 OUTPUTS = ("prediction", "lower", "upper", "warning")
 LARGEST = 1e300
+SHARD_CELLS = 100_000  # encoded and predicted while still in the cache
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ class Pipeline:
         return self.encoder.schema
 
     def predict(self, raw: Raw, threads: int = 1) -> Array:
-        return self._predict(self.encoder.encode(raw), threads)
+        height = max(SHARD_CELLS // (raw.numbers.shape[1] + 1), 2048)
+        if len(raw) <= height or raw.texts:  # levels are looked up once for all rows
+            return self._predict(self.encoder.encode(raw), threads)
+        shards = [raw[start : start + height] for start in range(0, len(raw), height)]
+        return np.concatenate(list(Workers(threads).map(self.predict, shards)))
 
     def _predict(self, batch: Batch, threads: int) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):

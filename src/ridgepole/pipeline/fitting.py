@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ridgepole.features.dataset import Dataset, Side, TableRows
-from ridgepole.features.matrix import Array, Batch, HeldRows, Layout, evenly, exact_center
+from ridgepole.features.matrix import Batch, evenly, exact_center
 from ridgepole.features.split import LATEST_SHARE
 from ridgepole.models import fit_model
 from ridgepole.models.base import CHECK_ROWS, Fit, Job
@@ -97,17 +97,3 @@ def _assemble(model: Model, data: Dataset, rows: TableRows, fit: Fit, crossed: b
         pipeline,
         ranges=calibrate(checked, pipeline.in_units(fit.held_out), encoder.levels, positive, int(crossed)),
     )
-
-
-def plain_rows(numbers: Array, y: Array, weight: Array | None, scale: str, seed: int) -> HeldRows:
-    """Finite arrays as rows for least squares, with no copy and no pass over them unless `scale` needs their range."""
-    from ridgepole.features.matrix import FOLDS
-
-    some = evenly(len(y), 1024)
-    sample = numbers[some]
-    ends = numbers if scale == "minmax" else sample
-    layout = Layout(
-        scale, exact_center(sample), ends.min(axis=0), ends.max(axis=0), float(exact_center(y[some]))
-    )
-    fold = (np.arange(seed, seed + len(y)) % FOLDS).astype(np.int8)
-    return HeldRows(Batch(numbers, np.zeros((len(y), 0), np.int32), y, weight, fold), layout)

@@ -5,7 +5,6 @@ quantiles of error over size, times the new row's size.
 """
 
 import math
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +12,9 @@ import numpy as np
 from ridgepole.features.encoder import Levels
 from ridgepole.features.matrix import Array, Batch, evenly
 
-
-def E(name, default):
-    return type(default)(os.environ.get(name, default))
-
-
 MOST_ROWS = 10_000
 FEWEST_FOR_SIZES = 40
+PREDICTION_PENALTY, COLUMN_PENALTY = 3.0, 30.0  # in rows
 FEWEST_IN_A_TAIL = 10  # to give the lower and the upper side quantiles of their own
 
 
@@ -50,8 +45,8 @@ class Signs:
         return np.concatenate(
             [
                 [1e-6],
-                np.full(len(self.knots) - 1, E("RP", 3.0)),
-                np.full(count - len(self.knots), E("RC", 30.0)),
+                np.full(len(self.knots) - 1, PREDICTION_PENALTY),
+                np.full(count - len(self.knots), COLUMN_PENALTY),
             ]
         )
 
@@ -124,7 +119,7 @@ def calibrate(
     penalty, weights = signs.penalties(design.shape[1]), np.zeros(design.shape[1])
     inverse = np.linalg.inv(design.T @ design + np.diag(penalty))
     for _ in range(12):
-        surprise = np.minimum(sizes * np.exp(-(design @ weights)), E("RM", 6.0)) - 1
+        surprise = np.minimum(sizes * np.exp(-(design @ weights)), 10.0) - 1
         weights += 0.8 * inverse @ (surprise @ design - penalty * weights)
     # Each row is scored by the size that it would have been given had it been left out of that fit too.
     leverage = np.minimum((design @ inverse * design).sum(axis=1), 0.5)

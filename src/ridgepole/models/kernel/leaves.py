@@ -1,5 +1,6 @@
 """Local solves: split the rows into overlapping leaves, and solve each exactly. Time is linear in rows."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,37 +8,44 @@ import numpy as np
 from ridgepole.features.matrix import Array, evenly
 from ridgepole.models.compiled import compiled
 from ridgepole.models.kernel.weights import Metric
-from ridgepole.models.network.deep import E
 
-KEEP = E(
-    "KO", 0.55
-)  # each side of a split keeps this share, so a row near the border has neighbours beyond it
+ONE_LEAF = 2400  # rows that are solved without splitting
+LEAF = 1800
+OVERLAP = 1.4  # leaves that hold the average row, so that one near a border has neighbours beyond it
 
 
-def split(points: Array, usable: Array, most: int) -> tuple[Array, Array]:
+def leaves_for(rows: int) -> tuple[int, int]:
+    """How many leaves, and the rows in each."""
+    return (1, rows) if rows <= ONE_LEAF else (math.ceil(OVERLAP * rows / LEAF), LEAF)
+
+
+def split(points: Array, usable: Array, leaves: int, size: int) -> tuple[Array, Array]:
     """A balanced tree's planes, each a direction and then a threshold, and (leaves, size) row numbers.
 
     Node n's children are 2n + 1 and 2n + 2. Each cut is across the first principal direction of the `usable` columns.
     """
-    nodes, planes = [np.arange(len(points))], []
-    while len(nodes[0]) > most:
-        children = []
-        for rows in nodes:
-            some = points[rows[evenly(len(rows), 2000)]] * usable
-            some = (some - some.mean(axis=0)).astype(float)
-            direction = some.std(axis=0)
-            for _ in range(10):
-                direction = (some @ direction) @ some
-                direction /= np.linalg.norm(direction) or 1.0
-            along = points[rows] @ direction
-            order, keep = np.argsort(along, kind="stable"), int(np.ceil(KEEP * len(rows)))
-            planes.append(np.append(direction, along[order[len(rows) // 2 - 1 :][:2]].mean()))
-            children += [rows[order[:keep]], rows[order[-keep:]]]
-        nodes = children
-    return np.array(planes).reshape(len(planes), points.shape[1] + 1), np.array(nodes)
+    below = np.ones(2 * leaves - 1, int)  # leaves under each node
+    for node in range(leaves - 2, -1, -1):
+        below[node] = below[2 * node + 1] + below[2 * node + 2]
+    growth = math.log(len(points) / size) / math.log(leaves) if leaves > 1 else 0
+    keep = np.round(size * below**growth).astype(int)  # from all rows at the root to `size` in a leaf
+    nodes, planes = [np.arange(len(points))], np.zeros((leaves - 1, points.shape[1] + 1))
+    for node, plane in enumerate(planes):
+        rows, left, right = nodes[node], keep[2 * node + 1], keep[2 * node + 2]
+        some = points[rows[evenly(len(rows), 2000)]] * usable
+        some = (some - some.mean(axis=0)).astype(float)
+        direction = some.std(axis=0)
+        for _ in range(10):
+            direction = (some @ direction) @ some
+            direction /= np.linalg.norm(direction) or 1.0
+        along = points[rows] @ direction
+        order, middle = np.argsort(along, kind="stable"), (left + len(rows) - right) // 2
+        plane[:-1], plane[-1] = direction, along[order[middle - 1 : middle + 1]].mean()
+        nodes += [rows[order[:left]], rows[order[-right:]]]
+    return planes, np.array(nodes[leaves - 1 :])
 
 
-@compiled()
+@compiled(entry=True)
 def route(points: Array, planes: Array, out: Array) -> None:
     """Each point's leaf."""
     for i in range(len(points)):
@@ -54,21 +62,20 @@ def route(points: Array, planes: Array, out: Array) -> None:
 class LeafSolver:
     metric: Metric
 
-    def __call__(self, leaf: tuple[Array, Array, Array, Array | None]) -> tuple[float, Array, Array]:
-        """The leaf's mean, its dual weights, and each row's prediction with its whole group left out."""
+    def __call__(self, leaf: tuple[Array, Array, Array, Array | None]) -> tuple[Array, Array, Array]:
+        """For each column of y: its mean, its dual weights, and each row's prediction with its whole group left out."""
         points, y, weight, group = leaf
-        mean = float(np.average(y, weights=weight))
+        mean = np.average(y, axis=0, weights=weight)
         root = self.metric.inverse_root(points, weight, precise=False)
-        dual = ((root @ (y - mean).astype(root.dtype)) @ root).astype(float)
+        dual = (root.T @ (root @ (y - mean).astype(root.dtype))).astype(float)
         # Leaving out the rows g moves their residuals to ((K⁻¹)_gg)⁻¹ dual_g.
-        residual = dual / np.einsum("ki,ki->i", root, root)
+        residual = dual / np.einsum("ki,ki->i", root, root)[:, None]
         if group is not None:
             order = np.argsort(group, kind="stable")
             _, starts, sizes = np.unique(group[order], return_index=True, return_counts=True)
             for size in np.unique(sizes[sizes > 1]):
                 members = order[starts[sizes == size, None] + np.arange(size)]  # (groups, size)
                 columns = root.T[members].astype(float)
-                residual[members] = np.linalg.solve(columns @ columns.swapaxes(1, 2), dual[members, None])[
-                    ..., 0
-                ]
-        return mean, dual, y - residual if len(y) > 1 else np.full(1, np.nan)
+                residual[members] = np.linalg.solve(columns @ columns.swapaxes(1, 2), dual[members])
+            residual[order[np.repeat(sizes == len(y), sizes)]] = np.nan  # nothing is left to predict from
+        return mean, dual, y - residual

@@ -67,7 +67,7 @@ def _term(terms: Terms, t: int, point: Array, others: Array, count: int, value: 
             slope[k] = value[k] = amplitude * _decay(value[k])
 
 
-@compiled()
+@compiled(entry=True)
 def gram(terms: Terms, points: Array, columns: Array, out: Array) -> None:
     """Add the kernel to `out`'s lower triangle. `columns` is `points` transposed."""
     value, slope = np.empty(len(points), F), np.empty(len(points), F)
@@ -78,7 +78,7 @@ def gram(terms: Terms, points: Array, columns: Array, out: Array) -> None:
                 out[i, k] += value[k]
 
 
-@compiled("reassoc", "contract", "nsz")
+@compiled("reassoc", "contract", "nsz", entry=True)
 def gram_backward(
     terms: Terms, points: Array, columns: Array, upstream: Array, by_weight: Array, by_amplitude: Array
 ) -> None:
@@ -105,7 +105,7 @@ def gram_backward(
                 by_weight[j] -= total
 
 
-@compiled("reassoc", "contract", "nsz")
+@compiled("reassoc", "contract", "nsz", entry=True)
 def weighted_sums(
     terms: Terms, points: Array, leaf: Array, order: Array, columns: Array, duals: Array, out: Array
 ) -> None:

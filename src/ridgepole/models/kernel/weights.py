@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgepole.features.matrix import Array
+from ridgepole.features.matrix import Array, evenly
 from ridgepole.models.base import Job, shaped
 from ridgepole.models.kernel.cholesky import invert_root, square_root_inverse
 from ridgepole.models.kernel.similarity import Terms, gram, gram_backward
-from ridgepole.models.network.deep import E
 
+STEPS, SAMPLE = 36, 400  # of Adam, each on this many rows
+PRIOR_VARIANCE = 4.0
 NOISE_FLOOR = 2e-6  # of the amplitudes: above the rounding of float32 kernel values
 
 
@@ -57,37 +58,32 @@ class Metric:
         )
 
 
-class _Climb:
+class Climb:
     """The logarithms of a Metric's weights, amplitudes and noise, as one vector."""
 
     def __init__(self, features: Array, numbers: int) -> None:
         bounded, ranks, codes = np.split(np.arange(features.shape[1]), [numbers, 2 * numbers])
-        kinds = E("KT", "bb")
-        self.sets = [np.append(bounded if k == "b" else ranks, codes) for k in kinds]
+        codes = codes[features[:, codes].any(axis=0)]  # a category with one level has no effect
+        self.sets = [np.append(kind, codes) for kind in (bounded, bounded, ranks)]
         self.is_code = np.arange(features.shape[1]) >= 2 * numbers
-        spread = features[:2000].std(axis=0)
-        spread[codes] = 0.5
-        starts = [
-            np.full(
-                len(s),
-                -0.5
-                - np.log(max(np.sqrt((spread[s] ** 2).sum()) if t == 0 else spread[s].sum(), 0.1))
-                + (E("KS", 2.0) if t == 2 else 0),
-            )
-            for t, s in enumerate(self.sets)
-        ]
-        self.logs = np.concatenate([*starts, [0, -2, -3][: len(kinds)], [-3]])
-        self.start = self.logs.copy()
+        self.spread = np.where(self.is_code, 0.5, features[evenly(len(features), 2000)].std(axis=0))
+        sizes = [np.linalg.norm(self.spread[self.sets[0]]), *(self.spread[s].sum() for s in self.sets[1:])]
+        # Two rows start about one unit apart in the first two terms. The third starts at a short range.
+        starts = np.array([-0.5, -0.5, 1.5]) - np.log(np.maximum(sizes, 0.1))
+        self.logs = np.concatenate([np.repeat(starts, len(self.sets[0])), [0, -2, -3], [-3]])
         self.term = np.repeat(np.arange(len(self.sets)), [len(s) for s in self.sets])
         self.source = np.concatenate(self.sets)
 
-    def metric(self, least: float = 0.0) -> tuple[Metric, Array]:
-        """The Metric, less weights under `least`, and which logarithm each of its columns has (-1: padding)."""
+    def metric(self, prune: bool = False) -> tuple[Metric, Array]:
+        """The Metric, and which logarithm each of its columns has (-1 for padding).
+
+        `prune` drops the columns that, even together, move the kernel by far less than the noise does.
+        """
         values = np.exp(self.logs)
-        kept = [
-            np.flatnonzero((self.term == t) & (values[: len(self.term)] >= least))
-            for t in range(len(self.sets))
-        ]
+        gaps = values[: len(self.term)] * self.spread[self.source]
+        effects = values[len(self.term) + self.term] * np.where(self.term == 0, gaps**2, gaps)
+        matters = effects >= prune * 0.05 * min(values[-1], 0.2) / max(len(self.sets[0]), 10)
+        kept = [np.flatnonzero((self.term == t) & matters) for t in range(len(self.sets))]
         kept = [np.append(some, [-1] * (len(some) % 2)).astype(np.int64) for some in kept]
         which = np.concatenate(kept)
         features, amplitudes = self.source[which], values[len(self.term) : -1]
@@ -119,29 +115,28 @@ class _Climb:
         """The gradient of a prior that ties each term's log weights to their mean."""
         logs = self.logs[: len(self.term)]
         means = np.bincount(self.term, logs) / np.bincount(self.term)
-        return np.append((means[self.term] - logs) / E("KV", 4.0), np.zeros(len(self.sets) + 1))
+        return np.append((means[self.term] - logs) / PRIOR_VARIANCE, np.zeros(len(self.sets) + 1))
 
 
 def learn_metric(features: Array, numbers: int, y: Array, weight: Array, job: Job) -> Metric:
-    climb, random, count = _Climb(features, numbers), np.random.default_rng(job.seed), len(y)
-    steps, size = E("KN", 30), E("KB", 400)
+    climb, random, count = Climb(features, numbers), np.random.default_rng(job.seed), len(y)
     mean, square = np.zeros((2, len(climb.logs)))
-    for step in range(1, steps + 1 if features.shape[1] else 0):
+    for step in range(1, STEPS + 1 if len(climb.term) else 0):
         if job.seconds_left() <= 0:
             break
-        rows = random.choice(count, min(size, count), replace=False)
-        if count > 2 * size and step % 2 == 0:
+        rows = random.choice(count, min(SAMPLE, count), replace=False)
+        if count > 2 * SAMPLE and step % 2 == 0:
             # Random rows lie far apart. A neighbourhood shows the short range, at which a leaf predicts.
             metric = climb.metric()[0]
             pool = random.choice(count, min(count, 30000), replace=False)
             points = metric.points(features[pool])
             distance = np.minimum(abs(points - points[0]), metric.terms.caps).sum(axis=1)
-            near = int(size * E("KL", 0.5))
-            rows = np.union1d(rows[: size - near], pool[np.argpartition(distance, near)[:near]])
+            near = int(0.6 * SAMPLE)
+            rows = np.union1d(rows[: SAMPLE - near], pool[np.argpartition(distance, near)[:near]])
         gradient = climb.gradient(features[rows], y[rows], weight[rows]) + climb.prior()
         mean += 0.2 * (gradient - mean)
         square += 0.05 * (gradient**2 - square)
-        rate = E("KR", 0.45) * min(1, 2 * (1 - (step - 1) / steps))
+        rate = 0.45 * min(1, 2 * (1 - (step - 1) / STEPS))
         climb.logs += rate * mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.95**step)) + 1e-8)
-        job.workers.progress("Learning column weights", step / steps, "")
-    return climb.metric()[0]
+        job.workers.progress("Learning column weights", step / STEPS, "")
+    return climb.metric(prune=True)[0]

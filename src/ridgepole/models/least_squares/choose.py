@@ -10,6 +10,7 @@ from ridgepole.models.least_squares import wide
 from ridgepole.models.least_squares.basis import Basis
 from ridgepole.models.least_squares.solve import errors, factor
 from ridgepole.models.least_squares.summary import Summary
+from ridgepole.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,21 @@ class Search:
     intercept: bool
     scale: Array | None  # what the penalty sees; None when there is no penalty
     splits: list[tuple[Any, Any]]  # summaries of the rows to train on and of the rows to check on
+    threads: int
 
     def score(self, degree: int, alphas: Array, shrink: float) -> tuple[Array, Choice, list[Trial]]:
         """Each split's squared error at the best of `alphas`, that choice, and each split's fit."""
-        size, scores, fits = self.basis.size(degree), [], []
-        for train, check in self.splits:
-            solved = None
+        size = self.basis.size(degree)
+
+        def on_split(split: tuple[Any, Any]) -> tuple[Array, tuple[Array, Array | None]]:
+            (train, check), solved = split, None
             if degree and self.basis.wide:
                 train, solved = wide.eliminate(train, shrink)
                 check, solved = wide.after_effects(check, solved), solved[:, np.r_[:size, -1]]
             weights = factor(train.up_to(size), self.intercept, self.scale).weights(alphas)
-            scores.append(errors(weights, check.up_to(size)))
-            fits.append((weights, solved))
+            return errors(weights, check.up_to(size)), (weights, solved)
+
+        scores, fits = zip(*Workers(self.threads if size > 64 else 1).map(on_split, self.splits), strict=True)
         best = int(np.argmin(np.sum(scores, axis=0)))
         trials = [Trial(w[:, best], None if s is None else s @ np.append(-w[:, best], 1)) for w, s in fits]
         return np.array(scores)[:, best], Choice(degree, float(alphas[best]), shrink), trials
@@ -59,7 +63,12 @@ class Search:
             return self.score(degree, alphas, shrink)
 
         shrink = shrinks[0] if len(shrinks) == 1 else min(shrinks, key=lambda shrink: at(1, shrink)[0].sum())
-        scored = [at(degree, shrink) for degree in degrees]
+        scored = []
+        for degree in degrees:
+            scored.append(at(degree, shrink))
+            totals = [score.sum() for score, _, _ in scored]
+            if degree > 2 and min(totals[-2:]) > 2 * min(totals):  # well into overfitting
+                break
         least = min((score for score, _, _ in scored), key=np.sum)
         rounding = 1e-12 * whole.sums_of_squares()[-1]
 

@@ -70,7 +70,11 @@ class _Problem:
         )
         if splits and (choosing or not job.lean):
             search = Search(
-                basis, model.intercept, None if model.alpha == 0 else self.scale, list(splits.values())
+                basis,
+                model.intercept,
+                None if model.alpha == 0 else self.scale,
+                list(splits.values()),
+                job.workers.threads,
             )
             degrees = range(0 if model.degree is None else model.degree, basis.degree + 1)
             self.choice, trials = search.best(self.whole, degrees, model.alpha, shrinks)
@@ -82,10 +86,9 @@ class _Problem:
         if model.degree is not None:
             return make_basis(rows.layout, model.degree, model.intercept, model.alpha != 0)
         line = make_basis(rows.layout, 1, model.intercept, model.alpha != 0)
-        affordable = min(
-            600,
-            max(line.size(2) if line.size(2) < 250 else 0, min(2 * rows.count, (2e10 / rows.count) ** 0.5)),
-        )
+        # As many terms as the rows can support and as cost about a second, but the squares if at all possible.
+        affordable = min(rows.count, 400, (2e10 / rows.count) ** 0.5)
+        affordable = max(affordable, line.size(2)) if line.size(2) <= 600 else affordable
         degree = max(d for d in range(1, 11) if d == 1 or line.size(d) <= affordable)
         return make_basis(rows.layout, degree, model.intercept, model.alpha != 0)
 

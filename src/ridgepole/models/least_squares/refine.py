@@ -37,7 +37,7 @@ def _times(a: float, a_low: float, b: float, b_low: float) -> tuple[float, float
     return high, _fma(a, b, -high) + (a * b_low + a_low * b)  # type: ignore[call-arg]
 
 
-@compiled()
+@compiled(entry=True)
 def _gradient(
     raw: Array, y: Array, weight: Array, center: Array, unit: Array, parent: Array, column: Array, w: Array
 ) -> Array:

@@ -1,26 +1,23 @@
 """`deep`: an ensemble of small networks with learned embeddings, trained by SOAP."""
 
-import os
 import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgepole.features.matrix import FOLDS, Array, Batch, Layout, Rows
+from ridgepole.features.matrix import FOLDS, Array, Batch, Layout, Rows, evenly
 from ridgepole.models.base import Fit, Job, Stop, in_shards, sample_limit, shaped
 from ridgepole.models.inputs import Shaper, learn_shaper
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.optimisers import SOAP
 from ridgepole.models.network.training import Examples, Plan, Trainer, initial_parameters
-from ridgepole.models.target import TargetScale, target_scale
-
-
-def E(name, default):
-    return type(default)(os.environ.get(name, default))
-
+from ridgepole.models.target import TargetScale, likely_power, target_scale
 
 CHECKS = 20  # times that a member looks at its validation rows
 MOST_EMBEDDED = 100  # numeric columns
+KNOTS = 48
+FEWEST_FOR_A_SLOT = 5  # rows of a level
+MANY_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -102,43 +99,40 @@ class _Member:
         return trainer.best, checks, outputs
 
 
-def _recipe(rows: int) -> tuple[int, Plan]:
-    """The number of members, and how each is trained."""
-    batch = max(1, min(E("B", 256), rows // 2))
-    steps = int(max(E("MINS", 300), E("EP", 30) * 0.9 * rows / batch))
-    steps = min(steps, E("MAXS", 100000))
+def _recipe(rows: int, noisy: bool) -> tuple[int, int, Plan]:
+    """The number of members, their width, and how each is trained.
+
+    Narrow networks with many steps beat wide ones with few in the same time, until rows are very many. A small
+    table needs many epochs only if its target is sharp, and every fold needs a member only if rows are few.
+    """
+    batch = max(1, min(256, rows // 2))
+    width, epochs = (32, 27) if rows < MANY_ROWS else (64, 9)
+    steps = int(np.clip(epochs * rows / batch, 400 if noisy else 1000, 30_000))
+    members = FOLDS if rows < 250 else 8 if steps < 600 else 6
     plan = Plan(
-        SOAP,
-        E("LR", 0.01),
-        batch,
-        steps,
-        steps // CHECKS,
-        beta2=E("B2", 0.95),
-        anneal=True,
-        decay=E("WD", 0.3),
-        table_rate=E("TR", 4.0),
+        SOAP, 0.01, batch, steps, steps // CHECKS, beta2=0.95, anneal=True, decay=0.05, table_rate=4.0
     )
-    return E("M", 6), plan
+    return members, width, plan
 
 
 def _learn_inputs(batch: Batch, layout: Layout) -> tuple[EmbeddedInputs, Array]:
     shaper, shapes = learn_shaper(batch, layout)
-    knots = E("K", 48)
     smooth = np.flatnonzero((shaper.counts > 2) & (shaper.columns < len(layout.center)))
     if len(smooth) > MOST_EMBEDDED:
         smooth = smooth[:0]
-    common = [int((np.bincount(codes) >= E("MC", 5)).sum()) for codes in batch.codes.T]
-    slots = np.minimum(np.array(common, np.int64), knots - 1)
+    common = [int((np.bincount(codes) >= FEWEST_FOR_A_SLOT).sum()) for codes in batch.codes.T]
+    slots = np.minimum(np.array(common, np.int64), KNOTS - 1)
     categories = np.flatnonzero((slots > 0) & (np.array(layout.levels) > 1))
-    inputs = EmbeddedInputs(shaper, smooth, categories, slots[categories], knots)
+    inputs = EmbeddedInputs(shaper, smooth, categories, slots[categories], KNOTS)
     return inputs, inputs(batch, shapes)
 
 
-def fit_deep(rows: Rows, job: Job) -> Fit:
+def fit_deep(rows: Rows, job: Job, noisy: bool = False) -> Fit:
+    """`noisy` says that much of the target is known to be beyond any model."""
     batch = rows.sample(sample_limit(rows.layout))
     count, fold = len(batch), batch.fold
     embedded, inputs = _learn_inputs(batch, rows.layout)
-    target = target_scale(batch.y, power=E("DP", 1.0) if batch.y.min() > 0 else 1.0)
+    target = target_scale(batch.y, power=likely_power(batch.y))
     low, high = float(batch.y.min()), float(batch.y.max())
     folds = np.unique(fold).tolist()
     if rows.validation is not None:
@@ -147,23 +141,23 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
         batch = Batch.join([batch, rows.validation])
     elif len(folds) == 1:
         folds = [-1]
+    members, width, plan = _recipe(count, noisy)
     tables = len(embedded.smooth) + len(embedded.categories)
     ensemble = Ensemble(
         inputs.shape[1] - tables,
-        (E("W", 64),) * E("L", 3),
+        (width,) * 3,
         False,
         tables,
         len(embedded.smooth),
         embedded.knots,
     )
-    members, plan = _recipe(count)
     member = _Member(
         ensemble, plan, examples(inputs, target.forward(batch.y), batch), fold, job.seed, job.stop
     )
 
     # Short of time, a few members that finish do better than many that barely start.
     threads, left = job.workers.threads, max(job.seconds_left(), 0.0)
-    guess = plan.steps * (plan.batch + 128) * ensemble.shape.starts[-1] * 1e-10
+    guess = plan.steps * (plan.batch + 128) * ensemble.shape.starts[-1] * 7e-11
     waves = int(np.clip(2 * left / guess, 1, -(-members // threads)))
     now = time.time()
     tasks = [
@@ -183,8 +177,16 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
             low,
             high,
         )
-        details = {"rows": count, "networks": len(trained)}
-        return Fit(deep, batch, _scatter(deep.in_units(outputs), seen, len(batch)), details, fit_deep)
+        each = deep.in_units(deep.ensemble.outputs(inputs[evenly(len(inputs), 1000)]))
+        details = {
+            "rows": count,
+            "networks": len(trained),
+            "disagreement": each.var(axis=0).mean() * (counts.max() == 1),
+        }
+        held_out = np.full(len(batch), np.nan)
+        held_out[seen] = deep.in_units(outputs)
+        checked = slice(0 if rows.validation is None else count, None)
+        return Fit(deep, batch[checked], held_out[checked], details, fit_deep)
 
     for result in job.workers.map(member, tasks, "Training networks"):
         if result is not None:
@@ -195,9 +197,3 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
             if job.keep:
                 job.keep(best_so_far())
     return best_so_far()
-
-
-def _scatter(values: Array, rows: Array, count: int) -> Array:
-    out = np.full(count, np.nan)
-    out[rows] = values
-    return out

@@ -64,7 +64,7 @@ def make_scratch(shape: Shape, rows: int = BLOCK) -> Scratch:
     )
 
 
-@compiled()
+@compiled(inline=True)
 def weights_of(shape: Shape, flat: Array, layer: int) -> Array:
     """(outputs, inputs + 1), a view of parameters or of their gradient."""
     return flat[shape.starts[layer] : shape.starts[layer + 1]].reshape(
@@ -141,8 +141,9 @@ def activate(values: Array, slopes: Array, rows: int, relu: bool) -> None:
         if relu:
             for r in range(rows):
                 z = values[unit, r]
-                values[unit, r] = ZERO if z <= ZERO else z
-                slopes[unit, r] = ZERO if z <= ZERO else ONE
+                slope = np.float32(z > ZERO)
+                values[unit, r] = z * slope
+                slopes[unit, r] = slope
         else:  # z times a smooth step: shaped like GELU, for one square root
             for r in range(rows):
                 z = values[unit, r]
@@ -160,8 +161,8 @@ def activate_backward(deltas: Array, slopes: Array, rows: int) -> None:
 
 
 @compiled()
-def forward(shape: Shape, parameters: Array, scratch: Scratch, rows: int) -> Array:
-    """The predictions for the loaded rows. Training and prediction both come through here."""
+def forward(shape: Shape, parameters: Array, scratch: Scratch, rows: int) -> None:
+    """From the loaded rows to the output unit. Training and prediction both come through here."""
     values, units, layers = scratch.values, shape.units, len(shape.widths) - 1
     look_up(scratch.places, scratch.table, values, rows)
     for layer in range(layers):
@@ -170,7 +171,6 @@ def forward(shape: Shape, parameters: Array, scratch: Scratch, rows: int) -> Arr
         multiply(weights_of(shape, parameters, layer), values[below:first], values[first:last], rows)
         if layer < layers - 1:  # the output stays linear
             activate(values[first:last], scratch.slopes[first:last], rows, shape.relu)
-    return values[units[layers]]
 
 
 @compiled()
@@ -190,7 +190,7 @@ def backward(shape: Shape, parameters: Array, scratch: Scratch, rows: int, gradi
         build_table_backward(shape, scratch.table_deltas, gradient)
 
 
-@compiled()
+@compiled(entry=True)
 def predict(shape: Shape, members: Array, scratch: Scratch, inputs: Array, out: Array) -> None:
     """out[m, r] is the output for row r of the network whose parameters are members[m]."""
     block = min(scratch.values.shape[1], BLOCK)
@@ -200,6 +200,6 @@ def predict(shape: Shape, members: Array, scratch: Scratch, inputs: Array, out: 
         for start in range(0, len(inputs), block):
             count = min(block, len(inputs) - start)
             load(shape, scratch, inputs[start:], rows[:count])
-            outputs = forward(shape, members[m], scratch, count)
+            forward(shape, members[m], scratch, count)
             for r in range(count):
-                out[m, start + r] = outputs[r]
+                out[m, start + r] = scratch.values[shape.units[-2], r]

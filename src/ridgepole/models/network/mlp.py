@@ -124,15 +124,17 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     unit = (target.spread or 1.0) ** (1 if model.loss == "mae" else 2)
 
     def best_so_far() -> Fit:
-        if trainer.diverged():
+        kept = replace(
+            ensemble, members=(trainer.best if plan.patience else trainer.run.parameters)[None].copy()
+        )
+        if trainer.diverged(kept.mean(inputs[:256])):
             scale_hint = ", or --scale standard" if layout.scale == "none" else ""
             raise RidgepoleError(
                 f"Training diverged in epoch {len(trainer.history) + 1}: the learning rate {plan.rate:g} is too high. "
                 f"Try --learning-rate {min(plan.rate / 10, LEARNING_RATES[model.optimizer]):g}{scale_hint}."
             )
-        kept = trainer.best if plan.patience else trainer.run.parameters
         epoch = trainer.best_round if plan.patience else len(trainer.history)
-        network = Network(scaled, replace(ensemble, members=kept[None].copy()), target)
+        network = Network(scaled, kept, target)
         details = {
             "rows": len(train),
             "validation_rows": len(checks),

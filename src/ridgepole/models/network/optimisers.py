@@ -60,7 +60,7 @@ def adam(gradient: Array, mean: Array, square: Array, step: int, beta2: float) -
         gradient[i] = m * unbias_mean / (np.sqrt(v * unbias_square) + np.float32(1e-8))
 
 
-@compiled()
+@compiled(inline=True)
 def _side(memory: Memory, index: int) -> Array:
     """(2, n, n): a covariance, and its eigenvectors as rows. n is 0 for a side that is not rotated."""
     flat = memory.sides[memory.side_starts[index] : memory.side_starts[index + 1]]
@@ -116,29 +116,29 @@ def _refresh(side: Array, spare: Array) -> None:
 
 
 @compiled()
-def soap(shape: Shape, gradient: Array, memory: Memory, step: int, beta2: float) -> None:
-    """Adam in the eigenbases of each weight matrix's running GGᵀ and GᵀG (Vyas et al. 2024)."""
-    spare, layers = memory.spare, len(shape.widths) - 1
-    for layer in range(layers):
+def _track(g: Array, left: Array, right: Array, spare: Array) -> None:
+    """Move the running GGᵀ and GᵀG a tenth of the way to this gradient's."""
+    multiply_transposed(g, g, spare[: left[0].size].reshape(left[0].shape), g.shape[1])
+    descend(left[0].reshape(left[0].size), spare, -0.1, -1.0)
+    multiply(g.T, g, spare[: right[0].size].reshape(right[0].shape), right.shape[1])
+    descend(right[0].reshape(right[0].size), spare, -0.1, -1.0)
+
+
+@compiled()
+def rotate_gradient(shape: Shape, gradient: Array, memory: Memory, step: int, back: np.bool_) -> None:
+    """SOAP is Adam in the eigenbases of each weight matrix's running GGᵀ and GᵀG (Vyas et al. 2024).
+
+    This turns the gradient into those bases, and turns Adam's answer `back`.
+    """
+    for layer in range(len(shape.widths) - 1):
         g = weights_of(shape, gradient, layer)
         left, right = _side(memory, 2 * layer), _side(memory, 2 * layer + 1)
-        if step <= 20 or step % 4 == 0:
-            for which in range(2):
-                covariance = right[0] if which else left[0]
-                latest = spare[: covariance.size].reshape(covariance.shape)
-                if which:
-                    multiply(g.T, g, latest, len(latest))
-                else:
-                    multiply_transposed(g, g, latest, g.shape[1])
-                descend(covariance.reshape(-1), spare, -0.1, -1.0)  # 0.9 of the old and 0.1 of the latest
-        if step in (1, 2, 4, 8, 12, 20) or step % 40 == 0:
+        if not back and (step <= 20 or step % 4 == 0):
+            _track(g, left, right, memory.spare)
+        if not back and (step % 40 == 0 or (step < 40 and step & (step - 1) == 0)):
             mean = weights_of(shape, memory.mean, layer)
-            _rotate(mean, left[1], right[1], spare, BACK)
-            _refresh(left, spare)
-            _refresh(right, spare)
-            _rotate(mean, left[1], right[1], spare, FORTH)
-        _rotate(g, left[1], right[1], spare, FORTH)
-    adam(gradient, memory.mean, memory.square, step, beta2)
-    for layer in range(layers):
-        left, right = _side(memory, 2 * layer), _side(memory, 2 * layer + 1)
-        _rotate(weights_of(shape, gradient, layer), left[1], right[1], spare, BACK)
+            _rotate(mean, left[1], right[1], memory.spare, BACK)
+            _refresh(left, memory.spare)
+            _refresh(right, memory.spare)
+            _rotate(mean, left[1], right[1], memory.spare, FORTH)
+        _rotate(g, left[1], right[1], memory.spare, back)

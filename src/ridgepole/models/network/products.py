@@ -70,6 +70,18 @@ class _Tile:
             )
         return vector
 
+    def stack(self, length: Any, sizes: tuple[int, int, int], body: Callable[[Any, int], None]) -> None:
+        """As `cover`, but ending in up to two tiles of the middle size where that wastes less."""
+        build, (large, middle, small) = self.builder, sizes
+        waste = build.urem(build.sub(INDEX(large), build.urem(length, INDEX(large))), INDEX(large))
+        ending = build.mul(build.udiv(waste, INDEX(large - middle)), INDEX(middle))
+        start = build.sub(length, ending)
+        start = build.select(build.icmp_signed("<", start, INDEX(large)), INDEX(0), start)
+        self.cover(start, (large,), body)
+        self.cover(
+            build.sub(length, start), (middle, small), lambda at, size: body(build.add(start, at), size)
+        )
+
     def cover(self, length: Any, sizes: tuple[int, ...], body: Callable[[Any, int], None]) -> None:
         """Run `body(start, size)` over 0…length with the largest size that fits. The last tile overlaps."""
         build, size = self.builder, sizes[0]
@@ -85,6 +97,7 @@ class _Tile:
 def _emitter(emit: Callable[..., None]) -> Any:
     def typed(typing: Any, a: Any, b: Any, out: Any, height: Any, width: Any, depth: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            builder.function.attributes.add("noinline")  # a copy at each call would only slow compilation
             emit(_Tile(context, builder, signature, arguments), *arguments[3:])
 
         return types.void(a, b, out, types.int64, types.int64, types.int64), generate
@@ -108,7 +121,7 @@ def _multiply(tile: _Tile, height: Any, width: Any, depth: Any) -> None:
             tile.store(tile.builder.load(total), tile.plus(row, i), tile.plus(column, j))
 
     def strip(column: Any, columns: int) -> None:
-        tile.cover(height, (6, 1), lambda row, rows: fill(row, rows, column, columns))
+        tile.stack(height, (6, 4, 1), lambda row, rows: fill(row, rows, column, columns))
 
     tile.cover(width, (2 * LANES, 4, 1), strip)
 

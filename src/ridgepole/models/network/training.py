@@ -21,9 +21,20 @@ from ridgepole.models.network.layers import (
     weights_of,
 )
 from ridgepole.models.network.losses import MSE, loss_and_deltas
-from ridgepole.models.network.optimisers import ADAM, SOAP, Memory, adam, descend, make_memory, soap
+from ridgepole.models.network.optimisers import (
+    BACK,
+    FORTH,
+    GD,
+    SOAP,
+    Memory,
+    adam,
+    descend,
+    make_memory,
+    rotate_gradient,
+)
 
 WARM_UP = 20  # steps
+RUNAWAY = 1e4  # a loss this many times the first one has diverged
 STEP, CURSOR, ROUND, BEST_ROUND, RANDOM = range(5)  # a Run's counters
 LOSS_SUM, ROWS_SUM, BEST_LOSS, FIRST_LOSS = range(4)  # a Run's tallies
 GOING, FINISHED, DIVERGED = range(3)
@@ -86,7 +97,7 @@ def _shuffle(order: Array, counters: Array) -> None:
 
 
 @compiled()
-def measure(
+def _measure(
     shape: Shape,
     plan: Plan,
     run: Run,
@@ -103,8 +114,8 @@ def measure(
         block = rows[start : start + BLOCK]
         if not loaded:
             load(shape, scratch, data.inputs, block)
-        outputs = forward(shape, run.parameters, scratch, len(block))
-        deltas = scratch.deltas[shape.units[-2]]
+        forward(shape, run.parameters, scratch, len(block))
+        outputs, deltas = scratch.values[shape.units[-2]], scratch.deltas[shape.units[-2]]
         total += loss_and_deltas(
             plan.loss, plan.bend, outputs, data.y, data.weight, block, 1 / len(rows), deltas
         )
@@ -115,7 +126,7 @@ def measure(
     return total / len(rows)
 
 
-@compiled()
+@compiled(entry=True)
 def _advance(
     shape: Shape,
     plan: Plan,
@@ -134,7 +145,7 @@ def _advance(
             _shuffle(run.order, counters)
         rows = run.order[counters[CURSOR] : counters[CURSOR] + plan.batch]
         counters[CURSOR] = (counters[CURSOR] + len(rows)) % len(run.order)
-        loss = measure(shape, plan, run, scratch, data, rows, yes, loaded)
+        loss = _measure(shape, plan, run, scratch, data, rows, yes, loaded)
         loaded = whole and len(rows) <= BLOCK
         counters[STEP] += 1
         step = counters[STEP]
@@ -146,10 +157,12 @@ def _advance(
         rate = plan.rate
         if plan.anneal:
             rate *= max(0.0, min(step / WARM_UP, 1.0, 1.5 * (1 - (step - 1) / plan.steps)))
-        if plan.optimizer == ADAM:
+        if plan.optimizer == SOAP:
+            rotate_gradient(shape, run.gradient, memory, step, FORTH)
+        if plan.optimizer != GD:
             adam(run.gradient, memory.mean, memory.square, step, plan.beta2)
-        elif plan.optimizer == SOAP:
-            soap(shape, run.gradient, memory, step, plan.beta2)
+        if plan.optimizer == SOAP:
+            rotate_gradient(shape, run.gradient, memory, step, BACK)
         tables = shape.starts[0]
         descend(run.parameters[:tables], run.gradient[:tables], rate * plan.table_rate, plan.decay)
         descend(run.parameters[tables:], run.gradient[tables:], rate, plan.decay)
@@ -158,11 +171,11 @@ def _advance(
             continue
         training, validation = tallies[LOSS_SUM] / tallies[ROWS_SUM], np.nan
         tallies[LOSS_SUM] = tallies[ROWS_SUM] = 0
-        if not training < 1e4 * (1 + tallies[FIRST_LOSS]):  # NaN fails this too
+        if not training < RUNAWAY * (1 + tallies[FIRST_LOSS]):  # NaN fails this too
             return DIVERGED
         if len(run.checks):
             loaded = not yes
-            validation = measure(shape, plan, run, scratch, data, run.checks, loaded, loaded)
+            validation = _measure(shape, plan, run, scratch, data, run.checks, loaded, loaded)
         history[counters[ROUND] - first_round, 0] = training
         history[counters[ROUND] - first_round, 1] = validation
         counters[ROUND] += 1
@@ -226,11 +239,8 @@ class Trainer:
             )
             yield (time.perf_counter() - started) / (self.step - before)
 
-    def final_loss(self) -> float:
-        """The kept weights' loss on a block of training rows, which tells whether the last step diverged."""
-        run = self.run._replace(parameters=self.best)
-        rows = run.order[: min(self.scratch.values.shape[1], BLOCK)]
-        return float(measure(self.shape, self.plan, run, self.scratch, self.data, rows, False, False))
-
-    def diverged(self) -> bool:
-        return self.state == DIVERGED or not self.final_loss() < 1e4 * (1 + self.run.tallies[FIRST_LOSS])
+    def diverged(self, outputs: Array) -> bool:
+        """`outputs` are the kept weights' for the first rows: the very last step may have been the fatal one."""
+        errors = np.abs(outputs - self.data.y[: len(outputs)])
+        loss = np.mean(errors**2 if self.plan.loss == MSE else errors)
+        return self.state == DIVERGED or not loss < RUNAWAY * (1 + self.run.tallies[FIRST_LOSS])

@@ -1,0 +1,254 @@
+"""The scikit-learn faces. Each fits on every row given, and takes arrays or frames with text, dates and gaps."""
+
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ridgepole.analysis.coefficients import Coefficients, coefficients_of
+from ridgepole.errors import RidgepoleError, missing_extra
+from ridgepole.features.matrix import Array
+from ridgepole.pipeline.plain import fit_plain
+from ridgepole.runner import Runner
+from ridgepole.settings import (
+    LEVEL,
+    MLP,
+    Auto,
+    Deep,
+    Kernel,
+    LeastSquares,
+    Linear,
+    Model,
+    Polynomial,
+    Ridge,
+    Settings,
+)
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+except ImportError as error:
+    raise ImportError(missing_extra("sklearn", "ridgepole.estimators")) from error
+
+__all__ = [
+    "DeepRegressor",
+    "KernelRegressor",
+    "LinearRegressor",
+    "MLPRegressor",
+    "PolynomialRegressor",
+    "RidgeRegressor",
+    "RidgepoleRegressor",
+]
+
+_PREPARING = ("group", "time", "weight", "drop", "categorical", "numeric", "clip_outliers", "log_target")
+
+
+@cache
+def _shared(face: type, kind: type) -> list[str]:
+    return [item.name for item in fields(kind) if item.name in {own.name for own in fields(face)}]
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _Regressor(RegressorMixin, BaseEstimator):
+    """Keywords are a model's and a Runner's."""
+
+    _kind: ClassVar[type[Model]]
+    seed: int = Settings.seed
+    group: str | None = Settings.group
+    time: Any = Settings.time
+    weight: str | None = Settings.weight
+    drop: Any = Settings.drop
+    categorical: Any = Settings.categorical
+    numeric: Any = Settings.numeric
+    clip_outliers: bool = Settings.clip_outliers
+    log_target: bool = Settings.log_target
+    threads: int | None = Settings.threads
+    time_limit: float | None = Settings.time_limit
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self._fit(X, y)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if y is None:
+            raise RidgepoleError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        model = self._kind(**{name: getattr(self, name) for name in _shared(type(self), self._kind)})
+        settings = {name: getattr(self, name) for name in _shared(type(self), Settings)}
+        runner = Runner(model, test_size=0, **settings)
+        X, y = self._table(X), _target(y)
+        if len(X) != len(y):
+            raise RidgepoleError(f"X has {len(X):,} rows, but y has {len(y):,} values.")
+        weight = None if sample_weight is None else _weights(sample_weight, len(y))
+        plain = (
+            isinstance(X, np.ndarray)
+            and X.dtype.kind == "f"
+            and not any(settings[name] for name in _PREPARING)
+        )
+        pipeline = (
+            fit_plain(model, runner.settings, X, y, weight)
+            if plain and isinstance(model, LeastSquares)
+            else None
+        )
+        if pipeline is not None:
+            runner._pipeline = pipeline
+        elif weight is None:
+            runner.train(X, target=y)
+        else:
+            columns = (
+                {f"x{j + 1}": c for j, c in enumerate(X.T)}
+                if isinstance(X, np.ndarray)
+                else {n: X[n] for n in X.columns}
+            )
+            runner = Runner(model, test_size=0, **settings | {"weight": "sample_weight"})
+            runner.train(columns | {"sample_weight": weight}, target=y)
+        runner._trial = None  # an estimator keeps no copy of its training rows
+        self._runner, self.n_features_in_ = runner, X.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = np.array(list(X.columns), object)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self._fitted().predict(self._rows(X))
+
+    def _fitted(self) -> Runner:
+        if "_runner" not in self.__dict__:
+            check_is_fitted(self)
+        return self._runner
+
+    def _rows(self, X: Any) -> Any:
+        X = self._table(X)
+        if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
+            name = type(self).__name__
+            raise RidgepoleError(
+                f"X has {X.shape[1]} features, but {name} is expecting {self.n_features_in_} features as input."
+            )
+        return X
+
+    def _table(self, X: Any) -> Any:
+        if hasattr(X, "columns") or (
+            type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size
+        ):
+            return X
+        X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self, input_name="X")
+        try:
+            return X if X.dtype == np.float32 else X.astype(np.float64)
+        except ValueError:  # some column is text
+            return X
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _target(y: Any) -> Array:
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64):
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
+    if not np.isfinite(y).all():
+        raise RidgepoleError("Input y contains NaN or infinity.")
+    return y
+
+
+def _weights(values: Any, rows: int) -> Array:
+    weight = np.asarray(values, np.float64)
+    if weight.shape != (rows,) or not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
+        raise RidgepoleError(f"sample_weight must be {rows:,} numbers, none negative and not all zero.")
+    return weight
+
+
+class _Ranged(_Regressor):
+    def predict_interval(self, X: Any, level: float = LEVEL) -> tuple[Array, Array]:
+        return self._fitted().predict_interval(self._rows(X), level)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _LeastSquares(_Regressor):
+    intercept: bool = Linear.intercept
+    scale: str = Settings.scale
+
+    def _coefficients(self) -> Coefficients:
+        found = coefficients_of(self._fitted().pipeline)
+        assert found is not None
+        return found
+
+    @property
+    def coef_(self) -> Array:
+        """In the table's own units, one for each of `terms_`: for plain numbers, each column of X."""
+        return self._coefficients().values[1:]
+
+    @property
+    def intercept_(self) -> float:
+        return float(self._coefficients().values[0])
+
+    @property
+    def terms_(self) -> list[str]:
+        return self._coefficients().names[1:]
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class LinearRegressor(_LeastSquares):
+    """Ordinary least squares."""
+
+    _kind = Linear
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(X, y, sample_weight)
+
+
+@dataclass(repr=False, eq=False)
+class RidgeRegressor(_LeastSquares):
+    """Ridge on scaled columns; `scale="none"` is scikit-learn's `Ridge`. `alpha_` is the penalty that was used."""
+
+    _kind: ClassVar[type[Model]] = Ridge
+    alpha: float | None = Ridge.alpha
+
+    @property
+    def alpha_(self) -> float:
+        return float(self._fitted().pipeline.about["details"]["alpha"])
+
+
+@dataclass(repr=False, eq=False)
+class PolynomialRegressor(RidgeRegressor):
+    """Ridge on products of the numeric columns. `degree_` is the degree that was used."""
+
+    _kind = Polynomial
+    alpha: float | None = field(default=Polynomial.alpha, kw_only=True)
+    degree: int | None = Polynomial.degree
+
+    @property
+    def degree_(self) -> int:
+        return int(self._fitted().pipeline.about["details"]["degree"])
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MLPRegressor(_Ranged):
+    """A ReLU network: see `ridgepole.MLP`."""
+
+    _kind = MLP
+    hidden: Any = field(default=MLP.hidden, kw_only=False)
+    optimizer: str = MLP.optimizer
+    loss: str = MLP.loss
+    learning_rate: float | None = MLP.learning_rate
+    epochs: int = MLP.epochs
+    batch_size: int | None = MLP.batch_size
+    patience: int | None = MLP.patience
+    scale: str = Settings.scale
+
+
+class DeepRegressor(_Ranged):
+    """An ensemble of small networks with learned embeddings."""
+
+    _kind = Deep
+
+
+class KernelRegressor(_Ranged):
+    """Kernel ridge regression with learned column weights."""
+
+    _kind = Kernel
+
+
+class RidgepoleRegressor(_Ranged):
+    """The default model: ridge, `deep` and `kernel`, blended."""
+
+    _kind = Auto

@@ -1,0 +1,69 @@
+import numpy as np
+import polars as pl
+import pytest
+from samples import MODELS, fit, homes, rmse
+
+import ridgepole as rp
+from ridgepole.models.blend import choose_shares
+
+
+def shares(runner):
+    return {member["model"]: member["share"] for member in runner.summary.details["members"]}
+
+
+@pytest.mark.parametrize(
+    ("rows", "noise", "seed"), [(10, 0, 0), (30, 2, 1), (100, 0, 2), (100, 2, 3), (500, 2, 4)]
+)
+def test_a_straight_line_is_that_line_beyond_the_training_range(rows, noise, seed):
+    table = rp.generate("line", rows, noise=noise, seed=seed)
+    runner, far = fit(rp.Auto(), table, "y"), np.array([-100.0, 100.0])
+    assert shares(runner)["ridge"] == 1
+    assert runner.predict({"x": far}) == pytest.approx(
+        np.polyval(np.polyfit(table["x"], table["y"], 1), far), rel=0.05 if noise else 1e-6
+    )
+
+
+def test_a_curve_is_left_to_the_curved_members():
+    runner = fit(rp.Auto(), rp.generate("sine", 300, noise=0.1), "y")
+    assert shares(runner)["ridge"] < 0.1 and sum(shares(runner).values()) == pytest.approx(1)
+    assert runner.evaluate(rp.generate("sine", noise=0, seed=1)).rmse < 0.04
+    assert all(name in str(runner) for name in ("ridge", "kernel", "deep", "share"))
+
+
+def test_pure_noise_gives_an_r2_near_zero():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(3000, 8)), random.normal(size=3000)
+    assert -0.03 < fit(rp.Auto(), x[:400], y[:400]).evaluate(x[400:], y[400:]).r2 < 0.005
+
+
+def test_shares_follow_the_errors():
+    a, b, c = np.random.default_rng(0).normal(size=(3, 50_000))
+    none = dict.fromkeys(("ridge", "kernel", "deep"), 0.0)
+    # Independent errors are best mixed in proportion to their precisions, 1 : 1/4.
+    found = choose_shares({"ridge": 30 * c, "kernel": a, "deep": 2 * b}, none)
+    assert found == pytest.approx({"kernel": 0.8, "deep": 0.2}, abs=0.02)
+    assert choose_shares({"ridge": 30 * c, "kernel": a, "deep": 1.5 * a + 0.1 * b}, none) == {"kernel": 1}
+
+
+@pytest.mark.parametrize("model", [m for m in MODELS if m.name != "polynomial"], ids=lambda model: model.name)
+def test_every_level_of_a_large_category_counts(model):
+    random = np.random.default_rng(0)
+    estate, x = random.integers(0, 600, 3000), random.normal(size=3000)
+    y = x + random.normal(size=600)[estate] + 0.2 * random.normal(size=3000)
+    table = pl.DataFrame({"estate": [f"e{n}" for n in estate], "x": x, "y": y})
+    runner = fit(model, table[:2400], "y")
+    errors = runner.evaluate(table[2400:])
+    assert errors.rmse < 0.5  # ignoring the estate gives 1
+    assert errors.coverage > 0.85
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
+def test_weights_decide_between_rows_that_disagree(model):
+    good = homes(100).with_columns(w=100.0)
+    table = pl.concat([good, homes(100, seed=1).with_columns(pl.col("price") + 100, w=1.0)])
+    assert rmse(fit(model, table, weight="w").predict(good), good["price"]) < 20
+
+
+def test_a_time_limit_that_has_passed_still_gives_a_model():
+    for model in (rp.Auto(), rp.Deep(), rp.Kernel(), rp.MLP(epochs=10**9, patience=0)):
+        assert np.isfinite(fit(model, homes(), time_limit=1e-6, test_size=0.2).predict(homes())).all()
