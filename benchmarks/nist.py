@@ -24,14 +24,10 @@ def digits(found, certified) -> str:
 
 def main(data: Path) -> None:
     warnings.simplefilter("ignore")
-    print(
-        "| Problem | ridgepole | statsmodels | scikit-learn | ridgepole's standard errors |\n|---|---|---|---|---|"
-    )
+    print("| Problem | ridgepole | statsmodels | scikit-learn | ridgepole's standard errors |\n|---|---|---|---|---|")
     for name, problem in json.loads((data / "nist" / "certified.json").read_text()).items():
         degree, intercept, path = problem["degree"], problem["intercept"], data / "nist" / f"{name}.csv"
-        ours = (
-            rp.Runner(rp.Polynomial(degree, 0, intercept), test_size=0).train(path, "y").coefficient_table()
-        )
+        ours = rp.Runner(rp.Polynomial(degree, 0, intercept), test_size=0).train(path, "y").coefficient_table()
         values = np.loadtxt(path, delimiter=",", skiprows=1)
         x, y = np.hstack([values[:, :-1] ** power for power in range(1, degree + 1)]), values[:, -1]
         line = LinearRegression(fit_intercept=intercept).fit(x, y)

@@ -66,17 +66,14 @@ def test_coefficients():
             LinearRegressor().fit(frame, Y, weight),
             linear_model.LinearRegression().fit(X, Y, weight),
         )
-        assert ours.coef_ == pytest.approx(theirs.coef_) and ours.intercept_ == pytest.approx(
-            theirs.intercept_
-        )
+        assert ours.coef_ == pytest.approx(theirs.coef_) and ours.intercept_ == pytest.approx(theirs.intercept_)
     square = PolynomialRegressor(2, alpha=0).fit(X[:, :1], 3 + X[:, 0] ** 2)
-    assert dict(zip(square.terms_, square.coef_, strict=True)) == pytest.approx(
-        {"x1": 0, "x1^2": 1}, abs=1e-12
-    )
+    assert dict(zip(square.terms_, square.coef_, strict=True)) == pytest.approx({"x1": 0, "x1^2": 1}, abs=1e-12)
 
 
 def _in_child(thing, queue):
-    queue.put((thing.predict(X), RidgepoleRegressor().fit(X, Y).predict(X)))
+    frame = pl.DataFrame(X, ["x1", "x2", "x3"])
+    queue.put((thing.predict(X), thing.predict(frame), RidgepoleRegressor().fit(frame, Y).predict(X)))
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -34,9 +34,7 @@ def photograph(page: Path) -> Image.Image:
     head = opening[: opening.index("<header>")] + "<style>h2:first-child{margin:0;border:0}</style>"
     halves = (
         opening + named["The models compared"] + named["The fit"],
-        head.replace("<main>", "")
-        + "<main>"
-        + named["Which columns matter"].partition("<h3>Their spread")[0],
+        head.replace("<main>", "") + "<main>" + named["Which columns matter"].partition("<h3>Their spread")[0],
     )
     for at, half in enumerate(halves):
         page.write_text(half, "utf-8")
@@ -58,8 +56,6 @@ if __name__ == "__main__":
         remake(HERE.parent / "textbook.md", Path(name))
         for sales in map(Path, sys.argv[1:2]):
             content = sales.read_bytes()
-            Path(name, "sales.csv").write_bytes(
-                gzip.decompress(content) if sales.suffix == ".gz" else content
-            )
+            Path(name, "sales.csv").write_bytes(gzip.decompress(content) if sales.suffix == ".gz" else content)
             remake(HERE.parent / "valuing.md", Path(name))
             keep(photograph(Path(name, "sales.html")), HERE / "report.png", 1600)

@@ -1,7 +1,6 @@
 """The scikit-learn faces. Each fits on every row given, and takes arrays or frames with text, dates and gaps."""
 
 from dataclasses import dataclass, field, fields
-from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,9 +43,7 @@ __all__ = [
 _PREPARING = ("group", "time", "weight", "drop", "categorical", "numeric", "clip_outliers", "log_target")
 
 
-@cache
-def _shared(face: type, kind: type) -> list[str]:
-    return [item.name for item in fields(kind) if item.name in {own.name for own in fields(face)}]
+_SETTINGS = frozenset(item.name for item in fields(Settings))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -72,22 +69,16 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if y is None:
             raise RidgepoleError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        model = self._kind(**{name: getattr(self, name) for name in _shared(type(self), self._kind)})
-        settings = {name: getattr(self, name) for name in _shared(type(self), Settings)}
+        settings = {name: getattr(self, name) for name in self.__dataclass_fields__ if name in _SETTINGS}
+        model = self._kind(**{item.name: getattr(self, item.name) for item in fields(self._kind)})
         runner = Runner(model, test_size=0, **settings)
         X, y = self._table(X), _target(y)
         if len(X) != len(y):
             raise RidgepoleError(f"X has {len(X):,} rows, but y has {len(y):,} values.")
         weight = None if sample_weight is None else _weights(sample_weight, len(y))
-        plain = (
-            isinstance(X, np.ndarray)
-            and X.dtype.kind == "f"
-            and not any(settings[name] for name in _PREPARING)
-        )
+        plain = isinstance(X, np.ndarray) and X.dtype.kind == "f" and not any(settings[name] for name in _PREPARING)
         pipeline = (
-            fit_plain(model, runner.settings, X, y, weight)
-            if plain and isinstance(model, LeastSquares)
-            else None
+            fit_plain(model, runner.settings, X, y, weight) if plain and isinstance(model, LeastSquares) else None
         )
         if pipeline is not None:
             runner._pipeline = pipeline
@@ -99,7 +90,8 @@ class _Regressor(RegressorMixin, BaseEstimator):
                 if isinstance(X, np.ndarray)
                 else {n: X[n] for n in X.columns}
             )
-            runner = Runner(model, test_size=0, **settings | {"weight": "sample_weight"})
+            settings["weight"] = "sample_weight"
+            runner = Runner(model, test_size=0, **settings)
             runner.train(columns | {"sample_weight": weight}, target=y)
         runner._trial = None  # an estimator keeps no copy of its training rows
         self._runner, self.n_features_in_ = runner, X.shape[1]
@@ -126,9 +118,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return X
 
     def _table(self, X: Any) -> Any:
-        if hasattr(X, "columns") or (
-            type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size
-        ):
+        if hasattr(X, "columns") or (type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size):
             return X
         X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self, input_name="X")
         try:

@@ -26,9 +26,7 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
             if not isinstance(source, str | os.PathLike) or not os.path.exists(source):
                 continue
             if target.exists() and target.samefile(source):
-                raise RidgepoleError(
-                    f"{path} is also an input, and would be overwritten. Choose another name."
-                )
+                raise RidgepoleError(f"{path} is also an input, and would be overwritten. Choose another name.")
             if os.path.isdir(source) and target.parent.samefile(source):
                 raise RidgepoleError(f"{path} is inside the input folder {source}. Choose another place.")
     except OSError as error:

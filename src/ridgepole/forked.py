@@ -36,9 +36,7 @@ class _Fresh:
             if self.process is None:
                 command = [sys.executable, "-c", "from ridgepole.forked import serve; serve()"]
                 paths = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-                self.process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=paths
-                )
+                self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=paths)
             pickle.dump(request, self.process.stdin)
             self.process.stdin.flush()
             result, error_raised = pickle.load(self.process.stdout)
@@ -80,7 +78,8 @@ def fork_safe(function: Function) -> Function:
 
 
 def serve() -> None:
-    requests, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    requests: Any = sys.stdin.buffer
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
     while requests.peek(1):
         try:
             try:

@@ -35,9 +35,7 @@ def require_whole(name: str, value: Any, least: int, optional: bool = False) -> 
 
 def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
     if value not in choices:
-        raise UsageError(
-            f"{name} must be one of {', '.join(choices)}, not {value!r}.{suggestion(str(value), choices)}"
-        )
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}.{suggestion(str(value), choices)}")
 
 
 def require_level(level: Any) -> None:
@@ -148,9 +146,7 @@ class Auto(Model):
     name: ClassVar[str] = "auto"
 
 
-MODELS: dict[str, type[Model]] = {
-    kind.name: kind for kind in (Auto, Linear, Ridge, Polynomial, MLP, Deep, Kernel)
-}
+MODELS: dict[str, type[Model]] = {kind.name: kind for kind in (Auto, Linear, Ridge, Polynomial, MLP, Deep, Kernel)}
 LeastSquares = Linear | Ridge | Polynomial
 
 
@@ -185,9 +181,7 @@ class Settings:
         for name in ("time", "drop", "categorical", "numeric"):
             given = getattr(self, name)
             many = isinstance(given, Iterable) and not isinstance(given, str)
-            object.__setattr__(
-                self, name, tuple(map(str, given if many else [] if given is None else [given]))
-            )
+            object.__setattr__(self, name, tuple(map(str, given if many else [] if given is None else [given])))
 
     def saved(self) -> dict[str, Any]:
         """Those that describe the model, and not the machine that trained it."""

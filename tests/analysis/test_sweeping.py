@@ -10,16 +10,12 @@ import ridgepole as rp
 
 def test_errors_match_plain_polynomial_fits():
     train, check, test = (rp.generate("sine", rows, seed=seed) for seed, rows in enumerate((15, 40, 50)))
-    found = rp.sweep(
-        train, "y", over="degree", validation=check, test=test, truth=lambda x: math.sin(2 * math.pi * x)
-    )
+    found = rp.sweep(train, "y", over="degree", validation=check, test=test, truth=lambda x: math.sin(2 * math.pi * x))
     assert [step.value for step in found.steps] == list(range(9))
     for step in found.steps:
         curve, grid = np.polynomial.Polynomial.fit(train["x"], train["y"], step.value), found.scene.grid
         for error, rows in ((step.train, train), (step.validation, check), (step.test, test)):
-            assert error**2 == pytest.approx(
-                np.mean((curve(rows["x"].to_numpy()) - rows["y"].to_numpy()) ** 2)
-            )
+            assert error**2 == pytest.approx(np.mean((curve(rows["x"].to_numpy()) - rows["y"].to_numpy()) ** 2))
         assert step.truth**2 == pytest.approx(np.mean((curve(grid) - np.sin(2 * np.pi * grid)) ** 2))
     assert found.best == min(found.steps, key=lambda step: step.validation).value
     assert "underfits at 0" in found.verdict and "overfits" in found.verdict
@@ -36,8 +32,7 @@ def test_ten_rows_are_left_out_one_at_a_time():
 def test_test_rows_choose_nothing():
     train, test = rp.generate("sine", 120), rp.generate("sine", 30, seed=1)
     one, other = (
-        rp.sweep(train, "y", over="degree", values=[3, 0], test=rows)
-        for rows in (test, test.with_columns(y=0.0))
+        rp.sweep(train, "y", over="degree", values=[3, 0], test=rows) for rows in (test, test.with_columns(y=0.0))
     )
     assert one.table().drop("test_rmse").equals(other.table().drop("test_rmse"))
     assert other.best == 3 and other.steps[0].test < other.steps[1].test

@@ -37,9 +37,7 @@ def test_more_columns_than_rows(model):
 
 @every_model
 def test_a_column_constant_in_training_has_no_effect(model):
-    assert (
-        trained(model).predict(rows(flat=1e6, state=pl.lit("OH"))) == trained(model).predict(rows())
-    ).all()
+    assert (trained(model).predict(rows(flat=1e6, state=pl.lit("OH"))) == trained(model).predict(rows())).all()
 
 
 @every_model
@@ -100,9 +98,7 @@ def test_a_row_gets_the_same_prediction_alone_and_in_any_batch(model, tmp_path):
 @every_model
 def test_the_seed_decides_the_model_whatever_the_target_shape_or_threads(model):
     x, y = homes(60).drop("price"), homes(60)["price"].to_numpy()
-    assert (
-        fit(model, x, y, threads=1).predict(NEW) == fit(model, x, y[:, None], threads=3).predict(NEW)
-    ).all()
+    assert (fit(model, x, y, threads=1).predict(NEW) == fit(model, x, y[:, None], threads=3).predict(NEW)).all()
 
 
 @every_model

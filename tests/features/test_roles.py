@@ -35,9 +35,7 @@ RANDOM = np.random.default_rng(0)
 def test_roles(name, values, role):
     found = fit(rp.Ridge(), homes(N).with_columns(pl.Series(name, values))).summary.to_dict()
     assert (found["columns"] | found["left_out"])[name] == role
-    assert (name in found["left_out"]) == any(
-        note.startswith("Left out") and name in note for note in found["notes"]
-    )
+    assert (name in found["left_out"]) == any(note.startswith("Left out") and name in note for note in found["notes"])
 
 
 def test_an_unnamed_counting_first_column_is_left_out(tmp_path):
@@ -133,7 +131,5 @@ def test_king_county(data):
 def test_every_public_table_trains_with_only_its_target(data):
     for path in sorted(data.glob("*/*.csv*")):
         names = rp.read_table(path).columns
-        runner = rp.Runner(rp.Ridge(), refit=False).train(
-            path, names[8] if "beijing" in path.name else names[-1]
-        )
+        runner = rp.Runner(rp.Ridge(), refit=False).train(path, names[8] if "beijing" in path.name else names[-1])
         assert runner.summary.evaluation("train").r2 >= -1e-9, path.name

@@ -46,9 +46,7 @@ def test_the_kept_model_is_refitted_but_the_error_is_the_tested_one():
     assert refitted.evaluate().rmse == pytest.approx(
         np.sqrt(np.mean((tested.predict(test) - test["price"].to_numpy()) ** 2))
     )
-    assert refitted.evaluate().baseline["mae"] == pytest.approx(
-        (test["price"] - train["price"].mean()).abs().mean()
-    )
+    assert refitted.evaluate().baseline["mae"] == pytest.approx((test["price"] - train["price"].mean()).abs().mean())
     assert "refitted on all 150 rows" in str(refitted)
 
 
@@ -90,9 +88,7 @@ def test_time_takes_year_and_month_columns(time):
     table = sales().with_columns(year=pl.col("sold").dt.year(), month=pl.col("sold").dt.month())
     train, test, runner = sides(table, time=time, drop="sold")
     assert train["sold"].max() < test["sold"].min().replace(day=1)
-    assert runner.predict(homes(1), as_of="2017-03-09") == runner.predict(
-        homes(1).with_columns(year=2017, month=3)
-    )
+    assert runner.predict(homes(1), as_of="2017-03-09") == runner.predict(homes(1).with_columns(year=2017, month=3))
 
 
 def test_with_time_and_group_earlier_rows_of_a_tested_group_are_left_out():
@@ -122,9 +118,7 @@ def test_clipping_uses_training_fences_and_spares_flags_and_the_target():
         {"x": random.standard_t(2, 200), "flag": random.random(200) < 0.1, "price": random.standard_t(2, 200)}
     ).cast(pl.Float64)
     first, third = np.quantile(table["x"], [0.25, 0.75])
-    clipped = table.with_columns(
-        pl.col("x").clip(first - 1.5 * (third - first), third + 1.5 * (third - first))
-    )
+    clipped = table.with_columns(pl.col("x").clip(first - 1.5 * (third - first), third + 1.5 * (third - first)))
     assert fit(rp.Linear(), table, clip_outliers=True).predict(table) == pytest.approx(
         fit(rp.Linear(), clipped).predict(clipped)
     )

@@ -11,9 +11,7 @@ def shares(runner):
     return {member["model"]: member["share"] for member in runner.summary.details["members"]}
 
 
-@pytest.mark.parametrize(
-    ("rows", "noise", "seed"), [(10, 0, 0), (30, 2, 1), (100, 0, 2), (100, 2, 3), (500, 2, 4)]
-)
+@pytest.mark.parametrize(("rows", "noise", "seed"), [(10, 0, 0), (30, 2, 1), (100, 0, 2), (100, 2, 3), (500, 2, 4)])
 def test_a_straight_line_is_that_line_beyond_the_training_range(rows, noise, seed):
     table = rp.generate("line", rows, noise=noise, seed=seed)
     runner, far = fit(rp.Auto(), table, "y"), np.array([-100.0, 100.0])

@@ -35,9 +35,7 @@ def test_the_likelihood_gradient_matches_finite_differences(case):
         matrix = plain_kernel(metric, features) + np.diag(metric.noise / weight)
         return -0.5 * (y @ np.linalg.solve(matrix, y) + np.linalg.slogdet(matrix)[1])
 
-    expected = [
-        (likelihood(start + step) - likelihood(start - step)) / 0.02 for step in 0.01 * np.eye(len(start))
-    ]
+    expected = [(likelihood(start + step) - likelihood(start - step)) / 0.02 for step in 0.01 * np.eye(len(start))]
     np.testing.assert_allclose(found, expected, rtol=0.005, atol=0.005)
 
 

@@ -20,9 +20,7 @@ NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler
 
 def problem(seed, rows=80, columns=4):
     random = np.random.default_rng(seed)
-    x = random.normal(size=(rows, columns)) * 10 ** random.uniform(-1, 1, columns) + random.normal(
-        size=columns
-    )
+    x = random.normal(size=(rows, columns)) * 10 ** random.uniform(-1, 1, columns) + random.normal(size=columns)
     return x, x @ random.normal(size=columns) + 3 + random.normal(size=rows)
 
 
@@ -42,9 +40,7 @@ def test_linear_matches_lstsq(seed, intercept):
 @pytest.mark.parametrize(("degree", "rows", "columns"), [(1, 80, 4), (3, 80, 3), (1, 20, 60), (2, 15, 6)])
 def test_ridge_and_polynomial_match_scikit_learn(scale, degree, rows, columns):
     x, y = problem(degree, rows, columns)
-    oracle = make_pipeline(
-        SCALERS[scale](), PolynomialFeatures(degree, include_bias=False), Ridge(0.7, solver="svd")
-    )
+    oracle = make_pipeline(SCALERS[scale](), PolynomialFeatures(degree, include_bias=False), Ridge(0.7, solver="svd"))
     runner = fit(rp.Polynomial(degree, 0.7), x, y, scale=scale)
     new = x[:9] * 1.1
     assert runner.predict(new) == pytest.approx(oracle.fit(x, y).predict(new), rel=1e-7)
@@ -83,9 +79,7 @@ def test_inference_matches_statsmodels(weighted):
 @pytest.mark.parametrize("name", NIST)
 def test_nist(data, cli, name):
     certified = json.loads((data / "nist" / "certified.json").read_text())[name]
-    line = (
-        f"train --target y --model polynomial --alpha 0 --test-size 0 --json --degree {certified['degree']}"
-    )
+    line = f"train --target y --model polynomial --alpha 0 --test-size 0 --json --degree {certified['degree']}"
     found = cli(line + " --no-intercept" * (not certified["intercept"]), data / "nist" / f"{name}.csv")
     skip = int(not certified["intercept"])
     values = [found["intercept"], *found["coefficients"].values()][skip:]
@@ -103,8 +97,7 @@ def exact_solution(rows, y):
     for i in range(n):
         system[i] = [value / system[i][i] for value in system[i]]
         system = [
-            r if k == i else [a - r[i] * b for a, b in zip(r, system[i], strict=True)]
-            for k, r in enumerate(system)
+            r if k == i else [a - r[i] * b for a, b in zip(r, system[i], strict=True)] for k, r in enumerate(system)
         ]
     return [float(row[-1]) for row in system]
 

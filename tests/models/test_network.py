@@ -17,10 +17,7 @@ LOSSES = [lambda e: e**2, abs, lambda e: np.where(abs(e) < 1, e**2 / 2, abs(e) -
 
 
 def matrices(shape, flat):
-    return [
-        flat[a:b].reshape(-1, n + 1)
-        for a, b, n in zip(shape.starts, shape.starts[1:], shape.widths, strict=False)
-    ]
+    return [flat[a:b].reshape(-1, n + 1) for a, b, n in zip(shape.starts, shape.starts[1:], shape.widths, strict=False)]
 
 
 def plain_forward(shape, flat, inputs):
@@ -98,9 +95,7 @@ def test_the_compiled_loop_matches_a_plain_loop(optimizer, rate, rows):
             mean, square = 0.9 * mean + 0.1 * direction, 0.999 * square + 0.001 * direction**2
             direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
         flat -= rate * direction
-    np.testing.assert_allclose(
-        trained(shape, Plan(optimizer, rate, rows, 60, 1), data, start).best, flat, atol=2e-4
-    )
+    np.testing.assert_allclose(trained(shape, Plan(optimizer, rate, rows, 60, 1), data, start).best, flat, atol=2e-4)
 
 
 def test_soap_keeps_orthonormal_eigenbases_and_beats_adam_on_correlated_inputs():
@@ -108,8 +103,7 @@ def test_soap_keeps_orthonormal_eigenbases_and_beats_adam_on_correlated_inputs()
     data, start = example(shape, 256), initial_parameters(shape, np.random.default_rng(0))
     data = data._replace(inputs=np.float32(data.inputs.cumsum(axis=1).cumsum(axis=1) / 5))
     adam, soap = (
-        trained(shape, Plan(kind, 0.01, 256, 240, 10, beta2=0.95, anneal=True), data, start)
-        for kind in (ADAM, SOAP)
+        trained(shape, Plan(kind, 0.01, 256, 240, 10, beta2=0.95, anneal=True), data, start) for kind in (ADAM, SOAP)
     )
     assert soap.history[-1, 0] < adam.history[-1, 0] / 3
     basis = soap.memory.sides[: 2 * 16 * 16].reshape(2, 16, 16)[1]
@@ -149,9 +143,7 @@ def test_the_textbook_recipe(data):
 
 def test_early_stopping_restores_the_best_weights():
     validation = homes(60, seed=1, noise=60)
-    runner = rp.Runner(rp.MLP(patience=15), test_size=0).train(
-        homes(60, noise=60), "price", validation=validation
-    )
+    runner = rp.Runner(rp.MLP(patience=15), test_size=0).train(homes(60, noise=60), "price", validation=validation)
     losses = runner.history["validation"]
     assert len(losses) == losses.arg_min() + 1 + 15
     assert runner.evaluate(validation).mse == pytest.approx(losses.min(), rel=1e-4)
@@ -181,9 +173,7 @@ def test_ctrl_c_and_checkpoints_keep_the_best_model_so_far(tmp_path):
             assert rp.Runner.load(tmp_path / "so-far").evaluate(homes()).r2 > 0.95
             signal.raise_signal(signal.SIGINT)
 
-    runner = rp.Runner(
-        rp.MLP(epochs=10**9, patience=10**9), progress=interrupt, checkpoint=tmp_path / "so-far"
-    )
+    runner = rp.Runner(rp.MLP(epochs=10**9, patience=10**9), progress=interrupt, checkpoint=tmp_path / "so-far")
     with pytest.raises(KeyboardInterrupt):
         runner.train(homes(), "price")
     assert runner.evaluate().r2 > 0.95

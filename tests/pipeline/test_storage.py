@@ -18,9 +18,7 @@ SAVED = Path(__file__).parent / "saved"
 
 @every_model
 def test_a_loaded_model_is_the_trained_one(model, tmp_path):
-    table = sales(120).with_columns(
-        pl.when(pl.int_range(pl.len()) % 7 > 0).then("area"), pl.col("price") ** 3
-    )
+    table = sales(120).with_columns(pl.when(pl.int_range(pl.len()) % 7 > 0).then("area"), pl.col("price") ** 3)
     runner = fit(model, table, test_size=0.2, log_target=model.name == "ridge", clip_outliers=True)
     runner.save(tmp_path / "m")
     loaded = rp.Runner.load(tmp_path / "m")
@@ -104,9 +102,7 @@ def test_no_array_of_the_wrong_shape_or_value_gets_past_loading_to_crash(kind, t
         arrays = {name: np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()[1:]}
     for name, array in arrays.items():
         for wrong in (array[..., :-1], array + 10**6, -array - 10**6):
-            path = rewritten(
-                source, tmp_path / "bad", lambda entries, n=name, w=wrong: entries.update({n: npy(w)})
-            )
+            path = rewritten(source, tmp_path / "bad", lambda entries, n=name, w=wrong: entries.update({n: npy(w)}))
             try:
                 with np.errstate(all="ignore"):
                     assert len(rp.Runner.load(path).predict_table(rows)) == len(rows)

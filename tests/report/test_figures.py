@@ -41,9 +41,7 @@ def test_boxes_match_matplotlibs_and_spare_the_target_and_flags():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    ("ending", "mark"), [("png", b"\x89PNG"), ("PDF", b"%PDF"), ("svg", "价格 $x^{$".encode())]
-)
+@pytest.mark.parametrize(("ending", "mark"), [("png", b"\x89PNG"), ("PDF", b"%PDF"), ("svg", "价格 $x^{$".encode())])
 def test_files_and_no_global_change(ending, mark, tmp_path):
     before = matplotlib.rcParams.copy()
     runner = rp.Runner(rp.Linear()).train(homes().rename({"price": "价格 $x^{$"}), "价格 $x^{$")

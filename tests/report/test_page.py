@@ -56,9 +56,7 @@ def test_it_opens_with_the_answer_and_lists_the_worst_row(runner, report):
 def test_names_stay_text_and_nothing_is_fetched(report):
     page = Page(report.html)
     assert not page.tags & {"script", "i", "u", "img", "iframe"}
-    assert {*list(NAMES.values())[:3], "<u>$e$</u>", f"Actual {NAMES['price']}"} <= {
-        t.strip() for t in page.texts
-    }
+    assert {*list(NAMES.values())[:3], "<u>$e$</u>", f"Actual {NAMES['price']}"} <= {t.strip() for t in page.texts}
     links = [value for name, value in page.attributes if name.endswith(("href", "src"))]
     ids = [value for name, value in page.attributes if name == "id"]
     assert len(ids) == len(set(ids)) and all(link == "data:," or link[1:] in ids for link in links)
@@ -107,9 +105,7 @@ def test_a_large_table_with_thousands_of_levels_makes_a_small_page(data):
 
 @pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 def test_it_fits_a_phone_and_a_desktop(report, tmp_path):
-    frames = "".join(
-        f'<iframe width="{w}" srcdoc="{html.escape(report.html)}"></iframe>' for w in (360, 1200)
-    )
+    frames = "".join(f'<iframe width="{w}" srcdoc="{html.escape(report.html)}"></iframe>' for w in (360, 1200))
     measure = """onload = () => {
         document.body.textContent = [...document.querySelectorAll("iframe")].map(f => {
         const page = f.contentDocument, widths = [...page.querySelectorAll("svg")].map(s => s.clientWidth);

@@ -56,9 +56,7 @@ def test_layouts_give_the_clean_result(save, content):
     assert (frame.columns, frame.rows()) == (["town", "area", "price"], ROWS)
 
 
-@pytest.mark.parametrize(
-    "line", ["Old North End,,", "Total,65.0,300", "Notes,,", "#4 Elm,,", "Lynn,NA,NA", ",,5"]
-)
+@pytest.mark.parametrize("line", ["Old North End,,", "Total,65.0,300", "Notes,,", "#4 Elm,,", "Lynn,NA,NA", ",,5"])
 def test_rows_with_gaps_are_data(save, line):
     assert read_table(save(f"{CLEAN}{line}\n")).height == 4
     assert read_table(save(f"{HEADER}{line}\n{BODY}")).height == 4
@@ -119,9 +117,7 @@ def test_damaged_files_give_only_our_error(save):
         data = bytearray((CLEAN + BODY).encode())
         for _ in range(rng.randrange(1, 8)):
             at = rng.randrange(len(data))
-            data[at : at + rng.randrange(12)] = rng.choice(
-                [b"", b'"', b",", b"\n", b"\r", b" ", b"\xff", b";"]
-            )
+            data[at : at + rng.randrange(12)] = rng.choice([b"", b'"', b",", b"\n", b"\r", b" ", b"\xff", b";"])
         try:
             table = open_table(save(bytes(data))).read()
         except RidgepoleError:
@@ -130,9 +126,7 @@ def test_damaged_files_give_only_our_error(save):
         assert "line" in table.place(table.rows - 1)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "word"), [("gbk", "朝阳区二手房"), ("cp1252", "Größe café"), ("utf-16-le", "é")]
-)
+@pytest.mark.parametrize(("encoding", "word"), [("gbk", "朝阳区二手房"), ("cp1252", "Größe café"), ("utf-16-le", "é")])
 def test_encodings(save, encoding, word):
     path = save(f"a,b\n{word},1\n".encode(encoding))
     assert read_table(path).row(0) == (word, 1)
@@ -194,9 +188,7 @@ def test_workbook(tmp_path):
     ]
     assert read_table(path).rows() == expected
     assert open_table(path).read().place(2).endswith('sheet "Sales", row 7')
-    assert (
-        open_table(path, expect=["rate"]).names == open_table(path, ReadOptions(sheet="3")).names == ["rate"]
-    )
+    assert open_table(path, expect=["rate"]).names == open_table(path, ReadOptions(sheet="3")).names == ["rate"]
     with pytest.raises(RidgepoleError, match='Did you mean "Sales"'):
         read_table(path, sheet="sale")
 

@@ -57,16 +57,12 @@ def test_random_conventions_read_back(save, monkeypatch, seed):
 
     text = io.StringIO()
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    writer = csv.writer(
-        text, delimiter=rng.choice(",;\t|"), lineterminator=rng.choice(["\n", "\r\n"]), quoting=quoting
-    )
+    writer = csv.writer(text, delimiter=rng.choice(",;\t|"), lineterminator=rng.choice(["\n", "\r\n"]), quoting=quoting)
     edge = [""] * rng.randrange(2)
     writer.writerows([["Sales of the year"], []] * rng.randrange(2))
     writer.writerow([*edge, "town", "gain", "sold", "zip", "n"])
     for town, gain, sold, code, n in rows:
-        writer.writerows(
-            [[*edge, town, number(gain), sold.strftime(day), code, n]] + [[]] * (rng.random() < 0.03)
-        )
+        writer.writerows([[*edge, town, number(gain), sold.strftime(day), code, n]] + [[]] * (rng.random() < 0.03))
     writer.writerows([[], ["Source: the county"]] * rng.randrange(2))
     data = text.getvalue().encode(encoding)
     assert read_table(save(rng.choice([bytes, gzip.compress])(data))).rows() == rows

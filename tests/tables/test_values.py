@@ -180,9 +180,7 @@ def test_parsing_is_correctly_rounded(column):
     rng = random.Random(0)
     cells = [f"{rng.randrange(10**9)}.{rng.randrange(10**20):020}" for _ in range(300)]
     assert column(cells) == [float(cell) for cell in cells]
-    assert column([cell.replace(".", ",") + "%" for cell in cells]) == [
-        float(Fraction(c) / 100) for c in cells
-    ]
+    assert column([cell.replace(".", ",") + "%" for cell in cells]) == [float(Fraction(c) / 100) for c in cells]
 
 
 def test_compact_dates_need_a_name_that_says_date(save):

@@ -39,9 +39,7 @@ def test_a_mark_only_when_excel_needs_one(tmp_path):
 def test_the_source_sets_the_convention(save, tmp_path):
     frames, source = predictions(save("zip;area\n02134;-1.200,5\n"))
     write_table(frames, tmp_path / "out.csv", source)
-    assert (
-        tmp_path / "out.csv"
-    ).read_text() == "zip;area;prediction;warning\n02134;-1.200,5;0,30000000000000004;\n"
+    assert (tmp_path / "out.csv").read_text() == "zip;area;prediction;warning\n02134;-1.200,5;0,30000000000000004;\n"
     write_table(frames, tmp_path / "out.TSV.gz", source)
     assert gzip.decompress((tmp_path / "out.TSV.gz").read_bytes()).startswith(b"zip\tarea\t")
     assert read_table(tmp_path / "out.TSV.gz").row(0) == ("02134", -1200.5, THIRD, None)

@@ -72,23 +72,16 @@ def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers:
         rows = Labelled(read, chunks_of(read, {}), ROW, workers)
         roles = assign_roles(source, named, rows.sample, rows.share)
         schema = roles.schema
-        limits = (
-            np.array([fences(values) for values in schema.gather(rows.sample).numbers.T]).reshape(-1, 2).T
-        )
+        limits = np.array([fences(values) for values in schema.gather(rows.sample).numbers.T]).reshape(-1, 2).T
         tally, outliers, missing = reduce(
             lambda a, b: tuple(map(add, a, b)), rows.map(_Counter(schema, limits), "Counting")
         )
         head = read.parts[0].original().head(FIRST_ROWS)
     gaps = dict(zip(rows.sample.columns, missing.tolist(), strict=True))
-    columns = {
-        name: Column(name, f"left out: {why}", gaps.get(name, 0)) for name, why in roles.left_out.items()
-    }
+    columns = {name: Column(name, f"left out: {why}", gaps.get(name, 0)) for name, why in roles.left_out.items()}
     for j, name in enumerate((*schema.numbers, *schema.dates)):
         dated = name in schema.dates
-        ends = [
-            None if np.isnan(end) else _day(end) if dated else float(end)
-            for end in (tally.low[j], tally.high[j])
-        ]
+        ends = [None if np.isnan(end) else _day(end) if dated else float(end) for end in (tally.low[j], tally.high[j])]
         columns[name] = Column(
             name,
             "date" if dated else "number",
@@ -98,9 +91,7 @@ def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers:
             None if dated else int(outliers[j]),
         )
     for name, spellings in zip(schema.texts, tally.spellings, strict=True):
-        columns[name] = Column(
-            name, "category", gaps[name], levels=sum(map(bool, Levels.of(spellings).labels))
-        )
+        columns[name] = Column(name, "category", gaps[name], levels=sum(map(bool, Levels.of(spellings).labels)))
     ordered = [columns[name] for name in source.names]
     return Inspection(
         source.name,

@@ -23,9 +23,7 @@ Metric = Callable[[Array, Array], float]
 class Scored:
     """Rows with their predictions: all of them, or a sample of a few million cells."""
 
-    frame: (
-        pl.DataFrame
-    )  # typed, under the model's column names; `split.ROW` is each row's position in its table
+    frame: pl.DataFrame  # typed, under the model's column names; `split.ROW` is each row's position in its table
     y: Array
     predicted: Array
     lower: Array  # NaN where there is no range
@@ -65,9 +63,7 @@ class _Sums:
         rows, gap = self.rows + other.rows, other.mean - self.mean
         share = other.rows / max(rows, 1)
         spread = self.spread + other.spread + gap * gap * self.rows * share
-        return _Sums(
-            rows, self.mean + gap * share, spread, self.sums + other.sums, np.union1d(self.marks, other.marks)
-        )
+        return _Sums(rows, self.mean + gap * share, spread, self.sums + other.sums, np.union1d(self.marks, other.marks))
 
 
 @dataclass(frozen=True)
@@ -91,11 +87,7 @@ class Scorer:
         else:
             batch, predicted, lower, upper = pipeline.with_range(raw, self.level, self.threads)
             slack = 1e-12 * abs(y)  # an exact fit has ranges as narrow as rounding
-            covered = (
-                np.nan
-                if pipeline.shortfall(self.level)
-                else ((lower - slack <= y) & (y <= upper + slack)).sum()
-            )
+            covered = np.nan if pipeline.shortfall(self.level) else ((lower - slack <= y) & (y <= upper + slack)).sum()
             if not self.choose:
                 learned = y if pipeline.log_gain is None else np.log(np.maximum(y, 1e-300))
                 marks = np.intersect1d(marks_of(batch, learned), pipeline.marks)
@@ -134,10 +126,7 @@ def score(
         *rows.map(Scorer(pipeline, level if ranges else None, share, threads, choose), "Testing"), strict=True
     )
     total = reduce(add, sums)
-    arrays = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("y", "predicted", "lower", "upper")
-    )
+    arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "predicted", "lower", "upper"))
     scored = Scored(pl.concat([part.frame for part in parts]), *arrays)
     count = total.rows
     mse, mae, fourth, guess_mse, guess_mae, coverage = (total.sums / count).tolist()

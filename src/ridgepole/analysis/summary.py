@@ -69,6 +69,4 @@ class Summary:
 def summary_of_file(path: PathLike) -> Summary:
     """Only a least-squares model is loaded whole, for its coefficients: the others would load Numba."""
     encoder, about = describe(path)
-    return Summary(
-        encoder, about, coefficients_of(load(path)) if "intercept" in about.get("options", ()) else None
-    )
+    return Summary(encoder, about, coefficients_of(load(path)) if "intercept" in about.get("options", ()) else None)

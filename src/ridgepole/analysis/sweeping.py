@@ -99,9 +99,7 @@ class Sweep:
             last: Any = [step for step in self.steps if step.failure is None][-1]
             if last.validation > 1.15 * last.train:
                 return f"At {last.label} rows the model still overfits, so more rows should help."
-            return (
-                f"At {last.label} rows the two errors have met, so more rows will not help this model much."
-            )
+            return f"At {last.label} rows the two errors have met, so more rows will not help this model much."
         # A value that is worse on the training rows too has failed to fit; any other has fitted noise.
         fitted = [step for step in worse if step.train is not None]
         faults = {"underfit": [s for s in fitted if s.train > best.train]}
@@ -110,9 +108,7 @@ class Sweep:
             faults["underfit"] = [s for s in faults["underfit"] if s.value < best.value]
         faults["overfit"] = [s for s in fitted if s.train <= best.train]
         faults["fail"] = [s for s in worse if s.failure]
-        said = [
-            f"{fault}s at {', '.join(s.label for s in steps)}" for fault, steps in faults.items() if steps
-        ]
+        said = [f"{fault}s at {', '.join(s.label for s in steps)}" for fault, steps in faults.items() if steps]
         if not said:
             return "No value clearly underfits or overfits: each is within 10% of the best."
         at_end = len(self.steps) > 2 and best in (self.steps[0], self.steps[-1]) and best.value != 0
@@ -134,9 +130,7 @@ def in_order(model: Model, over: str, values: Iterable[Any]) -> list[Any]:
         value = value.item() if isinstance(value, np.generic) else value
         require("each value", value, value is not None, "a number")
         changed: Any = with_value(model, over, value)
-        found.append(
-            value if over != "hidden" else changed.hidden[0] if len(changed.hidden) == 1 else changed.hidden
-        )
+        found.append(value if over != "hidden" else changed.hidden[0] if len(changed.hidden) == 1 else changed.hidden)
     require("values", found, bool(found), "one value or more")
     return sorted(dict.fromkeys(found), key=np.sum)
 
@@ -164,9 +158,7 @@ def _folds(data: Dataset, frame: pl.DataFrame) -> tuple[list[Array], str]:
         if frame.height > CROSS_ROWS:
             folds, how = folds[:1], "a fifth of the training rows"
     if any(not fold.any() or (~fold).sum() < 2 for fold in folds):
-        raise RidgepoleError(
-            f"{frame.height} training rows are too few to set any aside. Pass --validation TABLE."
-        )
+        raise RidgepoleError(f"{frame.height} training rows are too few to set any aside. Pass --validation TABLE.")
     return folds, how
 
 
@@ -219,7 +211,7 @@ def run_sweep(
         trial = run_trial(with_value(model, over, value), fixed, asked, {}, job)
         if job.stop.asked:
             raise KeyboardInterrupt
-        return trial.tested, trial.train.rmse
+        return trial.tested, trial.kept.about["train"]["rmse"]
 
     values = values or default_values(over, model, len(schema.numbers) + len(schema.dates), train.height)
     if over == "rows" and max(values) > train.height:

@@ -41,9 +41,7 @@ def values_of(function: Function, x: Array) -> Array:
         y = np.array([function(value) for value in x.tolist()])
     found = np.array(y, float).reshape(-1)
     if len(found) not in (1, len(x)) or not np.isfinite(found).all():
-        raise RidgepoleError(
-            f"The function must give one finite number for each x from {x.min():g} to {x.max():g}."
-        )
+        raise RidgepoleError(f"The function must give one finite number for each x from {x.min():g} to {x.max():g}.")
     return np.broadcast_to(found, x.shape)
 
 

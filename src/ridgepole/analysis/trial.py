@@ -20,8 +20,9 @@ from ridgepole.pipeline.applying import Annotator, matched
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.fitting import fit_pipeline
 from ridgepole.pipeline.storage import save
-from ridgepole.settings import LEVEL, Model, Settings
+from ridgepole.settings import LEVEL, LeastSquares, Model, Settings
 from ridgepole.tables import ReadOptions, Source, open_table, write_table
+from ridgepole.tables.words import counted
 from ridgepole.workers import Workers, one_blas_thread
 
 
@@ -41,15 +42,11 @@ class Request:
 @dataclass(frozen=True)
 class Trial:
     kept: Pipeline
-    tested: Pipeline  # the one that `test` and `test_rows` measure
-    train: Evaluation
+    tested: Pipeline  # the one that `train_rows` and `test_rows` were scored by
     train_rows: Scored
-    test: Evaluation | None
     test_rows: Scored | None
     by: str | None  # the name in `test_rows.frame` of the column to group by
-    notes: tuple[
-        str, ...
-    ]  # what reading the table skipped or assumed; these may quote cells, so are not saved
+    notes: tuple[str, ...]  # what reading the table skipped or assumed; these may quote cells, so are not saved
 
 
 @dataclass(frozen=True)
@@ -78,17 +75,13 @@ def target_column(source: Source, target: str | None) -> str:
     choices = f"Its numeric columns are: {listed(names, 100)}." if names else "It has no numeric column."
     if target is None:
         raise UsageError(f"Say which column of {source.name} to predict, with --target. {choices}")
-    raise RidgepoleError(
-        f'{source.name} has no column "{target}".{suggestion(target, source.names)} {choices}'
-    )
+    raise RidgepoleError(f'{source.name} has no column "{target}".{suggestion(target, source.names)} {choices}')
 
 
 @contextmanager
 def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iterator[Dataset]:
     by_name = request.target is None or isinstance(request.target, str)
-    source = open_table(
-        request.table, request.options, expect=[request.target] if by_name and request.target else []
-    )
+    source = open_table(request.table, request.options, expect=[request.target] if by_name and request.target else [])
     apart = None
     if by_name:
         target = target_column(source, request.target)
@@ -102,9 +95,7 @@ def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iter
     if request.by is not None and (by := source.find(request.by)):
         kinds.setdefault(by, None)
     elif request.by is not None and request.test is None:
-        raise RidgepoleError(
-            f'--by: {source.name} has no column "{request.by}".{suggestion(request.by, source.names)}'
-        )
+        raise RidgepoleError(f'--by: {source.name} has no column "{request.by}".{suggestion(request.by, source.names)}')
     with source.read(kinds, workers) as table:
         rows = Labelled(
             table,
@@ -116,24 +107,18 @@ def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iter
         yield Dataset(rows, named, settings, 0 if request.test is not None else settings.test_size)
 
 
-def run_trial(
-    model: Model, settings: Settings, request: Request, metrics: Mapping[str, Metric], job: Job
-) -> Trial:
+def run_trial(model: Model, settings: Settings, request: Request, metrics: Mapping[str, Metric], job: Job) -> Trial:
     with one_blas_thread(), ExitStack() as stack:
         data = stack.enter_context(open_dataset(request, settings, job.workers))
         schema, table = data.schema, data.labelled.table
 
         def other(source: Any, by: str | None = None) -> Any:
-            return stack.enter_context(
-                matched(schema, source, request.options, job.workers, scored=True, by=by)
-            )
+            return stack.enter_context(matched(schema, source, request.options, job.workers, scored=True, by=by))
 
         # Read before training, so that a mistake in one of them is found at once.
         given = None if request.test is None else other(request.test, request.by)
         test_rows = data.labelled if given is None else given.labelled(schema.target)
-        validation = (
-            None if request.validation is None else other(request.validation).labelled(schema.target).sample
-        )
+        validation = None if request.validation is None else other(request.validation).labelled(schema.target).sample
         if validation is not None and settings.log_target and (validation[schema.target] <= 0).any():
             raise RidgepoleError("--log-target needs every target above 0, in the validation table too.")
         keep = None if settings.checkpoint is None else lambda pipeline: save(pipeline, settings.checkpoint)
@@ -141,12 +126,12 @@ def run_trial(
 
         rows = data.rows(data.train)
         noticed = findings(rows.prepare.encoder, rows.held)
-        with job.stop.listening(model):
-            tested = fit_pipeline(model, data, rows, job.share(0.42 if refit else 0.93), validation, keep)
+        if not isinstance(model, LeastSquares):  # which has no best so far
+            job.stop.defer()
+        tested = fit_pipeline(model, data, rows, job.share(0.42 if refit else 0.93), validation, keep)
+        job.stop.defer()
         del rows
-        train = score(
-            tested, data.labelled, LEVEL, metrics, _side(data, data.train), False, tested.about["rows"]
-        )
+        train = score(tested, data.labelled, LEVEL, metrics, _side(data, data.train), False, tested.about["rows"])
         test = None
         choose = None if data.test is None else _side(data, data.test)
         if given is not None or data.test is not None:
@@ -170,8 +155,7 @@ def run_trial(
         if refit and not job.stop.asked:
             if keep:
                 keep(tested)
-            with job.stop.listening(model):
-                refitted = fit_pipeline(model, data, data.rows(data.every), job.share(0.93), validation)
+            refitted = fit_pipeline(model, data, data.rows(data.every), job.share(0.93), validation)
             kept = tested if job.stop.asked else refitted
 
     counts = {"train": train[0].rows, "test": test[0].rows if test else 0}
@@ -193,7 +177,7 @@ def run_trial(
     if keep:
         keep(kept)
     by = given.by if given else request.by and table.source.find(request.by)
-    return Trial(kept, tested, *train, *(test or (None, None)), by, tuple(table.notes))
+    return Trial(kept, tested, train[1], test and test[1], by, tuple(table.notes))
 
 
 def _side(data: Dataset, side: Side) -> OnSide:
@@ -209,9 +193,7 @@ def _seen(test: tuple[Evaluation, Scored] | None) -> list[str]:
 def _notes(data: Dataset, counts: dict[str, int], given_test: bool) -> list[str]:
     rows, named, notes = data.labelled, data.named, data.roles.notes()
     if skipped := rows.table.rows - rows.count:
-        notes.append(
-            f"Skipped {skipped:,} {'row' if skipped == 1 else 'rows'} with no target{' or no weight' * bool(named.weight)}."
-        )
+        notes.append(f"Skipped {counted(skipped, 'row')} with no target{' or no weight' * bool(named.weight)}.")
     if named.time and data.test:
         notes.append(f"The test rows are the latest by {', '.join(named.time)}.")
         if unused := rows.count - counts["train"] - counts["test"]:

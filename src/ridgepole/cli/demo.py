@@ -23,9 +23,7 @@ def demo(as_json: bool) -> None:
     from ridgepole.runner import Runner
 
     with ProgressBar() as progress:
-        runners = [
-            Runner(model, refit=False, progress=progress) for model in (Linear(), Polynomial(), MLP(), Auto())
-        ]
+        runners = [Runner(model, refit=False, progress=progress) for model in (Linear(), Polynomial(), MLP(), Auto())]
         errors = {runner.model.name: runner.train("boston", "MEDV").evaluate() for runner in runners}
     best = runners[-1]
     row = best.test_rows.head(1)
@@ -34,8 +32,7 @@ def demo(as_json: bool) -> None:
         found = Runner.load(Path(folder, "boston.ridgepole")).predict_table(row).row(0, named=True)
     if as_json:
         show_json(
-            best.summary.to_dict()
-            | {"models": {name: e.to_dict() for name, e in errors.items()}, "example": found}
+            best.summary.to_dict() | {"models": {name: e.to_dict() for name, e in errors.items()}, "example": found}
         )
         return
     compared = grid(

@@ -66,9 +66,7 @@ reading = group(
     click.option("--sep", help="The separator: a character, tab or space. [default: detected]"),
     click.option("--decimal", metavar=".|,", help="The decimal mark. [default: from each column]"),
     click.option("--date-format", metavar="FORMAT", help="Such as %d/%m/%Y. [default: from each column]"),
-    click.option(
-        "--header/--no-header", default=None, help="Whether a row names the columns. [default: detected]"
-    ),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns. [default: detected]"),
     click.option("--sheet", help="A workbook's sheet."),
 )
 machines = group(
@@ -102,16 +100,12 @@ preparing = group(
     roles,
     click.option("--scale", type=click.Choice(SCALES), help=f"[default: {Settings.scale}]"),
     _switch("--clip-outliers", "clip_outliers", True, "Hold each feature within 1.5 IQR of its quartiles."),
-    _switch(
-        "--log-target", "log_target", True, "Fit the target's logarithm. Predictions stay in its own units."
-    ),
+    _switch("--log-target", "log_target", True, "Fit the target's logarithm. Predictions stay in its own units."),
     click.option("--seed", type=int, help=f"[default: {Settings.seed}]"),
 )
 no_refit = _switch("--no-refit", "refit", False, "Keep the tested model, and do not refit on every row.")
 model_options = group(
-    click.option(
-        "--alpha", type=float, help="ridge, polynomial: the penalty. [default: by cross-validation]"
-    ),
+    click.option("--alpha", type=float, help="ridge, polynomial: the penalty. [default: by cross-validation]"),
     click.option("--degree", type=int, help="polynomial: the degree. [default: by cross-validation]"),
     _switch("--no-intercept", "intercept", False, "Least squares: fit no constant."),
     click.option(
@@ -128,14 +122,11 @@ model_options = group(
         help=f"mlp. [default: {', '.join(f'{rate} for {name}' for name, rate in LEARNING_RATES.items())}]",
     ),
     click.option("--epochs", type=int, help=f"mlp: at most this many. [default: {MLP.epochs}]"),
-    click.option(
-        "--batch-size", type=int, help="mlp: rows in a step; 0 is all. [default: by the table's size]"
-    ),
+    click.option("--batch-size", type=int, help="mlp: rows in a step; 0 is all. [default: by the table's size]"),
     click.option(
         "--patience",
         type=int,
-        help="mlp: epochs to wait for a better validation loss; 0 never stops early. "
-        "[default: by the table's size]",
+        help="mlp: epochs to wait for a better validation loss; 0 never stops early. [default: by the table's size]",
     ),
 )
 
@@ -146,13 +137,9 @@ def make_model(name: str, given: dict[str, Any]) -> Model:
     for option, value in options.items():
         # `--model linear --alpha 0` only says what is so.
         if option not in own and getattr(kind, option, None) != value:
-            users = [
-                other for other, model in MODELS.items() if option in [item.name for item in fields(model)]
-            ]
+            users = [other for other, model in MODELS.items() if option in [item.name for item in fields(model)]]
             flag = "--no-intercept" if option == "intercept" else f"--{option.replace('_', '-')}"
-            raise UsageError(
-                f"The {name} model does not use {flag}. It goes with --model {' or '.join(users)}."
-            )
+            raise UsageError(f"The {name} model does not use {flag}. It goes with --model {' or '.join(users)}.")
     if given.get("scale") and name in ("deep", "kernel"):
         raise UsageError(f"The {name} model scales its own inputs, so it does not use --scale.")
     return kind(**{option: value for option, value in options.items() if option in own})

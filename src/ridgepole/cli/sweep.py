@@ -16,12 +16,7 @@ class _Sweep(click.Command):
         """`--values 1 2 3` means `--values 1,2,3`."""
         joined, gathering = list[str](), False
         for word in args:
-            if (
-                gathering
-                and joined[-1] != "--values"
-                and not word.strip("0123456789.,x+e-")
-                and word[:1] != "-"
-            ):
+            if gathering and joined[-1] != "--values" and not word.strip("0123456789.,x+e-") and word[:1] != "-":
                 joined[-1] += f",{word}"
                 continue
             gathering = word == "--values" or joined[-1:] == ["--values"]

@@ -42,9 +42,7 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
             text = model_text(found)
     else:
         with ProgressBar() as progress:
-            found = runner.inspect(
-                file, progress=progress, **options.take(given, options.SETTINGS + options.READING)
-            )
+            found = runner.inspect(file, progress=progress, **options.take(given, options.SETTINGS + options.READING))
         text = inspection_text(found)
     if as_json:
         show_json(found.to_dict())

@@ -131,9 +131,7 @@ class ProgressBar:
             from rich.progress import BarColumn, Progress, TaskProgressColumn
 
             columns = ("{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[remark]}")
-            self._bar = Progress(
-                *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-            )
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._task = self._bar.add_task(stage, total=1, remark="")
             self._bar.start()
         self._bar.update(self._task, description=stage, completed=done, remark=remark)

@@ -16,9 +16,7 @@ from ridgepole.settings import MLP, MODELS, Auto
 @click.option("-o", "--output", metavar="MODEL", help="Save the model here.")
 @click.option("--model", type=click.Choice(list(MODELS)), default=Auto.name, show_default=True)
 @click.option("--test", metavar="TABLE", help="Test on this table, and train on all of the first.")
-@click.option(
-    "--validation", metavar="TABLE", help="Choose settings, stop early and calibrate ranges on this table."
-)
+@click.option("--validation", metavar="TABLE", help="Choose settings, stop early and calibrate ranges on this table.")
 @click.option("--test-output", metavar="FILE", help="Write the held-out rows with their predictions.")
 @outputs.asked
 @options.no_refit
@@ -29,9 +27,7 @@ from ridgepole.settings import MLP, MODELS, Auto
 @options.model_options
 @options.reading
 @options.as_json
-def train(
-    table: str, target: str | None, output: str | None, model: str, as_json: bool, **given: Any
-) -> None:
+def train(table: str, target: str | None, output: str | None, model: str, as_json: bool, **given: Any) -> None:
     """Split a table, fit a model, test it and save it.
 
     \b
@@ -52,8 +48,8 @@ def train(
     check_outputs(
         [output, checkpoint, given["test_output"], *wanted.paths], [table, given["test"], given["validation"]]
     )
+    from ridgepole.interrupts import Stop
     from ridgepole.runner import Runner
-    from ridgepole.runner.interrupts import Patient
 
     runner, interrupted = None, False
     how = options.take(given, ("test", "validation", "test_output", "by", *options.READING))
@@ -66,7 +62,7 @@ def train(
             raise
         interrupted = True
     # The model is saved before anything else can go wrong.
-    with Patient() as stop:
+    with Stop() as stop:
         stop.defer()
         if output is not None:
             runner.save(output)
@@ -75,9 +71,7 @@ def train(
     try:
         found = runner.evidence(ratio_study=True) if wanted.study else found
     finally:  # a ratio study that fails does not hide the errors
-        outputs.show(
-            runner.summary.to_dict() if as_json else str(runner), found.errors and found.errors.ratio_study
-        )
+        outputs.show(runner.summary.to_dict() if as_json else str(runner), found.errors and found.errors.ratio_study)
     if not stop.asked:
         wanted.write(found)
     if interrupted or stop.asked:

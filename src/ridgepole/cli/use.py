@@ -38,9 +38,7 @@ def evaluate(model: str, table: str, level: float, as_json: bool, **given: Any) 
     with ProgressBar() as progress:
         runner = load(model, progress, given)
         found = runner.evidence(table, level=level, **wanted.study, **options.take(given, options.READING))
-    outputs.show(
-        found.errors.to_dict() if as_json else evaluation_text(found.errors), found.errors.ratio_study
-    )
+    outputs.show(found.errors.to_dict() if as_json else evaluation_text(found.errors), found.errors.ratio_study)
     notice(*found.errors.notes)
     wanted.write(found)
 
@@ -48,9 +46,7 @@ def evaluate(model: str, table: str, level: float, as_json: bool, **given: Any) 
 @click.command()
 @click.argument("model")
 @click.argument("table")
-@click.option(
-    "-o", "--output", metavar="FILE", help="CSV, xlsx or Parquet, by the ending. [default: CSV on stdout]"
-)
+@click.option("-o", "--output", metavar="FILE", help="CSV, xlsx or Parquet, by the ending. [default: CSV on stdout]")
 @options.level
 @options.as_of
 @options.machines
@@ -82,9 +78,7 @@ def predict(
 
 def _row_numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:
     try:
-        spans = [
-            [int(end) for end in span.split("-", 1)] for span in ([] if text is None else text.split(","))
-        ]
+        spans = [[int(end) for end in span.split("-", 1)] for span in ([] if text is None else text.split(","))]
         if all(0 <= span[-1] - span[0] < 1_000_000 for span in spans):
             return [row for span in spans for row in range(span[0], span[-1] + 1)]
     except ValueError:
@@ -96,18 +90,14 @@ def _row_numbers(context: click.Context, option: click.Parameter, text: str | No
 @click.argument("model")
 @click.argument("table")
 @click.option("--comparables", metavar="TABLE", help="Also find the five most similar rows of this table.")
-@click.option(
-    "--rows", metavar="1,4-6", callback=_row_numbers, help="Only these rows, counting from 1. [default: all]"
-)
+@click.option("--rows", metavar="1,4-6", callback=_row_numbers, help="Only these rows, counting from 1. [default: all]")
 @click.option("-o", "--output", metavar="FILE", help="Write a table: CSV, xlsx or Parquet, by the ending.")
 @options.level
 @options.as_of
 @options.machines
 @options.reading
 @options.as_json
-def explain(
-    model: str, table: str, comparables: str | None, output: str | None, as_json: bool, **given: Any
-) -> None:
+def explain(model: str, table: str, comparables: str | None, output: str | None, as_json: bool, **given: Any) -> None:
     """Show what each column adds to each row's prediction.
 
     \b

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,8 @@ def level_key(text: str | None) -> str:
     return whole[1] if key[:1].isdigit() and (whole := _WHOLE.fullmatch(key)) else key
 
 
-class Text(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Text:
     """A text column: row r holds values[index[r]]."""
 
     values: Sequence[str | None]
@@ -92,12 +93,11 @@ class Schema:
             used = [name for name in self.table if name in self.kinds]
             for columns in (self.table, unscored, [*unscored, self.target], used):
                 if len(columns) == len(source.names) and set(wanted) <= set(columns):
-                    return {
-                        name: own for name, own in zip(columns, source.names, strict=True) if name in names
-                    }
+                    return {name: own for name, own in zip(columns, source.names, strict=True) if name in names}
             counts = f"{len(unscored)} and then the target" if self.target in wanted else f"{len(unscored)}"
             raise RidgepoleError(
-                f"{source.name} has {len(source.names)} columns, which are matched by position, and the model needs {counts}."
+                f"{source.name} has {len(source.names)} columns, which are matched by position, "
+                f"and the model needs {counts}."
             )
         if missing := [name for name in wanted if name not in found]:
             shown = ", ".join(f'"{name}"' for name in missing[:8]) + ", …" * (len(missing) > 8)

@@ -67,11 +67,7 @@ class Preparer:
         return replace(
             self.encoder.encode(schema.gather(frame) if raw is None else raw, training),
             y=np.log(y) if self.log_target else y,
-            weight=None
-            if self.weight is None
-            else frame[self.weight].to_numpy()
-            if training
-            else np.ones(len(y)),
+            weight=None if self.weight is None else frame[self.weight].to_numpy() if training else np.ones(len(y)),
             fold=self.edges.searchsorted(key, "right").astype(np.int8),
             group=key if self.splitter.grouped else None,
         )
@@ -125,9 +121,7 @@ class _Census:
         return _Census(tallies, *least, min(self.bad_weight, other.bad_weight))
 
 
-def _census(
-    schema: Schema, weight: str | None, splitter: Splitter, side: Side, frame: pl.DataFrame
-) -> _Census:
+def _census(schema: Schema, weight: str | None, splitter: Splitter, side: Side, frame: pl.DataFrame) -> _Census:
     inside = side.mask(splitter.places(frame))
     tallies = Tally.of(schema.gather(frame.filter(inside))), Tally.of(schema.gather(frame.filter(~inside)))
     y, rows = frame[schema.target].to_numpy(), frame[ROW].to_numpy()
@@ -177,9 +171,7 @@ class Dataset:
         place, (least, row) = self.labelled.table.place, self.census.least_target
         if self.census.bad_weight < np.inf:
             where = f'{place(int(self.census.bad_weight))}, column "{self.named.weight}"'
-            raise RidgepoleError(
-                f"{where}: a weight must be a number, 0 or more. Fix the cell, or leave out --weight."
-            )
+            raise RidgepoleError(f"{where}: a weight must be a number, 0 or more. Fix the cell, or leave out --weight.")
         if self.settings.log_target and least <= 0:
             raise RidgepoleError(
                 f'{place(row)}: --log-target needs every target above 0, but "{self.schema.target}" is {least:g}.'
@@ -220,9 +212,7 @@ class Dataset:
             encoder, count = learn_encoder(self.schema, tally, raw, settings.clip_outliers), tally.rows
             prepare = Preparer(self.splitter, side, encoder, edges, self.named.weight, settings.log_target)
         held = prepare.batch(frame, places.key[inside], True, raw)
-        layout = (
-            like.layout if like else prepare.encoder.layout(settings.scale, held, self.splitter.marker.time)
-        )
+        layout = like.layout if like else prepare.encoder.layout(settings.scale, held, self.splitter.marker.time)
         return TableRows(self.labelled, prepare, layout, count, held, frame[ROW].to_numpy())
 
 

@@ -37,9 +37,7 @@ class Tally:
         low, high = numbers[whole:], numbers[whole:]
         if whole:
             folded = numbers[:whole].reshape(-1, 64 * p)
-            low, high = (
-                np.vstack([ends.reshape(64, p), low]) for ends in (folded.min(axis=0), folded.max(axis=0))
-            )
+            low, high = (np.vstack([ends.reshape(64, p), low]) for ends in (folded.min(axis=0), folded.max(axis=0)))
         low, high, gaps = low.min(axis=0, initial=np.inf), high.max(axis=0, initial=-np.inf), np.zeros(p, int)
         if len(holed := np.flatnonzero(np.isnan(low))):
             some = numbers.T[holed]
@@ -116,9 +114,7 @@ class Encoder:
         if self.schema.dates:
             numbers[:, len(self.schema.numbers) :] = 1970 + numbers[:, len(self.schema.numbers) :] / YEAR
         if angles or flags:
-            numbers = np.hstack(
-                [numbers, *(wave(angle) for angle in angles for wave in (np.sin, np.cos)), *flags]
-            )
+            numbers = np.hstack([numbers, *(wave(angle) for angle in angles for wave in (np.sin, np.cos)), *flags])
         codes = np.empty((len(raw), len(self.levels)), np.int32)
         for j, (levels, text) in enumerate(zip(self.levels, raw.texts, strict=True)):
             known = list(map(levels.code, text.values))
@@ -127,9 +123,7 @@ class Encoder:
 
     def _within_limits(self, numbers: Array) -> bool:
         floor, ceiling = self._tightest
-        return bool(
-            numbers.min(initial=np.inf) >= floor and numbers.max(initial=-np.inf) <= ceiling
-        )  # NaN fails
+        return bool(numbers.min(initial=np.inf) >= floor and numbers.max(initial=-np.inf) <= ceiling)  # NaN fails
 
     @cached_property
     def _tightest(self) -> tuple[float, float]:
@@ -146,11 +140,7 @@ class Encoder:
         return [
             *((name, name) for name in self.schema.numbers),
             *((name, f"{name} (year)") for name in self.schema.dates),
-            *(
-                (columns[j], f"{columns[j]} ({wave} of {cycle})")
-                for j, cycle in self.cycles
-                for wave in ("sin", "cos")
-            ),
+            *((columns[j], f"{columns[j]} ({wave} of {cycle})") for j, cycle in self.cycles for wave in ("sin", "cos")),
             *((columns[j], f"{columns[j]} (missing)") for j in self.flagged),
         ]
 
@@ -162,9 +152,7 @@ class Encoder:
         clock = [self.schema.numbers.index(name) for name in time[:1] if name in self.schema.numbers]
         trends = (*clock, *range(len(self.schema.numbers), raw))
         levels = tuple(len(levels.labels) for levels in self.levels)
-        return Layout(
-            scale, center, low, high, float(exact_center(sample.y)), levels, len(self.flagged), trends
-        )
+        return Layout(scale, center, low, high, float(exact_center(sample.y)), levels, len(self.flagged), trends)
 
     def beyond(self, raw: Raw) -> Array:
         """(rows, numbers): how far each value is outside the training range, in ranges. 0 for a constant column."""
@@ -181,7 +169,7 @@ class Encoder:
             (new_gaps, "is missing"),
             (self.beyond(raw) > FAR, "is far outside the training range"),
         ):
-            for j in np.flatnonzero(marks.any(axis=0)):
+            for j in np.flatnonzero(marks.any(axis=0)).tolist():
                 found[marks[:, j]] += f"; {names[j]} {says}"
         for j, (name, text) in enumerate(zip(self.schema.texts, raw.texts, strict=True)):
             if len(rows := np.flatnonzero(batch.codes[:, j] < 0)):
@@ -199,15 +187,13 @@ def fences(values: Array) -> tuple[float, float]:
     if not len(values) or ((values == values.min()) | (values == values.max())).all():
         return -np.inf, np.inf
     first, third = np.quantile(values, [0.25, 0.75])
-    return (
-        (first - 1.5 * (third - first), third + 1.5 * (third - first)) if third > first else (-np.inf, np.inf)
-    )
+    return (first - 1.5 * (third - first), third + 1.5 * (third - first)) if third > first else (-np.inf, np.inf)
 
 
 def learn_encoder(schema: Schema, tally: Tally, sample: Raw, clip: bool) -> Encoder:
     low, high = np.nan_to_num(tally.low), np.nan_to_num(tally.high)
     fill = np.median(sample.numbers[evenly(len(sample), 2001)], axis=0)
-    for j in np.flatnonzero(tally.gaps):
+    for j in np.flatnonzero(tally.gaps).tolist():
         known = sample.numbers[~np.isnan(sample.numbers[:, j]), j]
         fill[j] = np.median(known) if len(known) else low[j]
     # Wide enough to change no real value, and narrow enough to keep powers finite. A constant stays constant.

@@ -16,11 +16,7 @@ def findings(encoder: Encoder, batch: Batch) -> list[str]:
     notes = []
     constant = [
         *names[~varies],
-        *(
-            n
-            for n, levels in zip(encoder.schema.texts, encoder.levels, strict=True)
-            if len(levels.labels) == 1
-        ),
+        *(n for n, levels in zip(encoder.schema.texts, encoder.levels, strict=True) if len(levels.labels) == 1),
     ]
     if constant:
         notes.append(f"Constant or empty in training, so of no effect: {listed(constant)}.")
@@ -30,15 +26,11 @@ def findings(encoder: Encoder, batch: Batch) -> list[str]:
     if len(names) >= len(batch):
         notes.append(f"There are more columns than rows, so all are dependent: {listed(list(names))}.")
     elif 1 < len(names) <= min(1000, len(unit) - 1) and len(dependent := _dependent(unit)):
-        notes.append(
-            f"Dependent columns, each a combination of the others, share their effect: {listed(list(names[dependent]))}."
-        )
+        notes.append(f"Dependent columns, which combine to give each other: {listed(list(names[dependent]))}.")
     if len(encoder.schema.kinds) > 1 and len(y) >= 20 and y.min() < y.max():
         strength = abs(_unit_columns(y[:, None])[:, 0] @ unit)
         for j in np.flatnonzero(strength > 0.7):  # a curved relation, such as a logarithm, shows in the ranks
-            ranks = _unit_columns(
-                np.column_stack([np.searchsorted(np.sort(v), v) for v in (numbers[:, j], y)])
-            )
+            ranks = _unit_columns(np.column_stack([np.searchsorted(np.sort(v), v) for v in (numbers[:, j], y)]))
             strength[j] = max(strength[j], abs(ranks[:, 0] @ ranks[:, 1]))
         if len(leaks := np.flatnonzero(strength > 0.995)):
             notes.append(

@@ -37,8 +37,7 @@ def chunks_of(table: Table, renames: Mapping[str, str], target: pl.Series | None
     if target is not None and len(target) != table.rows:
         raise RidgepoleError(f"The table has {table.rows:,} rows, but the target has {len(target):,} values.")
     return [
-        Chunk(part, renames, () if target is None else (target.slice(part.start, part.rows),))
-        for part in table.parts
+        Chunk(part, renames, () if target is None else (target.slice(part.start, part.rows),)) for part in table.parts
     ]
 
 
@@ -98,9 +97,7 @@ class Labelled:
         self.count = sum(counts)
         self.sample: pl.DataFrame = pl.concat(samples, rechunk=True) if len(samples) > 1 else samples[0]
         self.whole = self.share == 1 and workers.client is None
-        if self.sample.height < min(
-            self.count, 1000
-        ):  # few rows have a target, so the sample must reach further
+        if self.sample.height < min(self.count, 1000):  # few rows have a target, so the sample must reach further
             self.share = min(1.0, 5000 / self.count)
             self.sample = pl.concat(self.map(Sampler(self.share), "Sampling"))
 

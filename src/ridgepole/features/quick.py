@@ -33,13 +33,8 @@ def quick_rows(schema: Schema, rows: Any) -> Raw | None:
         return None
     try:
         numbers = [record[name] for record in records for name in schema.numbers]
-        texts = [
-            [None if (value := record[name]) != value else value for record in records]
-            for name in schema.texts
-        ]
-        if not (
-            set(map(type, numbers)) <= _NUMBERS and all(set(map(type, column)) <= _TEXTS for column in texts)
-        ):
+        texts = [[None if (value := record[name]) != value else value for record in records] for name in schema.texts]
+        if not (set(map(type, numbers)) <= _NUMBERS and all(set(map(type, column)) <= _TEXTS for column in texts)):
             return None
         matrix = np.array(numbers, np.float64).reshape(len(records), -1)
     except (KeyError, TypeError, ValueError, OverflowError):

@@ -18,10 +18,12 @@ _OWN_ID = re.compile(
 )
 _OTHER_ID = re.compile(r"(.* )?(id|uuid|guid|identifier|ref|key)|id .*|.*(编号|编码)")
 _COUNTER = re.compile(
-    r"|order|instant|index|idx|row|rownames?|row (names?|num|no|index)|no|nr|num|number|obs|observation|record|serial|(s|sl|sr|serial) ?no|level 0|序号|行号"
+    r"|order|instant|index|idx|row|rownames?|row (names?|num|no|index)"
+    r"|no|nr|num|number|obs|observation|record|serial|(s|sl|sr|serial) ?no|level 0|序号|行号"
 )
 _CODE = re.compile(
-    r"(.* )?(zip|zip ?code|zip ?5|post ?code|postal|postal ?code|plz|postleitzahl|pincode|fips|geoid|tract|code)|.*(邮编|邮政编码|代码)"
+    r"(.* )?(zip|zip ?code|zip ?5|post ?code|postal|postal ?code"
+    r"|plz|postleitzahl|pincode|fips|geoid|tract|code)|.*(邮编|邮政编码|代码)"
 )
 
 IDENTIFIER, ROW_NUMBER, FREE_TEXT = "an identifier", "a row number", "free text"
@@ -57,15 +59,12 @@ class Roles:
 
     def notes(self) -> list[str]:
         by_reason = {
-            why: [name for name in self.left_out if self.left_out[name] == why]
-            for why in self.left_out.values()
+            why: [name for name in self.left_out if self.left_out[name] == why] for why in self.left_out.values()
         }
-        notes = [
-            "Left out: " + "; ".join(f"{listed(names)} ({why})" for why, names in by_reason.items()) + "."
-        ] * bool(by_reason)
-        return notes + [f"Named as codes, so taken as categories: {listed(list(self.coded))}."] * bool(
-            self.coded
+        notes = ["Left out: " + "; ".join(f"{listed(names)} ({why})" for why, names in by_reason.items()) + "."] * bool(
+            by_reason
         )
+        return notes + [f"Named as codes, so taken as categories: {listed(list(self.coded))}."] * bool(self.coded)
 
     @property
     def identifiers(self) -> list[str]:
@@ -78,9 +77,7 @@ def name_columns(source: Source, target: str, settings: Settings) -> Named:
             if found == target:
                 raise UsageError(f'"{target}" is the target, so it cannot also be given to {option}.')
             return found
-        raise RidgepoleError(
-            f'{option}: {source.name} has no column "{name}".{suggestion(name, source.names)}'
-        )
+        raise RidgepoleError(f'{option}: {source.name} has no column "{name}".{suggestion(name, source.names)}')
 
     def each(names: object, option: str) -> tuple[str, ...]:
         """One name may list several, with commas, unless a column is called just that."""
@@ -125,9 +122,7 @@ def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: floa
     dates = [name for name in time[:1] or used["date"] if name in used["date"]]
     clock = [name for name in time if name in used["number"]] if years else dates * (len(dates) == 1)
     numbers, dated, texts = (tuple(names) for names in used.values())
-    schema = Schema(
-        named.target, numbers, dated, texts, tuple(source.names), not source.has_header, tuple(clock)
-    )
+    schema = Schema(named.target, numbers, dated, texts, tuple(source.names), not source.has_header, tuple(clock))
     return Roles(schema, named, left_out, tuple(coded))
 
 

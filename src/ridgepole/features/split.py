@@ -18,9 +18,7 @@ _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abb
 
 def scramble(values: Array, seed: int) -> Array:
     """Whole numbers → uniform values in [0, 1), by the SplitMix64 finaliser."""
-    z = (values.astype(np.uint64) + np.uint64((seed * 0xD1342543DE82EF95 + 1) % 2**64)) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
+    z = (values.astype(np.uint64) + np.uint64((seed * 0xD1342543DE82EF95 + 1) % 2**64)) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return (z >> np.uint64(11)) * 2.0**-53
@@ -41,7 +39,7 @@ class Marks:
 
     @staticmethod
     def join(parts: "list[Marks]") -> "Marks":
-        time = None if parts[0].time is None else np.concatenate([part.time for part in parts])  # type: ignore[arg-type]
+        time = None if parts[0].time is None else np.concatenate([part.time for part in parts])
         return Marks(
             np.concatenate([part.rows for part in parts]),
             np.hstack([part.identities for part in parts]),
@@ -139,9 +137,7 @@ def make_splitter(marker: Marker, marks: Marks, complete: bool, roles: Roles, se
         ordered = np.sort(identity)
         if complete and (ordered[1:] != ordered[:-1]).all():
             continue
-        _, first, which, sizes = np.unique(
-            identity, return_index=True, return_inverse=True, return_counts=True
-        )
+        _, first, which, sizes = np.unique(identity, return_index=True, return_inverse=True, return_counts=True)
         shared = (sizes[which] > 1) & (identity > 0)
         copies, stated = len(names) > 1, names == (roles.named.group,)
         if copies and len(first) <= count / 2:  # where most rows are copies, they are the experiment's design

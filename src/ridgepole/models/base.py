@@ -1,18 +1,15 @@
 """What every model is given and gives back."""
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from ridgepole.features.matrix import Array, Batch, Layout, Rows
-from ridgepole.settings import LeastSquares, Model
+from ridgepole.interrupts import Stop
 from ridgepole.workers import Workers
 
 SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
@@ -27,31 +24,6 @@ class Predictor(Protocol):
 
     def fits(self, layout: Layout) -> bool:
         """Whether the arrays have the shapes that compiled code will trust them to have."""
-
-
-@dataclass
-class Stop:
-    """Set from outside, by Ctrl-C: finish now with the best model so far."""
-
-    asked: bool = False
-
-    @contextmanager
-    def listening(self, model: Model) -> Iterator[None]:
-        """Within this, the first Ctrl-C asks to stop and the second interrupts. Least squares has no best so far."""
-        ours = threading.current_thread() is threading.main_thread() and not isinstance(model, LeastSquares)
-        if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-            yield
-            return
-
-        def ask(*_: object) -> None:
-            self.asked = True
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-        signal.signal(signal.SIGINT, ask)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass(frozen=True)

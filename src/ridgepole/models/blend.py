@@ -32,14 +32,10 @@ class Blend:
         return total
 
     def fits(self, layout: Layout) -> bool:
-        return shaped(self.shares, "float64", len(self.members) or -1) and all(
-            m.fits(layout) for m in self.members
-        )
+        return shaped(self.shares, "float64", len(self.members) or -1) and all(m.fits(layout) for m in self.members)
 
 
-def fit_auto(
-    rows: Rows, job: Job, shares: dict[str, float] | None = None, ridge: Fitter | None = None
-) -> Fit:
+def fit_auto(rows: Rows, job: Job, shares: dict[str, float] | None = None, ridge: Fitter | None = None) -> Fit:
     """Given `shares`, and the `ridge` that goes with them, nothing is chosen: only those members are fitted."""
     from ridgepole.models.kernel.fit import fit_kernel
     from ridgepole.models.network.deep import fit_deep
@@ -79,9 +75,7 @@ def _blend(fits: dict[str, Fit], checked: Batch, shares: dict[str, float] | None
     }
     known = np.isfinite(sum(held.values(), np.zeros(len(checked))))
     weight = np.ones(len(checked)) if checked.weight is None else checked.weight
-    errors = {
-        name: ((values - checked.y) * np.sqrt(weight / weight.mean()))[known] for name, values in held.items()
-    }
+    errors = {name: ((values - checked.y) * np.sqrt(weight / weight.mean()))[known] for name, values in held.items()}
     if shares is None:
         spread = {name: fit.details.get("disagreement", 0.0) for name, fit in fits.items()}
         shares = choose_shares(errors, spread) if known.sum() >= 3 else {"ridge": 1.0}
@@ -95,9 +89,7 @@ def _blend(fits: dict[str, Fit], checked: Batch, shares: dict[str, float] | None
         for name, fit in fits.items()
     ]
     blend = Blend(tuple(fits[name].predictor for name in shares), np.array(list(shares.values())))
-    held_out: Any = (
-        sum(share * held[name] for name, share in shares.items()) if set(shares) <= set(held) else None
-    )
+    held_out: Any = sum(share * held[name] for name, share in shares.items()) if set(shares) <= set(held) else None
 
     def again(rows: Rows, job: Job) -> Fit:
         return fit_auto(rows, job, shares, fits["ridge"].again)

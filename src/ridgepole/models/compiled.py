@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 
+YES: np.bool_ = np.bool_(True)  # given a literal True or False, Numba would compile a function once for each
+NO: np.bool_ = np.bool_(False)
 
-def compiled(
-    *fastmath: str, entry: bool = False, inline: bool = False
-) -> Callable[[Callable[..., Any]], Any]:
+
+def compiled(*fastmath: str, entry: bool = False, inline: bool = False) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function. `fastmath` names the liberties that LLVM may take; none assumes finite values.
 
     Only an `entry` can be called from Python or allocate. Leaving that machinery out of the rest cuts the time

@@ -23,9 +23,7 @@ class Shaper:
 
     def __call__(self, batch: Batch) -> Array:
         """(2, rows, columns) float32: bounded values, and ranks."""
-        return self.of(
-            _beside(batch.numbers, self.levels(batch.codes)) if len(self.levels.starts) else batch.numbers
-        )
+        return self.of(_beside(batch.numbers, self.levels(batch.codes)) if len(self.levels.starts) else batch.numbers)
 
     def of(self, numbers: Array) -> Array:
         out = np.empty((2, len(numbers), len(self.columns)), np.float32)
@@ -41,12 +39,7 @@ class Shaper:
             and all(shaped(part, "int64", q) for part in (self.columns, self.counts))
             and shaped(self.knots, "float64", q, KNOTS)
             and bool(
-                (
-                    (self.columns >= 0)
-                    & (self.columns < offered)
-                    & (self.counts >= 2)
-                    & (self.counts <= KNOTS)
-                ).all()
+                ((self.columns >= 0) & (self.columns < offered) & (self.counts >= 2) & (self.counts <= KNOTS)).all()
             )
         )
 

@@ -36,9 +36,7 @@ def level_values(batch: Batch, numbers: Array, layout: Layout, fewest: int) -> t
     A level's effect is measured on what a ridge fit of `numbers` leaves over, in logarithms for a positive
     target. A category with many levels also gives each level's plain mean, and its count.
     """
-    columns: list[
-        tuple[int, Array]
-    ] = []  # a category, and (FOLDS + 1, levels): without each fold, then with all
+    columns: list[tuple[int, Array]] = []  # a category, and (FOLDS + 1, levels): without each fold, then with all
     if any(levels >= fewest for levels in layout.levels):
         y = np.log(batch.y) if batch.y.min() > 0 else batch.y
         y = (y - y.mean()) / (y.std() or 1.0)
@@ -60,9 +58,7 @@ def level_values(batch: Batch, numbers: Array, layout: Layout, fewest: int) -> t
             counts, many = sums(weight), levels > FEW_LEVELS
             for target in (residuals[many], y) if many else (residuals[many],):
                 totals = sums(weight * target)
-                columns.append(
-                    (category, totals / (counts + _shrinkage(counts[-1], totals[-1], weight @ target**2)))
-                )
+                columns.append((category, totals / (counts + _shrinkage(counts[-1], totals[-1], weight @ target**2))))
             if many:
                 columns.append((category, 1 - 1 / np.sqrt(1 + np.maximum(counts, 0))))
     values = [np.append(0.0, table[-1]) for _, table in columns]
@@ -81,9 +77,7 @@ def _residual(batch: Batch, numbers: Array, layout: Layout, categories: list[int
     zero = np.zeros(numbers.shape[1])
     plain = Layout("none", zero, zero, zero, levels=tuple(layout.levels[c] for c in categories))
     batch = replace(batch, numbers=numbers, codes=batch.codes[:, categories])
-    fit = fit_least_squares(
-        Ridge(alpha=max(3.0, len(zero) ** 2 / len(batch))), HeldRows(batch, plain), Job(lean=True)
-    )
+    fit = fit_least_squares(Ridge(alpha=max(3.0, len(zero) ** 2 / len(batch))), HeldRows(batch, plain), Job(lean=True))
     return batch.y - fit.predictor.predict(batch)
 
 

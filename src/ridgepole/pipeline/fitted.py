@@ -26,12 +26,8 @@ class Pipeline:
     predictor: Predictor
     ranges: Ranges | None = None
     log_gain: float | None = None  # with a log target: the factor that makes exp(prediction) unbiased
-    marks: Array = field(
-        default_factory=lambda: np.zeros(0)
-    )  # of some training rows, to recognise them later
-    about: dict[str, Any] = field(
-        default_factory=dict
-    )  # how it was trained and what was found, as plain values
+    marks: Array = field(default_factory=lambda: np.zeros(0))  # of some training rows, to recognise them later
+    about: dict[str, Any] = field(default_factory=dict)  # how it was trained and what was found, as plain values
 
     @property
     def schema(self) -> Schema:
@@ -55,7 +51,8 @@ class Pipeline:
     def shortfall(self, level: float) -> str | None:
         """Why there are no ranges at this level, if there are none."""
         if self.ranges is None:
-            return "Training set no rows aside, so nothing can calibrate a range. An mlp needs --patience above 0 and 30 rows."
+            way = " An mlp needs --patience above 0, and 30 rows." * (self.about.get("model") == "mlp")
+            return f"There are no ranges, since training set no rows aside to calibrate them.{way}"
         return self.ranges.shortfall(level)
 
     def with_range(self, raw: Raw, level: float, threads: int = 1) -> tuple[Batch, Array, Array, Array]:
@@ -83,20 +80,14 @@ class Pipeline:
         warnings = self.encoder.warnings(raw, batch)
         if self.ranges and self.ranges.positive:
             for row in np.flatnonzero(values[0] < 0):
-                warnings[row] = "; ".join(
-                    filter(None, [warnings[row], "below zero, which no training target was"])
-                )
-        columns = [
-            pl.Series(name, column, nan_to_null=True) for name, column in zip(OUTPUTS, values, strict=False)
-        ]
+                warnings[row] = "; ".join(filter(None, [warnings[row], "below zero, which no training target was"]))
+        columns = [pl.Series(name, column, nan_to_null=True) for name, column in zip(OUTPUTS, values, strict=False)]
         return pl.DataFrame([*columns, pl.Series(OUTPUTS[-1], warnings, pl.String)])
 
 
 def marks_of(batch: Batch, y: Array) -> Array:
     """A number for each row, which is equal for equal rows and from which no value can be read back."""
     cells = np.column_stack([batch.numbers, batch.codes, y]) + 0.0
-    bits = cells.view(np.uint64) >> np.uint64(
-        12
-    )  # the last digits may differ from one file format to another
+    bits = cells.view(np.uint64) >> np.uint64(12)  # the last digits may differ from one file format to another
     factors = (scramble(np.arange(cells.shape[1]), 1) * 2**53).astype(np.uint64) | np.uint64(1)
     return scramble(((bits ^ (bits >> np.uint64(26))) * factors).sum(axis=1), 2)

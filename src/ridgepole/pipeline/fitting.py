@@ -49,15 +49,11 @@ def fit_pipeline(
         return finish(trial, crossed=False)
     assert trial.again is not None
     final = trial.again(rows, replace(job, keep=None))
-    details = final.details | {
-        key: trial.details[key] for key in ("history", "best_epoch") if key in trial.details
-    }
+    details = final.details | {key: trial.details[key] for key in ("history", "best_epoch") if key in trial.details}
     if "members" in details:
         seen = {member["model"]: member["rows"] for member in details["members"]}
         details["members"] = [m | {"rows": seen.get(m["model"], m["rows"])} for m in trial.details["members"]]
-    return finish(
-        replace(final, checked=trial.checked, held_out=trial.held_out, details=details), crossed=False
-    )
+    return finish(replace(final, checked=trial.checked, held_out=trial.held_out, details=details), crossed=False)
 
 
 def _as_validation(rows: TableRows, frame: pl.DataFrame) -> Batch:
@@ -85,9 +81,7 @@ def _assemble(model: Model, data: Dataset, rows: TableRows, fit: Fit, crossed: b
         logs, weight = np.clip(logs, batch.y.min(), batch.y.max()), batch.weight
         pipeline = replace(
             pipeline,
-            log_gain=float(
-                np.average(np.exp(batch.y), weights=weight) / np.average(np.exp(logs), weights=weight)
-            ),
+            log_gain=float(np.average(np.exp(batch.y), weights=weight) / np.average(np.exp(logs), weights=weight)),
         )
     if fit.checked is None or fit.held_out is None or not len(known):
         return pipeline

@@ -33,12 +33,8 @@ def fit_plain(
     with np.errstate(invalid="ignore", over="ignore"):
         sample = numbers[some].astype(np.float64, copy=False)
         center, ordered = exact_center(sample), np.sort(sample, axis=0)
-        low, high = (
-            (numbers.min(axis=0), numbers.max(axis=0)) if settings.scale == "minmax" else ordered[[0, -1]]
-        )
-        layout = Layout(
-            settings.scale, center, low.astype(float), high.astype(float), float(exact_center(y[some]))
-        )
+        low, high = (numbers.min(axis=0), numbers.max(axis=0)) if settings.scale == "minmax" else ordered[[0, -1]]
+        layout = Layout(settings.scale, center, low.astype(float), high.astype(float), float(exact_center(y[some])))
         rows = HeldRows(Batch(numbers, np.zeros((len(y), 0), np.int32), y, weight, fold), layout)  # type: ignore[arg-type]
         try:
             with one_blas_thread() if choosing or numbers.size > 20_000 else nullcontext():
@@ -49,12 +45,8 @@ def fit_plain(
         (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2,
         np.full(len(center), np.inf),
     )
-    encoder = Encoder(
-        _schema(len(center)), fill, -limit, limit, layout.low, layout.high, np.zeros(0, np.int64), (), ()
-    )
-    return Pipeline(
-        encoder, layout, fit.predictor, about={"options": model.options(), "details": fit.details}
-    )
+    encoder = Encoder(_schema(len(center)), fill, -limit, limit, layout.low, layout.high, np.zeros(0, np.int64), (), ())
+    return Pipeline(encoder, layout, fit.predictor, about={"options": model.options(), "details": fit.details})
 
 
 @cache

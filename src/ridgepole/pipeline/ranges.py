@@ -6,6 +6,7 @@ quantiles of error over size, times the new row's size.
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -53,10 +54,7 @@ class Signs:
 
 def _ramps(values: Array, knots: Array) -> list[Array]:
     """For each pair of neighbouring knots: 0 below them, 1 above them, and a line between."""
-    return [
-        (np.clip(values, a, b) - a) / np.where(b > a, b - a, 1)
-        for a, b in zip(knots, knots[1:], strict=False)
-    ]
+    return [(np.clip(values, a, b) - a) / np.where(b > a, b - a, 1) for a, b in pairwise(knots)]
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class Ranges:
         if _rank(len(self.scores), level) <= len(self.scores):
             return None
         needed = math.ceil(round(level / (1 - level), 9))
-        return f"A {100 * level:g}% range needs {needed:,} rows that the fit did not see, and there were {len(self.scores):,}."
+        return f"A {100 * level:g}% range needs {needed:,} rows that the fit did not see, not {len(self.scores):,}."
 
     def around(
         self, batch: Batch, predicted: Array, beyond: Array, levels: tuple[Levels, ...], level: float
@@ -98,9 +96,7 @@ def _rank(count: int, level: float) -> int:
     return math.ceil(round((count + 1) * level, 9))
 
 
-def calibrate(
-    checked: Batch, predicted: Array, levels: tuple[Levels, ...], positive: bool, own: int
-) -> Ranges:
+def calibrate(checked: Batch, predicted: Array, levels: tuple[Levels, ...], positive: bool, own: int) -> Ranges:
     known = np.flatnonzero(np.isfinite(predicted))
     known = known[evenly(len(known), MOST_ROWS)]
     checked, predicted = checked[known], predicted[known]
@@ -108,9 +104,7 @@ def calibrate(
     typical = float(abs(errors).mean()) if len(errors) else 0.0
     none = np.zeros(0, np.int64)
     if len(errors) < FEWEST_FOR_SIZES or typical == 0:
-        signs = Signs(
-            np.array([predicted.max(initial=0)]), none, np.zeros((4, 0)), np.zeros((2, 0), np.int64)
-        )
+        signs = Signs(np.array([predicted.max(initial=0)]), none, np.zeros((4, 0)), np.zeros((2, 0), np.int64))
         return Ranges(signs, np.zeros(1 + len(levels)), np.sort(errors), positive)
     sizes = abs(errors) / typical + 0.02
     signs = _choose_signs(checked, predicted, sizes, levels)
@@ -146,6 +140,4 @@ def _choose_signs(checked: Batch, predicted: Array, sizes: Array, levels: tuple[
         for code, count in enumerate(level.counts[:20].tolist())
         if count >= 20
     ]
-    return Signs(
-        knots, columns, ordered[at], np.array(sorted(common)[:100], np.int64).reshape(-1, 3).T[1:].copy()
-    )
+    return Signs(knots, columns, ordered[at], np.array(sorted(common)[:100], np.int64).reshape(-1, 3).T[1:].copy())

@@ -68,9 +68,7 @@ def save(pipeline: Pipeline, path: PathLike) -> None:
     with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(index))
         for number, array in enumerate(arrays):
-            with archive.open(
-                zipfile.ZipInfo(f"arrays/{number}.npy"), "w", force_zip64=array.nbytes > 2**30
-            ) as entry:
+            with archive.open(zipfile.ZipInfo(f"arrays/{number}.npy"), "w", force_zip64=array.nbytes > 2**30) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
 
 
@@ -79,9 +77,7 @@ def is_model_file(path: PathLike) -> bool:
         return False
     try:
         with open(path, "rb") as stream:
-            return stream.read(30 + len(INDEX))[30:] == INDEX.encode() or os.fspath(path).endswith(
-                ".ridgepole"
-            )
+            return stream.read(30 + len(INDEX))[30:] == INDEX.encode() or os.fspath(path).endswith(".ridgepole")
     except OSError:
         return False
 
@@ -108,7 +104,8 @@ def blamed_on(path: PathLike) -> Iterator[None]:
         raise RidgepoleError(f"Cannot read the model {path}: {error.strerror}.") from None
     except _Newer as newer:
         raise RidgepoleError(
-            f"{path} was saved by a newer ridgepole (format version {newer}; this one reads up to {VERSION}). Upgrade ridgepole to open it."
+            f"{path} was saved by a newer ridgepole (format version {newer}; this one reads up to {VERSION}). "
+            "Upgrade ridgepole to open it."
         ) from None
     except Exception as error:
         if isinstance(error, _Foreign) or not is_model_file(path):
@@ -153,11 +150,7 @@ class _Reader:
         stream = io.BytesIO(self.entry(name))
         np.lib.format.read_magic(stream)
         shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
-        if (
-            dtype.name not in DTYPES
-            or fortran
-            or max(shape, default=0) > self.allowance + len(stream.getvalue())
-        ):
+        if dtype.name not in DTYPES or fortran or max(shape, default=0) > self.allowance + len(stream.getvalue()):
             raise ValueError(f"{name} is not a plain array of numbers")
         return np.frombuffer(stream.read(), dtype).reshape(shape).astype(dtype.name)
 

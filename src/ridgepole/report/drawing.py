@@ -134,9 +134,7 @@ def importance(axes: Axes, moves: dict[str, float], target: str) -> None:
     bars = axes.barh(range(len(moves)), list(moves.values()), 0.65, color=BLUE)
     axes.bar_label(bars, [number(move, 3) for move in moves.values()], padding=3, color=GREY, fontsize=8)
     axes.set_yticks(range(len(moves)), [label(name, 28) for name in moves], color=INK)
-    axes.set(
-        ylim=(len(moves) - 0.4, -0.6), xlabel=f"Mean change in predicted {label(target, 28)} when shuffled"
-    )
+    axes.set(ylim=(len(moves) - 0.4, -0.6), xlabel=f"Mean change in predicted {label(target, 28)} when shuffled")
     axes.margins(x=0.15)
     axes.grid(False, axis="y")
     ticks(axes.xaxis)

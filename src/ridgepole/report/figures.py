@@ -69,9 +69,7 @@ def _importance(evidence: Evidence) -> Figure:
 
 def _effects(evidence: Evidence) -> Figure:
     if not (effects := evidence.effects(MOST_EFFECTS)):
-        raise RidgepoleError(
-            "No column changes this model's prediction on these rows, so there is no effect to plot."
-        )
+        raise RidgepoleError("No column changes this model's prediction on these rows, so there is no effect to plot.")
     figure, grid = panels(len(effects), 3, 3.1, 2.1)
     for found, axes in zip(effects, grid, strict=True):
         drawing.effect(axes, found, drawing.effect_limits(effects))
@@ -88,9 +86,7 @@ def box_figure(clippings: list[Clipping], columns: int) -> Figure:
     figure, grid = panels(len(clippings), 3 if len(clippings) <= 18 else 4, 3.1, 1.2)
     for found, axes in zip(clippings, grid, strict=True):
         drawing.boxes(axes, found)
-        axes.set_title(
-            label(found.column, 18) + f"  ({found.share:.1%} clipped)" * (found.share > 0), fontsize=9
-        )
+        axes.set_title(label(found.column, 18) + f"  ({found.share:.1%} clipped)" * (found.share > 0), fontsize=9)
     if columns > MOST_BOXES:
         figure.suptitle(f"The first {MOST_BOXES} of {columns:,} numeric columns", x=0.01, ha="left")
     return figure

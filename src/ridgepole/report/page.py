@@ -42,9 +42,7 @@ class Report:
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:760px;border:1px solid #dde2e8;background:white"
-        return (
-            f'<iframe title="ridgepole report" sandbox style="{style}" srcdoc="{escape(self.html)}"></iframe>'
-        )
+        return f'<iframe title="ridgepole report" sandbox style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 
     def save(self, path: PathLike) -> None:
         with atomic_write(path) as stream:

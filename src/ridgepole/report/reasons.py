@@ -58,9 +58,7 @@ def ratio_text(study: RatioStudy) -> str:
             for name, group in groups.items()
         ]
         split = grid([[study.by, "rows", *(name for name, _, _ in RATIO_FIGURES.values())], *rows])
-        split.append(
-            f"* Outside the accepted range. A group of fewer than {FEWEST_SALES} rows is not judged."
-        )
+        split.append(f"* Outside the accepted range. A group of fewer than {FEWEST_SALES} rows is not judged.")
         if rest := len(study.groups) - len(groups):
             split.append(f"… and {rest:,} smaller groups: --json gives them all.")
     return paragraphs(whole, split, bullets(study.notes))
@@ -106,9 +104,7 @@ def explanation_text(found: Explanation) -> Iterator[str]:
 
 def _explained(row: dict[str, Any], typical: dict[str, Any], level: float) -> str:
     size = max(abs(row["baseline"]), abs(row["prediction"]))
-    places = (
-        max(3 - math.floor(math.log10(size)), 0) if size else 0
-    )  # the same in every line, so that they add up
+    places = max(3 - math.floor(math.log10(size)), 0) if size else 0  # the same in every line, so that they add up
     form = f",.{places}f" if places < 10 and size < 1e13 else ".4g"
     head = f"Row {row['row']:,}: {row['prediction']:{form}}"
     if row["lower"] is not None:
@@ -116,9 +112,7 @@ def _explained(row: dict[str, Any], typical: dict[str, Any], level: float) -> st
     shares = [(name, share) for name, share in row["contributions"].items() if share]
     shown = shares[: MOST_REASONS + (len(shares) == MOST_REASONS + 1)]
     lines = [["", "this row", "typical", "adds"], ["A typical row", "", "", format(row["baseline"], form)]]
-    lines += [
-        [short(n, 36), cell(row["values"][n]), cell(typical[n]), format(v, "+" + form)] for n, v in shown
-    ]
+    lines += [[short(n, 36), cell(row["values"][n]), cell(typical[n]), format(v, "+" + form)] for n, v in shown]
     if rest := shares[len(shown) :]:
         lines.append([f"{len(rest)} other columns", "", "", format(sum(v for _, v in rest), "+" + form)])
     lines.append(["Prediction", "", "", format(row["prediction"], form)])

@@ -49,9 +49,7 @@ def grid(rows: Iterable[Sequence[Any]], left: int = 1) -> list[str]:
     for row in cells:
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         lines.append(
-            "  ".join(
-                c + g if j < left else g + c for j, (c, g) in enumerate(zip(row, gaps, strict=True))
-            ).rstrip()
+            "  ".join(c + g if j < left else g + c for j, (c, g) in enumerate(zip(row, gaps, strict=True))).rstrip()
         )
     return lines
 
@@ -71,12 +69,8 @@ def errors_grid(sides: dict[str, Evaluation]) -> list[str]:
     last = list(sides.values())[-1]
     keys = ("mse", "rmse", "mae", "r2")
     rows: list[list[Any]] = [["", "rows", "MSE", "RMSE", "MAE", "R²", *last.metrics]]
-    rows += [
-        [name, e.rows, *(getattr(e, key) for key in keys), *e.metrics.values()] for name, e in sides.items()
-    ]
-    rows.append(
-        ["Guessing the mean", last.rows, *(last.baseline[key] for key in keys), *[""] * len(last.metrics)]
-    )
+    rows += [[name, e.rows, *(getattr(e, key) for key in keys), *e.metrics.values()] for name, e in sides.items()]
+    rows.append(["Guessing the mean", last.rows, *(last.baseline[key] for key in keys), *[""] * len(last.metrics)])
     for row in rows[1:]:
         row[5] = r_squared(row[5])
     return grid(rows)
@@ -110,9 +104,7 @@ def model_line(summary: Summary) -> str:
             f"{options['optimizer']}, {details['epochs']:,} epochs"
         )
         if details["validation_rows"]:
-            said.append(
-                f"kept epoch {details['best_epoch']:,} by {details['validation_rows']:,} validation rows"
-            )
+            said.append(f"kept epoch {details['best_epoch']:,} by {details['validation_rows']:,} validation rows")
     if "networks" in details:
         said.append(f"{details['networks']} networks")
     if details.get("rows", math.inf) + details.get("validation_rows", 0) < summary.about["rows"]:
@@ -142,9 +134,7 @@ def _coefficients(summary: Summary, most: int) -> list[str]:
         "upper": "to",
     }
     lines = grid([[titles.get(name, name) for name in table.columns], *table.head(most).rows()])
-    return lines + [f"… and {table.height - most:,} more terms: --json gives them all."] * (
-        table.height > most
-    )
+    return lines + [f"… and {table.height - most:,} more terms: --json gives them all."] * (table.height > most)
 
 
 def summary_text(summary: Summary) -> str:
@@ -157,18 +147,12 @@ def summary_text(summary: Summary) -> str:
         f"Model: {model_line(summary)}.",
     ]
     sides = {
-        name: errors
-        for name, side in (("Training", "train"), ("Test", "test"))
-        if (errors := summary.evaluation(side))
+        name: errors for name, side in (("Training", "train"), ("Test", "test")) if (errors := summary.evaluation(side))
     }
-    results = (
-        errors_grid(sides) if sides else ["A checkpoint from the middle of training: it has not been tested."]
-    )
+    results = errors_grid(sides) if sides else ["A checkpoint from the middle of training: it has not been tested."]
     if "Test" in sides:
         results += _verdict("Test RMSE", sides["Test"])
-        kept = (
-            f"was then refitted on all {about['rows']:,} rows" if about["refitted"] else "is the tested one"
-        )
+        kept = f"was then refitted on all {about['rows']:,} rows" if about["refitted"] else "is the tested one"
         results.append(f"The model that is kept {kept}.")
     elif sides:
         results.append("No rows were held out, so the error on new rows is unknown, and larger than this.")

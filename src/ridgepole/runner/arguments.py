@@ -23,9 +23,7 @@ def metrics_by_name(metrics: Any) -> dict[str, Metric]:
     if not isinstance(metrics, Mapping):
         listed = list(metrics) if isinstance(metrics, Iterable) else [metrics]
         names = [getattr(metric, "__name__", "metric") for metric in listed]
-        metrics = {
-            name if names.count(name) == 1 else f"{name} {i + 1}": listed[i] for i, name in enumerate(names)
-        }
+        metrics = {name if names.count(name) == 1 else f"{name} {i + 1}": listed[i] for i, name in enumerate(names)}
     for metric in metrics.values():
         require("each metric", metric, callable(metric), "a function of (true values, predictions)")
     return dict(metrics)

@@ -9,6 +9,7 @@ from ridgepole.analysis.sweeping import Sweep, in_order, run_sweep
 from ridgepole.analysis.synthetic import Function
 from ridgepole.analysis.trial import Request
 from ridgepole.errors import UsageError
+from ridgepole.forked import fork_safe
 from ridgepole.report.formats import SWEEPS
 from ridgepole.runner.arguments import keywords
 from ridgepole.settings import (
@@ -21,6 +22,7 @@ from ridgepole.tables import ReadOptions
 from ridgepole.workers import Progress, connect, silent
 
 
+@fork_safe
 def inspect(table: Any, *, progress: Progress | None = None, **keywords_: Any) -> Inspection:
     """What was read, and how training would take each column.
 
@@ -36,6 +38,7 @@ def inspect(table: Any, *, progress: Progress | None = None, **keywords_: Any) -
         return inspect_table(table, keywords(ReadOptions, keywords_), chosen, workers)
 
 
+@fork_safe
 def sweep(
     table: Any,
     target: Any = None,
@@ -67,9 +70,7 @@ def sweep(
     reading = {item.name: keywords_.pop(item.name) for item in fields(ReadOptions) if item.name in keywords_}
     settings = keywords(Settings, keywords_)
     if settings.checkpoint is not None or settings.time_limit is not None:
-        raise UsageError(
-            "A sweep trains each model in full and keeps none, so it takes no checkpoint or time_limit."
-        )
+        raise UsageError("A sweep trains each model in full and keeps none, so it takes no checkpoint or time_limit.")
     request = Request(table, target, ReadOptions(**reading), test, validation)
     with connect(settings.threads, settings.scheduler, progress or silent) as workers:
         return run_sweep(model, settings, request, over, values, truth, workers)

@@ -1,5 +1,6 @@
 """The verbs that need only a trained model: predict and explain."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import date
@@ -16,6 +17,7 @@ from ridgepole.features.labelled import chain
 from ridgepole.features.matrix import Array
 from ridgepole.features.quick import quick_rows
 from ridgepole.files import PathLike, check_output
+from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import Annotator, Matched, matched
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.runner.arguments import keywords
@@ -51,8 +53,6 @@ class Predicting:
         """Lower and upper bounds that hold about `level` of true values; NaN if `why_no_range` says so."""
         require_level(level)
         if reason := self.why_no_range(level):
-            import warnings
-
             warnings.warn(reason, stacklevel=2)
         lower, upper = self._over_rows(partial(self.pipeline.bounds, level=level), rows, as_of, reading)
         return lower, upper
@@ -60,14 +60,14 @@ class Predicting:
     def why_no_range(self, level: float = LEVEL) -> str | None:
         return self.pipeline.shortfall(level)
 
-    def predict_table(
-        self, rows: Any, level: float = LEVEL, *, as_of: Date = None, **reading: Any
-    ) -> pl.DataFrame:
+    @fork_safe
+    def predict_table(self, rows: Any, level: float = LEVEL, *, as_of: Date = None, **reading: Any) -> pl.DataFrame:
         """The rows as given, with `prediction`, `lower`, `upper` and `warning`."""
         require_level(level)
         with self._matched(rows, reading, as_of=as_of) as found:
             return pl.concat(self._annotated(found, level), how="vertical_relaxed")
 
+    @fork_safe
     def write_predictions(
         self, rows: Any, path: PathLike | None, level: float = LEVEL, *, as_of: Date = None, **reading: Any
     ) -> list[str]:
@@ -79,6 +79,7 @@ class Predicting:
             write_table(self._annotated(found, level), path, found.table.source)
         return found.table.notes
 
+    @fork_safe
     def explain(
         self,
         rows: Any,
@@ -100,31 +101,28 @@ class Predicting:
             require_whole("each row number", place, 1)
         with (
             self._matched(rows, reading, as_of=as_of) as found,
-            nullcontext()
-            if comparables is None
-            else self._matched(comparables, reading, scored=True) as sales,
+            nullcontext() if comparables is None else self._matched(comparables, reading, scored=True) as sales,
         ):
             return explain(self.pipeline, found, level, sales, only)
 
     def _annotated(self, rows: Matched, level: float) -> Iterator[pl.DataFrame]:
         return rows.workers.map(Annotator(self.pipeline, level, rows.threads), rows.chunks, "Predicting")
 
-    def _over_rows(
-        self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]
-    ) -> Array:
+    def _over_rows(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
         schema = self.pipeline.schema
         raw: Raw | None = None if as_of or reading or self.settings.scheduler else quick_rows(schema, rows)
         if raw is not None:
             return run(raw, threads=1 if len(raw) < 256 else self.settings.threads or core_count())
+        return self._over_table(run, rows, as_of, reading)
+
+    @fork_safe
+    def _over_table(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
         with self._matched(rows, reading, as_of=as_of) as found:
-            return np.concatenate(
-                list(found.map(chain(schema.gather, partial(run, threads=found.threads)))), axis=-1
-            )
+            steps = chain(self.pipeline.schema.gather, partial(run, threads=found.threads))
+            return np.concatenate(list(found.map(steps)), axis=-1)
 
     @contextmanager
-    def _matched(
-        self, table: Any, reading: Mapping[str, Any], as_of: Date = None, **how: Any
-    ) -> Iterator[Matched]:
+    def _matched(self, table: Any, reading: Mapping[str, Any], as_of: Date = None, **how: Any) -> Iterator[Matched]:
         options, schema = keywords(ReadOptions, reading), self.pipeline.schema
         moment = None if as_of is None else parse_date(as_of, options.date_format)
         with (

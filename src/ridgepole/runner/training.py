@@ -17,12 +17,13 @@ from ridgepole.analysis.trial import Request, Trial, run_trial
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.features.split import ROW
 from ridgepole.files import PathLike, check_output
+from ridgepole.forked import fork_safe
+from ridgepole.interrupts import Stop
 from ridgepole.models.base import Job
 from ridgepole.pipeline import storage
 from ridgepole.report.page import Report, render
 from ridgepole.report.text import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
-from ridgepole.runner.interrupts import Patient
 from ridgepole.runner.predicting import Predicting
 from ridgepole.settings import (
     LEVEL,
@@ -89,21 +90,25 @@ class Runner(Predicting):
         """
         settings, started = self.settings, time.time()
         if test_output is not None and test is None and not settings.test_size:
-            raise UsageError(
-                "With --test-size 0 no rows are held out, so --test-output has nothing to write."
-            )
+            raise UsageError("With --test-size 0 no rows are held out, so --test-output has nothing to write.")
         inputs = paths_among(table, test, validation)
         for path in (test_output, settings.checkpoint):
             if path is not None:
                 check_output(path, inputs)
         request = Request(table, target, keywords(ReadOptions, reading), test, validation, test_output, by)
-        with connect(settings.threads, settings.scheduler, self.progress) as workers, Patient() as stop:
-            job = Job(workers, int(settings.seed), started + (settings.time_limit or math.inf), stop)
-            self._trial = run_trial(self.model, settings, request, self.metrics, job)
-            self._pipeline, self._inputs = self._trial.kept, inputs
-        if job.stop.asked:
+        deadline = started + (settings.time_limit or math.inf)
+        self._trial = self._run(request, deadline)
+        self._pipeline, self._inputs = self._trial.kept, inputs
+        if self._pipeline.about["interrupted"]:
             raise KeyboardInterrupt
         return self
+
+    @fork_safe
+    def _run(self, request: Request, deadline: float) -> Trial:
+        settings = self.settings
+        with connect(settings.threads, settings.scheduler, self.progress) as workers, Stop() as stop:
+            job = Job(workers, int(settings.seed), deadline, stop)
+            return run_trial(self.model, settings, request, self.metrics, job)
 
     def evaluate(
         self,
@@ -118,14 +123,11 @@ class Runner(Predicting):
         """Errors on a table or, without one, on the held-out rows. `by` splits the ratio study."""
         found = self.evidence(table, target, level=level, ratio_study=ratio_study, by=by, **reading)
         if found.errors is None or found.origin == "training":
-            raise RidgepoleError(
-                "Training held no rows out. Pass evaluate a table, or train with a test_size above 0."
-            )
+            raise RidgepoleError("Training held no rows out. Pass evaluate a table, or train with a test_size above 0.")
         return found.errors
 
-    def report(
-        self, path: PathLike | None = None, table: Any = None, target: Any = None, **how: Any
-    ) -> Report:
+    @fork_safe
+    def report(self, path: PathLike | None = None, table: Any = None, target: Any = None, **how: Any) -> Report:
         """One HTML page on the held-out rows, or on a table. Takes `evaluate`'s keywords.
 
         The result shows inline in a notebook, and is also written to `path` if that is given.
@@ -137,6 +139,7 @@ class Runner(Predicting):
             page.save(path)
         return page
 
+    @fork_safe
     def evidence(
         self,
         table: Any = None,
@@ -156,13 +159,7 @@ class Runner(Predicting):
         else:
             keywords(ReadOptions, reading)
             found = self._on_own_rows()
-            by = (
-                self._kept_column(found, by)
-                if by
-                else self._trial.by
-                if self._trial and ratio_study
-                else None
-            )
+            by = self._kept_column(found, by) if by else self._trial.by if self._trial and ratio_study else None
         found = replace(found, threads=self.settings.threads or core_count())
         return found.with_ratio_study(by) if ratio_study or by else found
 
@@ -176,9 +173,7 @@ class Runner(Predicting):
         if skipped := rows.table.rows - errors.rows:
             notes.append(f"Skipped {skipped:,} of {rows.table.rows:,} rows, which have no target.")
         if errors.seen_share > 0.3:
-            notes.append(
-                "The model was trained on this table, or on many of its rows, so these errors are too good."
-            )
+            notes.append("The model was trained on this table, or on many of its rows, so these errors are too good.")
         notes += filter(None, [pipeline.shortfall(level)])
         errors, name = replace(errors, notes=tuple(notes)), source.path.name if source.path else source.name
         return Evidence(pipeline, self.summary, "table", errors, scored, table=name), rows.by
@@ -229,10 +224,9 @@ class Runner(Predicting):
     def test_rows(self) -> pl.DataFrame:
         """The held-out rows, typed; a sample of them if they hold more than a few million cells."""
         if self._trial is None or self._trial.test_rows is None:
-            raise RidgepoleError(
-                "This Runner has no held-out rows: it was loaded from a file, or its test_size is 0."
-            )
-        return self._trial.test_rows.frame.drop(ROW)
+            raise RidgepoleError("This Runner has no held-out rows: it was loaded from a file, or its test_size is 0.")
+        frame = self._trial.test_rows.frame
+        return frame[[name for name in frame.columns if name != ROW]]
 
     @property
     def summary(self) -> Summary:
@@ -255,6 +249,7 @@ class Runner(Predicting):
     def intercept(self) -> float:
         return float(self._coefficients().values[0])
 
+    @fork_safe
     def coefficient_table(self, level: float = 0.95) -> pl.DataFrame:
         """Each term's weight and, if unpenalised, its standard errors, t, p and confidence interval."""
         require_level(level)
@@ -280,6 +275,10 @@ class Runner(Predicting):
             "validation": losses[:, 1],
         }
         return pl.DataFrame(columns, nan_to_null=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A progress callback belongs to its own process."""
+        return vars(self) | {"progress": silent}
 
     def __str__(self) -> str:
         return repr(self) if self._pipeline is None else summary_text(self.summary)

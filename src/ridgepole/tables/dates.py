@@ -28,9 +28,7 @@ _DAYS = (
     *("%B %d, %Y", "%B. %d, %Y", "%B %d %Y", "%B-%d-%Y", "%A, %d %B %Y", "%A, %B %d, %Y", "%A %B %d %Y"),
     *("%Y-%m", "%Y/%m", "%Y年%m月", "%m/%Y", "%B %Y", "%B-%Y", "%B-%y"),
 )
-_DAY = "|".join(
-    "(" + re.sub("%.", lambda field: _FIELDS[field[0]], day.replace(".", r"\.")) + ")" for day in _DAYS
-)
+_DAY = "|".join("(" + re.sub("%.", lambda field: _FIELDS[field[0]], day.replace(".", r"\.")) + ")" for day in _DAYS)
 _DATE = (
     rf"(?i)(?:{_DAY}|(\d{{8}}))(?:(?P<gap>T|,? )(?P<time>\d\d?:\d\d(?::\d\d)?|\d{{6}})(?P<fraction>\.\d+)?"
     r"(?P<half> ?[AP]M)?(?P<zone> ?(?:Z|UTC|GMT)?)(?P<offset>[-+]\d\d(?::?\d\d)?)?)?"
@@ -85,9 +83,7 @@ def naive(moments: pl.Series) -> pl.Series:
     return moments.cast(DATETIME)
 
 
-def to_dates(
-    cells: pl.Series, group: pl.Series, patterns: Sequence[str | None], day_first: bool
-) -> pl.Series:
+def to_dates(cells: pl.Series, group: pl.Series, patterns: Sequence[str | None], day_first: bool) -> pl.Series:
     """Cell i is written as `patterns[group[i]]`."""
     dates = pl.Series([None], dtype=DATETIME).new_from_index(0, len(cells))
     for pattern in filter(None, dict.fromkeys(patterns)):

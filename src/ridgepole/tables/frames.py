@@ -42,9 +42,7 @@ def cut_frame(frame: pl.DataFrame, label: str, numbers: Sequence[int]) -> list[P
     step = limits.part_rows(frame.width)
     if frame.height <= step:
         return [FramePiece(frame, label, numbers)]
-    return [
-        FramePiece(frame.slice(at, step), label, numbers[at : at + step]) for at in range(0, len(frame), step)
-    ]
+    return [FramePiece(frame.slice(at, step), label, numbers[at : at + step]) for at in range(0, len(frame), step)]
 
 
 def open_frame(data: Any, options: ReadOptions) -> Source:
@@ -133,9 +131,7 @@ def to_series(values: Any) -> pl.Series:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1 or array.dtype.kind == "c":
-        raise RidgepoleError(
-            f"A column holds one real value per row, not {array.dtype} of shape {array.shape}."
-        )
+        raise RidgepoleError(f"A column holds one real value per row, not {array.dtype} of shape {array.shape}.")
     if array.dtype.kind == "M":
         return pl.Series(array.astype("datetime64[us]"))
     if array.dtype.kind == "m":
@@ -167,9 +163,7 @@ def from_objects(values: Sequence[Any], decimal: str | None = None) -> pl.Series
         return pl.Series(values, dtype=pl.Date)
     if types <= {date, datetime}:
         return pl.Series([value and parse_date(value) for value in values], dtype=DATETIME)
-    return pl.Series(
-        [None if value is None else cell_text(value, decimal) for value in values], dtype=pl.String
-    )
+    return pl.Series([None if value is None else cell_text(value, decimal) for value in values], dtype=pl.String)
 
 
 def _plain(value: Any) -> Any:

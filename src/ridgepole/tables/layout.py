@@ -147,9 +147,7 @@ class _Head:
             if not any(self.size(i) >= self.size(best) > 2 for i in full if i < best and self.is_data(i)):
                 return best
         first = full[0]
-        values = [
-            c.strip() for c, sort in zip(self.rows[first], self.sorts[first], strict=True) if sort == "v"
-        ]
+        values = [c.strip() for c, sort in zip(self.rows[first], self.sorts[first], strict=True) if sort == "v"]
         below = [self.rows[index][-1].strip() for index in full[1:]]
         unlike = len(values) > 2 or not all(len(cell) == len(values[-1]) for cell in below if values)
         if stated or (_counts_up(values) and below and unlike and (len(values) > 2 or values[0] != "0")):

@@ -88,9 +88,7 @@ def _is_unit(unit: str, attached: bool) -> bool:
     return bool(KNOWN_UNIT.fullmatch(unit) or _ANY_UNIT.fullmatch(unit))
 
 
-def to_numbers(
-    cells: pl.Series, group: pl.Series, spellings: Sequence[Spelling | None], decimal: str
-) -> pl.Series:
+def to_numbers(cells: pl.Series, group: pl.Series, spellings: Sequence[Spelling | None], decimal: str) -> pl.Series:
     """Cell i is written as `spellings[group[i]]`; `decimal` settles the doubtful ones.
 
     Each is rewritten as a plain literal, its scale as an exponent, so that it is rounded only once.

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.forked import fork_safe
 from ridgepole.tables.frames import open_frame, open_parquet
 from ridgepole.tables.options import Kind, ReadOptions
 from ridgepole.tables.records import opened
@@ -40,9 +41,7 @@ def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Seq
         return _open_stream("standard input", getattr(sys.stdin, "buffer", sys.stdin), options, expect)
     path = BOSTON if source == "boston" and not os.path.isfile(name) else Path(os.path.expanduser(name))
     if not name or not os.path.exists(path):
-        near = (
-            os.listdir(path.parent) if os.path.isdir(path.parent) and os.access(path.parent, os.R_OK) else []
-        )
+        near = os.listdir(path.parent) if os.path.isdir(path.parent) and os.access(path.parent, os.R_OK) else []
         raise RidgepoleError(
             f"There is no file {quoted(name) if len(name) < 2 else name}.{suggestion(path.name, near)}"
         )
@@ -99,9 +98,7 @@ class _Renamed:
 def _open_folder(name: str, folder: Path, options: ReadOptions, expect: Sequence[str]) -> Source:
     try:
         entries = [path for path in folder.iterdir() if not path.name.startswith((".", "_", "~$"))]
-        files = [
-            path for path in entries if path.is_file() and _PART.fullmatch(path.name) and path.stat().st_size
-        ]
+        files = [path for path in entries if path.is_file() and _PART.fullmatch(path.name) and path.stat().st_size]
     except OSError as error:
         raise RidgepoleError(f"Cannot read {name}: {error.strerror}.") from None
     if not files:
@@ -116,9 +113,7 @@ def _open_folder(name: str, folder: Path, options: ReadOptions, expect: Sequence
             own = _same_columns(first, other)
             more, footnotes = other.cut(scratch, remote)
             pieces += more if other.names == first.names else [_Renamed(piece, own) for piece in more]
-            notes = notes + [
-                f"{path.name}: {note}" for note in other.notes + footnotes if note not in first.notes
-            ]
+            notes = notes + [f"{path.name}: {note}" for note in other.notes + footnotes if note not in first.notes]
         return pieces, notes
 
     left = sorted(path.name for path in set(entries).difference(files))
@@ -140,6 +135,7 @@ def _same_columns(first: Source, other: Source) -> dict[str, str]:
     return own
 
 
+@fork_safe
 def read_table(
     source: Any,
     *,

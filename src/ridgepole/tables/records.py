@@ -51,9 +51,7 @@ def split_lines(lines: Sequence[str], sep: str) -> Iterator[tuple[int, list[str]
 def whole_records(data: bytes, sep: str) -> int:
     """The length of the start of `data` that ends before a quoted cell which is never closed."""
     edge = re.escape(sep).encode() + rb"\n\r"
-    pattern = rb'(?:[^"]++|(?:(?<![^%b])|(?<=[%b] ))"(?:[^"]++|"")*+"|(?<=[^%b])(?<![%b] )")*+' % (
-        (edge,) * 4
-    )
+    pattern = rb'(?:[^"]++|(?:(?<![^%b])|(?<=[%b] ))"(?:[^"]++|"")*+"|(?<=[^%b])(?<![%b] )")*+' % ((edge,) * 4)
     found = re.match(pattern, data)
     return found.end() if found else 0
 
@@ -69,9 +67,7 @@ class TextPiece:
     encoding: str
     sep: str
     layout: Layout
-    plain: Mapping[
-        str, type[pl.DataType]
-    ]  # the columns that begin as integers or with a proven decimal point
+    plain: Mapping[str, type[pl.DataType]]  # the columns that begin as integers or with a proven decimal point
     lines_before: int = 0  # those that `file` leaves out
 
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
@@ -92,9 +88,7 @@ class TextPiece:
         columns = dict(zip(self.layout.names, self.layout.kept, strict=True))
         frame = pl.DataFrame({name: frame.to_series(columns[name]) for name in names or self.layout.names})
         skipped = Counter({what: int(mask.sum()) for what, mask in skips.items()})
-        return Cells(
-            frame, skipped + Counter({"empty row": blank}), [n for n in parsed if parsed[n] == pl.Float64]
-        )
+        return Cells(frame, skipped + Counter({"empty row": blank}), [n for n in parsed if parsed[n] == pl.Float64])
 
     def place(self, row: int) -> str:
         frame, lines, _ = self._by_python(self._utf8())
@@ -195,11 +189,7 @@ class TextPiece:
         return frame, pl.Series(lines, dtype=pl.Int64), blank
 
     def _wrong_width(self, line: int, row: list[str]) -> RidgepoleError:
-        way = (
-            "Put quotes around a cell that holds the separator"
-            if len(row) > self.layout.width
-            else "Fix the line"
-        )
+        way = "Put quotes around a cell that holds the separator" if len(row) > self.layout.width else "Fix the line"
         return RidgepoleError(
             f"{self._line(line)} has {counted(len(row), 'cell')}, but the table has "
             f"{counted(self.layout.width, 'column')}: {quoted(self.sep.join(row))}.\n"

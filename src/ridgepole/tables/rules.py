@@ -107,9 +107,7 @@ class Judge:
 
     def _numbers(self) -> Rule:
         if infinite := self.tally.get("infinite"):
-            raise Doubt(
-                infinite, "is infinite, and a model needs finite numbers.\nFix the cell, or leave it empty."
-            )
+            raise Doubt(infinite, "is infinite, and a model needs finite numbers.\nFix the cell, or leave it empty.")
         strays = ("word",) if self.forced else ("word", "truth")
         if word := self._first(*strays):
             raise self._stray(word, "number", self._count("number"), self._count(*strays))
@@ -121,9 +119,7 @@ class Judge:
         for unit, seen in self._family("unit "):
             bare = self._count("number") - seen.cells
             if unit in "%‰k" and "bare" in self.tally:
-                raise Doubt(
-                    seen, f"may be on another scale than {quoted(self.tally['bare'].text)}.{self._way_out()}"
-                )
+                raise Doubt(seen, f"may be on another scale than {quoted(self.tally['bare'].text)}.{self._way_out()}")
             if bare > seen.cells and not KNOWN_UNIT.fullmatch(unit):
                 raise self._stray(seen, "number", bare, seen.cells)
             fate = "read as a fraction of 1" if unit in "%‰" else "read without its unit"
@@ -185,9 +181,7 @@ class Judge:
         by_day, by_month = self.tally.get("day first"), self.tally.get("month first")
         if by_day and by_month:
             odd, usual = sorted((by_day, by_month))
-            raise Doubt(
-                odd, f"has its day and month in another order than {quoted(usual.text)}.\nFix the cell."
-            )
+            raise Doubt(odd, f"has its day and month in another order than {quoted(usual.text)}.\nFix the cell.")
         either = self.tally.get("either first")
         if by_day or by_month or not either:
             return Rule("date", day_first=not by_month)

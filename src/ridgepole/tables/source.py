@@ -104,9 +104,7 @@ class Source:
         table.parts = list(replace(workers, client=None).map(partial(_settle, rules, scratch), drafts))
         return table
 
-    def _decide(
-        self, table: Table, tallies: dict[str, Tally], kinds: dict[str, Kind | None]
-    ) -> dict[str, Rule]:
+    def _decide(self, table: Table, tallies: dict[str, Tally], kinds: dict[str, Kind | None]) -> dict[str, Rule]:
         doubts = ("doubtful ,", "doubtful .", "either first")
         in_doubt = any(trait in tally for tally in tallies.values() for trait in doubts)
         habits = self.habits(tallies) if in_doubt else Habits.of({}, self.options, self.sep)
@@ -115,9 +113,7 @@ class Source:
             try:
                 rules[name] = Judge(name, tally, kinds[name], habits, table.notes).rule()
             except Doubt as doubt:
-                raise RidgepoleError(
-                    f"{table.place(doubt.row)}, column {quoted(name)}: {doubt.problem}"
-                ) from None
+                raise RidgepoleError(f"{table.place(doubt.row)}, column {quoted(name)}: {doubt.problem}") from None
         return rules
 
 
@@ -156,9 +152,7 @@ def _first_pass(
                 rules[name] = Judge(name, tally, kinds[name], habits).rule()
         frame = pl.DataFrame({name: columns[name].convert(rule) for name, rule in rules.items()})
         stored = spill(frame, file) if file else frame
-    return _Draft(
-        Part(0, cells.frame.height, piece, rules, options.date_format, stored), tallies, cells.skipped
-    )
+    return _Draft(Part(0, cells.frame.height, piece, rules, options.date_format, stored), tallies, cells.skipped)
 
 
 def _settle(rules: dict[str, Rule], scratch: Scratch, draft: _Draft) -> Part:

@@ -122,9 +122,7 @@ class Written:
         if date_format:
             stated = dates.by_pattern(self.cells, date_format)
             if "%d" in date_format and "%m" in date_format and not date_format.lower().startswith("%y"):
-                self.dates = dict.fromkeys(
-                    (True, False), self.dates[date_format.index("%d") < date_format.index("%m")]
-                )
+                self.dates = dict.fromkeys((True, False), self.dates[date_format.index("%d") < date_format.index("%m")])
             self.dates = {order: stated.fill_null(found) for order, found in self.dates.items()}
         by_day, by_month = self.dates[True], self.dates[False]
         valid = by_day.is_not_null() | by_month.is_not_null()
@@ -202,8 +200,7 @@ def survey(
                 columns[name] = column
     columns |= _plain_numbers(texts)
     return {
-        name: columns.get(name) or Written(cells, kinds[name], date_format, name)
-        for name, cells in by_name.items()
+        name: columns.get(name) or Written(cells, kinds[name], date_format, name) for name, cells in by_name.items()
     }
 
 
@@ -233,9 +230,7 @@ def _plain_numbers(columns: dict[str, pl.Series]) -> dict[str, Native]:
     rows = len(texts[0])
     joined = pl.concat(texts, rechunk=False)
     integers = joined.cast(pl.Int64, strict=False)
-    numbers = (integers if integers.null_count() == joined.null_count() else joined).cast(
-        pl.Float64, strict=False
-    )
+    numbers = (integers if integers.null_count() == joined.null_count() else joined).cast(pl.Float64, strict=False)
     sizes = np.abs(numbers.to_numpy()).reshape(-1, rows)
 
     def per_column(mask: pl.Series) -> np.ndarray:

@@ -78,9 +78,7 @@ def _separator(lines: list[str], expect: Sequence[str]) -> str:
 
     def hits(sep: str) -> int:
         rows = (line.split(sep, limits.COLUMNS) for line in lines[:20])
-        return (
-            max(len(wanted & {match_key(cell).strip('"') for cell in row}) for row in rows) if wanted else 0
-        )
+        return max(len(wanted & {match_key(cell).strip('"') for cell in row}) for row in rows) if wanted else 0
 
     spaced = 3 * sum(" " in line.strip() for line in lines) > 2 * sum(map(bool, map(str.strip, lines)))
     scores = {sep: hits(sep) for sep in SEPARATORS if sep in sample and (sep != " " or spaced)}
@@ -155,12 +153,8 @@ def open_text(
     if not lines:
         raise RidgepoleError(f"{name} is empty.")
     lines[0] = lines[0].lstrip("\ufeff")
-    if re.match(
-        r'\s*(\[\s*[{\[]|\{\s*"|<(\?xml|!doctype|html|table)|%PDF)', "".join(lines[:3]), re.IGNORECASE
-    ):
-        raise RidgepoleError(
-            f"{name} is JSON, HTML, XML or PDF, not a table. Save it as CSV, xlsx or Parquet."
-        )
+    if re.match(r'\s*(\[\s*[{\[]|\{\s*"|<(\?xml|!doctype|html|table)|%PDF)', "".join(lines[:3]), re.IGNORECASE):
+        raise RidgepoleError(f"{name} is JSON, HTML, XML or PDF, not a table. Save it as CSV, xlsx or Parquet.")
     if declared := re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*\n', lines[0], re.IGNORECASE):
         lines[0] = "\n"
     sep = options.sep or (declared[1] if declared else _separator(lines, expect))

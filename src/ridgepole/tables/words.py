@@ -53,7 +53,5 @@ def clean_names(written: Sequence[str]) -> tuple[list[str], set[str], list[str]]
         if blank:
             unnamed.add(unique)
         elif unique != name:
-            notes.append(
-                f"The name {quoted(name)} is repeated: column {position} is called {quoted(unique)}."
-            )
+            notes.append(f"The name {quoted(name)} is repeated: column {position} is called {quoted(unique)}.")
     return list(names), unnamed, notes

@@ -45,9 +45,7 @@ def open_workbook(name: str, file: Path | bytes, options: ReadOptions, expect: S
         OverflowError,
         ValueError,
     ) as error:
-        raise RidgepoleError(
-            f"Cannot read {name} as a workbook: {error}. Save it again as xlsx or CSV."
-        ) from None
+        raise RidgepoleError(f"Cannot read {name} as a workbook: {error}. Save it again as xlsx or CSV.") from None
     body = grid[layout.first :]
     footer, footnotes = find_footer(_texts(body[-TAIL_ROWS:]), layout)
     body = body[: len(body) - footer]
@@ -132,9 +130,7 @@ def _check_size(name: str, stream: Any) -> None:
         return
     with zipfile.ZipFile(stream) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise RidgepoleError(
-                f"{name} unpacks to over {limits.WORKBOOK_BYTES >> 20:,} MB. Save it as CSV."
-            )
+            raise RidgepoleError(f"{name} unpacks to over {limits.WORKBOOK_BYTES >> 20:,} MB. Save it as CSV.")
         for entry in archive.namelist():
             if not re.search(r"worksheets/[^/]+\.xml$", entry):
                 continue

@@ -87,9 +87,7 @@ def _has_decimal_comma(source: Source) -> bool:
     if source.options.decimal:
         return source.options.decimal == ","
     marks = source.habits({}).marks
-    return marks == {","} or (
-        not marks and source.sep == ";" and any("," in "".join(r) for r in source.sample)
-    )
+    return marks == {","} or (not marks and source.sep == ";" and any("," in "".join(r) for r in source.sample))
 
 
 def _for_csv(column: pl.Series) -> pl.Series:
@@ -131,10 +129,7 @@ def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scrat
         file.unlink()
         columns = survey(pl.DataFrame([frame[name] for name in rules]), dict.fromkeys(rules, "number"), None)
         yield frame.with_columns(
-            columns[name]
-            .convert(rule)
-            .cast(pl.Float64 if "fraction" in tallies[name] else pl.Int64)
-            .alias(name)
+            columns[name].convert(rule).cast(pl.Float64 if "fraction" in tallies[name] else pl.Int64).alias(name)
             for name, rule in rules.items()
         )
 
@@ -158,9 +153,7 @@ def _write_workbook(frames: Iterable[pl.DataFrame], stream: BinaryIO, scratch: S
     def put(row: int, column: int, value: Any) -> None:
         if isinstance(value, bool):
             sheet.write_boolean(row, column, value)
-        elif isinstance(value, int | float) and abs(value) < (
-            1e15 if isinstance(value, int) else float("inf")
-        ):
+        elif isinstance(value, int | float) and abs(value) < (1e15 if isinstance(value, int) else float("inf")):
             sheet.write_number(row, column, _Exact(value))
         elif type(value) in styles and value.year >= 1900:
             sheet.write_datetime(row, column, value, styles[type(value)])

@@ -99,7 +99,8 @@ def _solve_and_check(problem: _Problem, halves: list[Array], job: Job) -> tuple[
     """The solution, and held-out predictions that allow for the column weights having been learned too.
 
     Leaving a row out of the solve does not leave it out of the weights, which flatters when rows are few. Weights
-    learned on the other half err the other way, by about half as much, so their errors are kept, shrunk a third of the way.
+    learned on the other half err the other way, by about half as much. So their errors are used, shrunk a third of
+    the way toward the flattering ones.
     """
     everyone = np.arange(len(problem.y))
 
@@ -136,14 +137,10 @@ def fit_kernel(rows: Rows, job: Job) -> Fit:
     predictions = [target.back(values) for target, values in zip(targets, held_out.T, strict=True)]
     best = int(np.argmin([np.nansum(weight * (values - batch.y) ** 2) for values in predictions]))
     duals, means = solution.duals[..., best].copy(), solution.means[:, best].copy()
-    kernel = KernelRidge(
-        shaper, solution.metric, solution.planes, solution.columns, duals, means, targets[best]
-    )
+    kernel = KernelRidge(shaper, solution.metric, solution.planes, solution.columns, duals, means, targets[best])
     details = {"rows": solution.rows, "leaves": len(duals)}
     if rows.validation is not None:
-        return Fit(
-            kernel, rows.validation, kernel.predict(rows.validation, job.workers.threads), details, fit_kernel
-        )
+        return Fit(kernel, rows.validation, kernel.predict(rows.validation, job.workers.threads), details, fit_kernel)
     return Fit(kernel, batch, predictions[best], details, fit_kernel)
 
 

@@ -7,7 +7,7 @@ the axis-aligned steps that trees are good at. Points arrive multiplied by their
 after another's. A difference is capped, so two levels of a category differ by its weight whatever their codes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Terms(NamedTuple):
 
 
 @compiled("contract")
-def _decay(x: float) -> float:
+def _decay(x: Any) -> Any:
     """exp(−x) for x ≥ 0, to float32's precision, in a form that vectorises."""
     x = x if x < F(40) else F(40)
     halvings = np.int32(x * F(1.442695041) + F(0.5))

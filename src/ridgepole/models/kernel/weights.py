@@ -87,13 +87,11 @@ class Climb:
         kept = [np.append(some, [-1] * (len(some) % 2)).astype(np.int64) for some in kept]
         which = np.concatenate(kept)
         features, amplitudes = self.source[which], values[len(self.term) : -1]
-        weights = np.where(which >= 0, values[which], 0)
-        caps = np.where(self.is_code[features], 1, 1e6)
+        weights = np.where(which >= 0, values[which], 0).astype(np.float32)
+        caps = np.where(self.is_code[features], 1, 1e6).astype(np.float32)
         noise = float(values[-1] + NOISE_FLOOR * amplitudes.sum())
         bounds = np.cumsum([0, *map(len, kept)])
-        return Metric(
-            features, bounds, *(part.astype(np.float32) for part in (weights, caps, amplitudes)), noise
-        ), which
+        return Metric(features, bounds, weights, caps, amplitudes.astype(np.float32), noise), which
 
     def gradient(self, features: Array, y: Array, weight: Array) -> Array:
         """Of the log marginal likelihood: ½ tr((ααᵀ − K⁻¹) dK), where α = K⁻¹y."""

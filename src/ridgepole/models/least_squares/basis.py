@@ -107,9 +107,7 @@ class Basis:
         starts = np.cumsum([0, *(self.levels[category] for category in self.wide)])
         codes = batch.codes[:, list(self.wide)]
         rows, which = np.nonzero(codes >= 0)
-        return csr_array(
-            (np.ones(len(rows)), (rows, codes[rows, which] + starts[which])), (len(batch), starts[-1])
-        )
+        return csr_array((np.ones(len(rows)), (rows, codes[rows, which] + starts[which])), (len(batch), starts[-1]))
 
     def in_own_units(self, weights: Array, convert: Any = float) -> Array:
         """Weights of these terms, along the first axis, as weights of plain powers of x.
@@ -141,9 +139,7 @@ def make_basis(layout: Layout, degree: int, intercept: bool, penalised: bool) ->
     center = layout.center
     if not intercept or (penalised and degree > 1 and layout.scale == "none"):
         center = np.zeros_like(center)
-    elif (
-        penalised and degree > 1 and layout.scale == "minmax"
-    ):  # the penalty is on powers of the scaled number
+    elif penalised and degree > 1 and layout.scale == "minmax":  # the penalty is on powers of the scaled number
         center = layout.low
     exponent = np.frexp(np.maximum(abs(layout.high - center), abs(layout.low - center)))[1]
     unit = np.ldexp(1.0, exponent * ((degree > 1) | (abs(exponent) > 100)))
@@ -152,12 +148,10 @@ def make_basis(layout: Layout, degree: int, intercept: bool, penalised: bool) ->
         total += layout.levels[category]
         if layout.levels[category] > MOST_LEVELS or total > MOST_LEVELS_IN_ALL:
             wide.append(category)
-    basis = Basis(
-        degree, center, unit, layout.flags, layout.levels, tuple(sorted(wide)), intercept and not penalised
-    )
+    basis = Basis(degree, center, unit, layout.flags, layout.levels, tuple(sorted(wide)), intercept and not penalised)
     if degree > MOST_DEGREE or (degree > 1 and basis.size() > MOST_TERMS):
         raise RidgepoleError(
-            f"Degree {degree} on {len(center) - layout.flags} numeric columns is past the limit of {MOST_TERMS:,} terms "
-            f"and degree {MOST_DEGREE}. Lower --degree, or --drop some columns."
+            f"Degree {degree} on {len(center) - layout.flags} numeric columns is past the limit of "
+            f"{MOST_TERMS:,} terms and degree {MOST_DEGREE}. Lower --degree, or --drop some columns."
         )
     return basis

@@ -57,9 +57,7 @@ class Search:
         self, whole: Summary, degrees: range, alpha: float | None, shrinks: list[float]
     ) -> tuple[Choice, list[Trial]]:
         def at(degree: int, shrink: float) -> tuple[Array, Choice, list[Trial]]:
-            alphas = (
-                self._alphas(whole.up_to(self.basis.size(degree))) if alpha is None else np.array([alpha])
-            )
+            alphas = self._alphas(whole.up_to(self.basis.size(degree))) if alpha is None else np.array([alpha])
             return self.score(degree, alphas, shrink)
 
         shrink = shrinks[0] if len(shrinks) == 1 else min(shrinks, key=lambda shrink: at(1, shrink)[0].sum())

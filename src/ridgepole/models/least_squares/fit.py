@@ -42,9 +42,7 @@ class _Problem:
         crossing = rows.validation is None and (choosing or not job.lean)
         self.folds = 1 if not crossing else FOLDS if basis.size() <= 200 else FOLDS // 2
         self.offset = rows.layout.target_center if model.intercept else 0.0
-        summarise = Summariser(
-            basis, self.offset, self.folds, self.by_qr, job.workers.threads if rows.whole else 1
-        )
+        summarise = Summariser(basis, self.offset, self.folds, self.by_qr, job.workers.threads if rows.whole else 1)
         with np.errstate(over="ignore", invalid="ignore"):
             parts = merge_folds(rows.map(summarise))
         self.whole: Any = total(parts)
@@ -58,16 +56,12 @@ class _Problem:
         if rows.validation is not None:
             splits = {0: (self.whole, replace(summarise, threads=1)(rows.validation)[0])}
         else:
-            others = {
-                k: total(parts[:k] + parts[k + 1 :]) for k, part in enumerate(parts) if part is not None
-            }
+            others = {k: total(parts[:k] + parts[k + 1 :]) for k, part in enumerate(parts) if part is not None}
             splits = {k: (train, parts[k]) for k, train in others.items() if train is not None}
         self.trials: dict[int, Trial] = {}
         # With nothing to check on (a single group), fall back on a line with a light penalty.
         fallback = min(basis.degree, 1) if model.degree is None else model.degree
-        self.choice = Choice(
-            fallback, 1.0 if model.alpha is None else model.alpha, shrinks[len(shrinks) // 2]
-        )
+        self.choice = Choice(fallback, 1.0 if model.alpha is None else model.alpha, shrinks[len(shrinks) // 2])
         if splits and (choosing or not job.lean):
             search = Search(
                 basis,
@@ -111,9 +105,7 @@ class _Problem:
         size = self.basis.size(choice.degree)
         if choice.degree and self.basis.wide:
             summary, solved = wide.eliminate(summary, choice.shrink)
-        self.weights, self.path = solve(
-            summary.up_to(size), self.model.intercept, choice.alpha, self.scale[:size]
-        )
+        self.weights, self.path = solve(summary.up_to(size), self.model.intercept, choice.alpha, self.scale[:size])
         self.effects = None if solved is None else solved[:, np.r_[:size, -1]] @ np.append(-self.weights, 1)
 
     def needs_qr(self) -> bool:
@@ -139,9 +131,7 @@ class _Problem:
 
     def finish(self, checked: Batch | None) -> Fit:
         model, rows, choice = self.model, self.rows, self.choice
-        basis = (
-            self.basis if choice.degree == self.basis.degree else replace(self.basis, degree=choice.degree)
-        )
+        basis = self.basis if choice.degree == self.basis.degree else replace(self.basis, degree=choice.degree)
         equation = self._equation(basis, Trial(self.weights, self.effects))
         own = basis.in_own_units(equation.weights)
         details: dict[str, Any] = {"alpha": choice.alpha, "degree": choice.degree}
@@ -163,9 +153,7 @@ class _Problem:
                     "freedom": freedom,
                 }
         details["weights"] = own
-        settled: Any = {
-            name: getattr(choice, name) for name in ("alpha", "degree") if name in model.options()
-        }
+        settled: Any = {name: getattr(choice, name) for name in ("alpha", "degree") if name in model.options()}
 
         def again(rows: Rows, job: Job) -> Fit:
             return fit_least_squares(replace(model, **settled), rows, job)

@@ -27,9 +27,7 @@ class Equation:
         for start in range(0, len(batch), height):
             rows = slice(start, start + height)
             # Not a BLAS product, whose rounding would depend on the batch's size.
-            np.einsum(
-                "rt,t->r", basis.expand(batch.numbers[rows], batch.codes[rows]), self.weights, out=out[rows]
-            )
+            np.einsum("rt,t->r", basis.expand(batch.numbers[rows], batch.codes[rows]), self.weights, out=out[rows])
         if basis.degree and basis.levels:
             start = 0
             for category in basis.wide:
@@ -47,8 +45,6 @@ class Equation:
             and shaped(basis.center, "float64", p)
             and shaped(basis.unit, "float64", p)
             and shaped(self.weights, "float64", basis.size())
-            and shaped(
-                self.effects, "float64", sum(basis.levels[c] for c in basis.wide) if basis.degree else 0
-            )
+            and shaped(self.effects, "float64", sum(basis.levels[c] for c in basis.wide) if basis.degree else 0)
             and shaped(self.unseen, "float64", len(basis.levels))
         )

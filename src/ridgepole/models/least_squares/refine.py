@@ -85,9 +85,7 @@ class _Gradient:
     def __call__(self, batch: Batch) -> Array:
         basis, out = self.basis, np.zeros_like(self.weights)
         p = len(basis.center) if basis.degree else 0
-        plain = Basis(
-            min(basis.degree, 1), np.zeros(p), np.ones(p), basis.flags, basis.levels, (), basis.baseline
-        )
+        plain = Basis(min(basis.degree, 1), np.zeros(p), np.ones(p), basis.flags, basis.levels, (), basis.baseline)
         center, unit = np.zeros(plain.size()), np.ones(plain.size())
         center[1 : 1 + p], unit[1 : 1 + p] = basis.center[:p], basis.unit[:p]
         for start in range(0, len(batch), 2048):

@@ -73,7 +73,7 @@ class Root:
 
     @staticmethod
     def of(rows: Array) -> "Root":
-        return Root(np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows.copy())
+        return Root(np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows.copy())
 
     def up_to(self, size: int) -> "Root":
         return Root(self.matrix[:, np.r_[:size, -1]])
@@ -105,7 +105,8 @@ Summary = Gram | Root
 
 def total(summaries: Any) -> Any:
     """The merge of some summaries, any of which may be None for no rows."""
-    return reduce(lambda a, b: b if a is None else a if b is None else add(a, b), summaries, None)
+    present = (summary for summary in summaries if summary is not None)
+    return reduce(add, present, next(present, None))
 
 
 def blocks(basis: Basis, offset: float, batch: Batch) -> Iterator[tuple[Batch, Array]]:
@@ -124,9 +125,7 @@ def blocks(basis: Basis, offset: float, batch: Batch) -> Iterator[tuple[Batch, A
 
 def shards(batch: Batch, width: int) -> list[Batch]:
     height = max(SHARD_CELLS // width, 16 * width)
-    return (
-        [batch] if len(batch) <= height else [batch[at : at + height] for at in range(0, len(batch), height)]
-    )
+    return [batch] if len(batch) <= height else [batch[at : at + height] for at in range(0, len(batch), height)]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgepole.features.matrix import FOLDS, Array, Batch, Layout, Rows, evenly
-from ridgepole.models.base import Fit, Job, Stop, in_shards, sample_limit, shaped
+from ridgepole.interrupts import Stop
+from ridgepole.models.base import Fit, Job, in_shards, sample_limit, shaped
 from ridgepole.models.inputs import Shaper, learn_shaper
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.optimisers import SOAP
@@ -34,9 +35,7 @@ class EmbeddedInputs:
         bounded, ranks = self.shaper(batch) if shapes is None else shapes
         codes = batch.codes[:, self.categories]
         places = [ranks[:, self.smooth] * np.float32(self.knots - 1), (codes + 1) * (codes < self.slots)]
-        return np.ascontiguousarray(
-            np.concatenate([*places, bounded], axis=1, dtype=np.float32, casting="unsafe")
-        )
+        return np.ascontiguousarray(np.concatenate([*places, bounded], axis=1, dtype=np.float32, casting="unsafe"))
 
 
 @dataclass(frozen=True)
@@ -91,9 +90,7 @@ class _Member:
             if self.stop.asked:
                 break
             affordable = trainer.step + max(deadline - time.time(), 0) / seconds
-            steps = max(
-                int(min(plan.steps, affordable)), trainer.step + 1
-            )  # the rate still has to reach zero
+            steps = max(int(min(plan.steps, affordable)), trainer.step + 1)  # the rate still has to reach zero
             trainer.plan = plan._replace(steps=steps, round=max(min(plan.round, steps // 5), 1))
         outputs = replace(self.ensemble, members=trainer.best[None]).outputs(self.data.inputs[checks])[0]
         return trainer.best, checks, outputs
@@ -109,9 +106,7 @@ def _recipe(rows: int, noisy: bool) -> tuple[int, int, Plan]:
     width, epochs = (32, 27) if rows < MANY_ROWS else (64, 9)
     steps = int(np.clip(epochs * rows / batch, 400 if noisy else 1000, 30_000))
     members = FOLDS if rows < 250 else 8 if steps < 600 else 6
-    plan = Plan(
-        SOAP, 0.01, batch, steps, steps // CHECKS, beta2=0.95, anneal=True, decay=0.05, table_rate=4.0
-    )
+    plan = Plan(SOAP, 0.01, batch, steps, steps // CHECKS, beta2=0.95, anneal=True, decay=0.05, table_rate=4.0)
     return members, width, plan
 
 
@@ -151,9 +146,7 @@ def fit_deep(rows: Rows, job: Job, noisy: bool = False) -> Fit:
         len(embedded.smooth),
         embedded.knots,
     )
-    member = _Member(
-        ensemble, plan, examples(inputs, target.forward(batch.y), batch), fold, job.seed, job.stop
-    )
+    member = _Member(ensemble, plan, examples(inputs, target.forward(batch.y), batch), fold, job.seed, job.stop)
 
     # Short of time, a few members that finish do better than many that barely start.
     threads, left = job.workers.threads, max(job.seconds_left(), 0.0)

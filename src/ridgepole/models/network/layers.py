@@ -59,17 +59,13 @@ def make_scratch(shape: Shape, rows: int = BLOCK) -> Scratch:
     block = memory[skip : skip + len(memory) - 16].reshape(-1, stride)
     block[shape.units[1:] - 1] = 1
     tables = np.zeros((2, shape.embedded * EMBEDDING, len(shape.series)), np.float32)
-    return Scratch(
-        block[:units], block[units : 2 * units], block[2 * units : 3 * units], block[3 * units :], *tables
-    )
+    return Scratch(block[:units], block[units : 2 * units], block[2 * units : 3 * units], block[3 * units :], *tables)
 
 
 @compiled(inline=True)
 def weights_of(shape: Shape, flat: Array, layer: int) -> Array:
     """(outputs, inputs + 1), a view of parameters or of their gradient."""
-    return flat[shape.starts[layer] : shape.starts[layer + 1]].reshape(
-        shape.widths[layer + 1], shape.widths[layer] + 1
-    )
+    return flat[shape.starts[layer] : shape.starts[layer + 1]].reshape(shape.widths[layer + 1], shape.widths[layer] + 1)
 
 
 @compiled()
@@ -114,9 +110,7 @@ def look_up(places: Array, table: Array, values: Array, rows: int) -> None:
             beyond = places[j, r] - np.float32(knot)
             for e in range(EMBEDDING):
                 unit = np.uint64(j * EMBEDDING + e)
-                values[unit, r] = (ONE - beyond) * table[unit, knot] + beyond * table[
-                    unit, knot + np.uint32(1)
-                ]
+                values[unit, r] = (ONE - beyond) * table[unit, knot] + beyond * table[unit, knot + np.uint32(1)]
 
 
 @compiled("contract")

@@ -66,16 +66,13 @@ def _learn_inputs(batch: Batch, layout: Layout) -> tuple[ScaledInputs, Array]:
     if max(layout.levels, default=0) > FEW_LEVELS:
         standard = (batch.numbers - layout.center) / np.maximum(batch.numbers.std(axis=0), 1e-300)
     levels, crossed = level_values(batch, standard, layout, fewest=FEW_LEVELS + 1)
-    inputs = ScaledInputs(center, factor, *np.array(marks, np.int64).reshape(-1, 2).T.copy(), levels)
+    categories, codes = np.array(marks, np.int64).reshape(-1, 2).T.copy()
+    inputs = ScaledInputs(center, factor, categories, codes, levels)
     return inputs, inputs(batch, crossed)
 
 
 def _plan(model: MLP, rows: int, bend: float) -> Plan:
-    batch = (
-        int(np.clip(2 ** round(np.log2(rows / 32)), 32, 256))
-        if model.batch_size is None
-        else model.batch_size
-    )
+    batch = int(np.clip(2 ** round(np.log2(rows / 32)), 32, 256)) if model.batch_size is None else model.batch_size
     batch = min(int(batch) or rows, rows)
     per_epoch = -(-rows // batch)
     patience = max(20, -(-500 // per_epoch)) if model.patience is None else int(model.patience)
@@ -112,9 +109,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
 
     hidden: Any = model.hidden
     if sum(a * b for a, b in zip((inputs.shape[1], *hidden), (*hidden, 1), strict=True)) > MOST_WEIGHTS:
-        raise RidgepoleError(
-            f"That network has over {MOST_WEIGHTS:,} weights, the limit. Use a smaller --hidden."
-        )
+        raise RidgepoleError(f"That network has over {MOST_WEIGHTS:,} weights, the limit. Use a smaller --hidden.")
     ensemble = Ensemble(inputs.shape[1], hidden, relu=True)
     plan, random = _plan(model, len(train), bend), np.random.default_rng(job.seed)
     data = examples(inputs, target.forward(batch.y), batch)
@@ -124,9 +119,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     unit = (target.spread or 1.0) ** (1 if model.loss == "mae" else 2)
 
     def best_so_far() -> Fit:
-        kept = replace(
-            ensemble, members=(trainer.best if plan.patience else trainer.run.parameters)[None].copy()
-        )
+        kept = replace(ensemble, members=(trainer.best if plan.patience else trainer.run.parameters)[None].copy())
         if trainer.diverged(kept.mean(inputs[:256])):
             scale_hint = ", or --scale standard" if layout.scale == "none" else ""
             raise RidgepoleError(
@@ -153,9 +146,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     saved = -np.inf
     for _ in trainer.spells():
         remark = (
-            f"epoch {len(trainer.history)}, loss {trainer.history[-1, 0] * unit:.5g}"
-            if len(trainer.history)
-            else ""
+            f"epoch {len(trainer.history)}, loss {trainer.history[-1, 0] * unit:.5g}" if len(trainer.history) else ""
         )
         job.workers.progress("Training", trainer.step / plan.steps, remark)
         if job.seconds_left() <= 0:

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepole.features.matrix import Array
-from ridgepole.models.compiled import compiled
+from ridgepole.models.compiled import NO, YES, compiled
 from ridgepole.models.network.layers import Shape, weights_of
 from ridgepole.models.network.products import multiply, multiply_transposed
 
 GD, ADAM, SOAP = range(3)  # the first two in the order of settings.OPTIMIZERS
 WIDEST_BASIS = 400  # SOAP leaves a side with more units unrotated, since its cost grows with their cube
 TINY = np.float32(1e-30)
-FORTH, BACK = np.bool_(False), np.bool_(True)  # Numba would compile once for each literal True and False
 
 
 class Memory(NamedTuple):
@@ -137,8 +136,8 @@ def rotate_gradient(shape: Shape, gradient: Array, memory: Memory, step: int, ba
             _track(g, left, right, memory.spare)
         if not back and (step % 40 == 0 or (step < 40 and step & (step - 1) == 0)):
             mean = weights_of(shape, memory.mean, layer)
-            _rotate(mean, left[1], right[1], memory.spare, BACK)
+            _rotate(mean, left[1], right[1], memory.spare, back=YES)
             _refresh(left, memory.spare)
             _refresh(right, memory.spare)
-            _rotate(mean, left[1], right[1], memory.spare, FORTH)
+            _rotate(mean, left[1], right[1], memory.spare, back=NO)
         _rotate(g, left[1], right[1], memory.spare, back)

@@ -5,19 +5,20 @@ depends on the batch's size. These keep a tile of the result in vector registers
 Numba cannot be talked into that from plain loops, so the tiles are spelled out with its `intrinsic` builder.
 """
 
+import os
 from collections.abc import Callable
 from itertools import product
 from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils, config
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ridgepole.features.matrix import Array
 from ridgepole.models.compiled import compiled
 
-LANES = 16 if not config.CPU_NAME and binding.get_host_cpu_features().get("avx512f") else 8
+LANES = 16 if not os.environ.get("NUMBA_CPU_NAME") and binding.get_host_cpu_features().get("avx512f") else 8
 FLOAT, INDEX = ir.FloatType(), ir.IntType(64)
 
 
@@ -57,17 +58,13 @@ class _Tile:
 
     def add_product(self, total: Any, left: Any, right: Any) -> None:
         kind = ir.FunctionType(left.type, [left.type] * 3)
-        fused = cgutils.get_or_insert_function(
-            self.builder.module, kind, f"llvm.fmuladd.v{left.type.count}f32"
-        )
+        fused = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.fmuladd.v{left.type.count}f32")
         self.builder.store(self.builder.call(fused, [left, right, self.builder.load(total)]), total)
 
     def across(self, vector: Any) -> Any:
         """The sum of a vector's lanes."""
         while (half := vector.type.count // 2) > 0:
-            vector = self.builder.fadd(
-                self.pick(vector, range(half)), self.pick(vector, range(half, 2 * half))
-            )
+            vector = self.builder.fadd(self.pick(vector, range(half)), self.pick(vector, range(half, 2 * half)))
         return vector
 
     def stack(self, length: Any, sizes: tuple[int, int, int], body: Callable[[Any, int], None]) -> None:
@@ -78,9 +75,7 @@ class _Tile:
         start = build.sub(length, ending)
         start = build.select(build.icmp_signed("<", start, INDEX(large)), INDEX(0), start)
         self.cover(start, (large,), body)
-        self.cover(
-            build.sub(length, start), (middle, small), lambda at, size: body(build.add(start, at), size)
-        )
+        self.cover(build.sub(length, start), (middle, small), lambda at, size: body(build.add(start, at), size))
 
     def cover(self, length: Any, sizes: tuple[int, ...], body: Callable[[Any, int], None]) -> None:
         """Run `body(start, size)` over 0…length with the largest size that fits. The last tile overlaps."""
@@ -142,9 +137,7 @@ def _multiply_transposed(tile: _Tile, height: Any, width: Any, depth: Any) -> No
 
         totals = {place: tile.zero(LANES) for place in product(range(rows), range(columns))}
         add_up(totals, INDEX(0), whole, LANES)
-        totals = {
-            at: cgutils.alloca_once_value(build, tile.across(build.load(t))) for at, t in totals.items()
-        }
+        totals = {at: cgutils.alloca_once_value(build, tile.across(build.load(t))) for at, t in totals.items()}
         add_up(totals, whole, depth, 1)
         for (i, j), total in totals.items():
             tile.store(build.load(total), tile.plus(row, i), tile.plus(column, j))

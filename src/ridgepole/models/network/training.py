@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepole.features.matrix import Array
-from ridgepole.models.compiled import compiled
+from ridgepole.models.compiled import NO, YES, compiled
 from ridgepole.models.network.layers import (
     BLOCK,
     Scratch,
@@ -22,8 +22,6 @@ from ridgepole.models.network.layers import (
 )
 from ridgepole.models.network.losses import MSE, loss_and_deltas
 from ridgepole.models.network.optimisers import (
-    BACK,
-    FORTH,
     GD,
     SOAP,
     Memory,
@@ -104,8 +102,8 @@ def _measure(
     scratch: Scratch,
     data: Examples,
     rows: Array,
-    learn: bool,
-    loaded: bool,
+    learn: np.bool_,
+    loaded: np.bool_,
 ) -> float:
     """The mean loss over these rows and, to `learn`, its gradient."""
     total = 0.0
@@ -116,9 +114,7 @@ def _measure(
             load(shape, scratch, data.inputs, block)
         forward(shape, run.parameters, scratch, len(block))
         outputs, deltas = scratch.values[shape.units[-2]], scratch.deltas[shape.units[-2]]
-        total += loss_and_deltas(
-            plan.loss, plan.bend, outputs, data.y, data.weight, block, 1 / len(rows), deltas
-        )
+        total += loss_and_deltas(plan.loss, plan.bend, outputs, data.y, data.weight, block, 1 / len(rows), deltas)
         if learn:
             backward(shape, run.parameters, scratch, len(block), run.part if start else run.gradient)
             if start:
@@ -139,14 +135,15 @@ def _advance(
 ) -> int:
     """Take up to `steps` steps. Each round that ends adds its training and validation loss to `history`."""
     counters, tallies, first_round = run.counters, run.tallies, run.counters[ROUND]
-    whole, loaded, yes = plan.batch >= len(run.order), np.bool_(False), np.bool_(True)
+    whole = plan.batch >= len(run.order)
+    loaded = NO  # a batch of every row that fits one block need be copied in only once
     for _ in range(steps):
         if counters[CURSOR] == 0 and not whole:
             _shuffle(run.order, counters)
         rows = run.order[counters[CURSOR] : counters[CURSOR] + plan.batch]
         counters[CURSOR] = (counters[CURSOR] + len(rows)) % len(run.order)
-        loss = _measure(shape, plan, run, scratch, data, rows, yes, loaded)
-        loaded = whole and len(rows) <= BLOCK
+        loss = _measure(shape, plan, run, scratch, data, rows, YES, loaded)
+        loaded = np.bool_(whole and len(rows) <= BLOCK)
         counters[STEP] += 1
         step = counters[STEP]
         if step == 1:
@@ -158,11 +155,11 @@ def _advance(
         if plan.anneal:
             rate *= max(0.0, min(step / WARM_UP, 1.0, 1.5 * (1 - (step - 1) / plan.steps)))
         if plan.optimizer == SOAP:
-            rotate_gradient(shape, run.gradient, memory, step, FORTH)
+            rotate_gradient(shape, run.gradient, memory, step, back=NO)
         if plan.optimizer != GD:
             adam(run.gradient, memory.mean, memory.square, step, plan.beta2)
         if plan.optimizer == SOAP:
-            rotate_gradient(shape, run.gradient, memory, step, BACK)
+            rotate_gradient(shape, run.gradient, memory, step, back=YES)
         tables = shape.starts[0]
         descend(run.parameters[:tables], run.gradient[:tables], rate * plan.table_rate, plan.decay)
         descend(run.parameters[tables:], run.gradient[tables:], rate, plan.decay)
@@ -174,8 +171,8 @@ def _advance(
         if not training < RUNAWAY * (1 + tallies[FIRST_LOSS]):  # NaN fails this too
             return DIVERGED
         if len(run.checks):
-            loaded = not yes
-            validation = _measure(shape, plan, run, scratch, data, run.checks, loaded, loaded)
+            loaded = NO
+            validation = _measure(shape, plan, run, scratch, data, run.checks, NO, NO)
         history[counters[ROUND] - first_round, 0] = training
         history[counters[ROUND] - first_round, 1] = validation
         counters[ROUND] += 1
@@ -225,18 +222,12 @@ class Trainer:
 
     def spells(self) -> Iterator[float]:
         """Train to the end, pausing after each few hundredths of a second with the seconds that a step takes."""
-        steps = max(
-            1, int(3e8 // (min(self.plan.batch, len(self.run.order)) * len(self.run.parameters) + 3e4))
-        )
+        steps = max(1, int(3e8 // (min(self.plan.batch, len(self.run.order)) * len(self.run.parameters) + 3e4)))
         while self.state == GOING:
             history = np.empty((steps // self.plan.round + 2, 2))
             before, started = self.step, time.perf_counter()
-            self.state = _advance(
-                self.shape, self.plan, self.run, self.scratch, self.memory, self.data, steps, history
-            )
-            self.history = np.concatenate(
-                [self.history, history[: self.run.counters[ROUND] - len(self.history)]]
-            )
+            self.state = _advance(self.shape, self.plan, self.run, self.scratch, self.memory, self.data, steps, history)
+            self.history = np.concatenate([self.history, history[: self.run.counters[ROUND] - len(self.history)]])
             yield (time.perf_counter() - started) / (self.step - before)
 
     def diverged(self, outputs: Array) -> bool:

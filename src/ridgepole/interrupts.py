@@ -3,24 +3,14 @@
 import logging
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Self
 
-from ridgepole.models.base import Stop
-from ridgepole.settings import Model
 
+class Stop:
+    """From `defer` to the end of its block, a first Ctrl-C only sets `asked`. A second one interrupts."""
 
-class Patient(Stop):
-    """From the end of the first fit to the end of the block, a first Ctrl-C only asks to stop."""
-
+    asked = False
     _deferring = False
-
-    @contextmanager
-    def listening(self, model: Model) -> Iterator[None]:
-        with super().listening(model):
-            yield
-        self.defer()
 
     def defer(self) -> None:
         ours = threading.current_thread() is threading.main_thread()
@@ -31,7 +21,7 @@ class Patient(Stop):
     def _ask(self, *_: object) -> None:
         self.asked = True
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        logging.getLogger("ridgepole").info("Finishing with the model so far. Ctrl-C again gives it up.")
+        logging.getLogger("ridgepole").info("Finishing with the best model so far. Ctrl-C again gives it up.")
 
     def __enter__(self) -> Self:
         return self

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+DATA ?= ../shared/data
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-core .venv/compiled-code
+	$(BIN)/ridgepole demo
+
+test: .venv/has-dev .venv/compiled-code
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench .venv/compiled-code
+	for name in accuracy nist; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
+	for name in network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml .venv/pyvenv.cfg
+	$(BIN)/python -m pip install -q -e .
+	@touch $@
+
+.venv/has-%: pyproject.toml .venv/pyvenv.cfg
+	$(BIN)/python -m pip install -q -e ".[$*]"
+	@touch $@
+
+# Numba notices an edit to a compiled function's own file, but not to the files of those that it calls.
+.venv/compiled-code: $(wildcard src/ridgepole/models/*.py src/ridgepole/models/*/*.py) .venv/pyvenv.cfg
+	@rm -f src/ridgepole/models/__pycache__/*.nb? src/ridgepole/models/*/__pycache__/*.nb?
+	@touch $@

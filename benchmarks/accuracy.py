@@ -1,0 +1,129 @@
+"""The default model beside its peers: error, time and ranges, with defaults on every side.
+
+python benchmarks/accuracy.py DATA [--realmlp] [--only NAME ...]
+"""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoostRegressor
+from protocol import TABLES, load, splits, uci_splits
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from timing import heading, row, seconds
+
+from ridgepole.estimators import RidgepoleRegressor
+
+BEST_PUBLISHED = {"bostonHousing": 2.65, "concrete": 4.15, "energy": 0.42, "wine-quality-red": 0.61, "yacht": 0.48}
+
+
+def contenders(x: pd.DataFrame, realmlp: bool) -> dict:
+    """Each model, and the table as it needs it."""
+    texts = [name for name in x if not pd.api.types.is_numeric_dtype(x[name])]
+    filled = x.fillna(dict.fromkeys(texts, "NA"))
+    coded = filled.astype(dict.fromkeys(texts, "category"))
+    prepare = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), texts),
+        remainder=make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+    )
+    network = TransformedTargetRegressor(make_pipeline(prepare, MLPRegressor(random_state=0)), transformer=StandardScaler())
+    found = {
+        "CatBoost": (lambda: CatBoostRegressor(verbose=0, cat_features=texts, allow_writing_files=False), filled),
+        "ridgepole": (RidgepoleRegressor, x),
+        "scikit-learn boosting": (lambda: HistGradientBoostingRegressor(random_state=0), coded),
+        "scikit-learn MLP": (lambda: network, filled),
+    }
+    if realmlp:
+        from pytabkit import RealMLP_TD_Regressor
+
+        found["RealMLP"] = (RealMLP_TD_Regressor, coded.fillna(x.median(numeric_only=True)))
+    return found
+
+
+def rmse(predicted: np.ndarray, y: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((predicted - y) ** 2)))
+
+
+def interval_score(lower: np.ndarray, upper: np.ndarray, y: np.ndarray) -> float:
+    return float(np.mean(upper - lower + 20 * (np.maximum(lower - y, 0) + np.maximum(y - upper, 0))))
+
+
+def conformal(model, x: pd.DataFrame, y: np.ndarray, new: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Split-conformal 90% ranges, calibrated on a fifth of the training rows."""
+    cut = int(0.8 * len(y))
+    errors = np.sort(abs(model.fit(x[:cut], y[:cut]).predict(x[cut:]) - y[cut:]))
+    reach = errors[int(np.ceil(0.9 * (len(errors) + 1))) - 1]
+    return model.predict(new) - reach, model.predict(new) + reach
+
+
+def measure(x: pd.DataFrame, y: np.ndarray, realmlp: bool) -> pd.DataFrame:
+    """A column for each model: its means over the splits."""
+    found = []
+    for train, test in splits(len(y)):
+        for name, (make, table) in contenders(x, realmlp).items():
+            known, new = table.iloc[train], table.iloc[test]
+            started = time.perf_counter()
+            model = make().fit(known, y[train])
+            result = {"model": name, "rmse": rmse(model.predict(new), y[test]), "time": time.perf_counter() - started}
+            if name in ("ridgepole", "CatBoost"):
+                lower, upper = model.predict_interval(new) if name == "ridgepole" else conformal(make(), known, y[train], new)
+                result |= {"score": interval_score(lower, upper, y[test]), "held": np.mean((lower <= y[test]) & (y[test] <= upper))}
+            found.append(result)
+    return pd.DataFrame(found).groupby("model", sort=False).mean().T
+
+
+def geometric(values) -> float:
+    return float(np.exp(np.mean(np.log(values))))
+
+
+def open_tables(data: Path, names: list[str], realmlp: bool) -> None:
+    results = []
+    for name in names:
+        found = measure(*load(data, name), realmlp)
+        ratios, others = found.div(found["CatBoost"], axis=0), list(found)[1:]
+        if not results:
+            heading("Table", "CatBoost", *others, "90% ranges held", "Interval score")
+        cells = [f"{ratios[m]['rmse']:.2f}, {found[m]['time']:.1f} s" for m in others]
+        peer = f"{found['CatBoost']['rmse']:.6g}, {found['CatBoost']['time']:.1f} s"
+        row(name, peer, *cells, f"{found['ridgepole']['held']:.1%}", f"{ratios['ridgepole']['score']:.2f}")
+        results.append((found, ratios))
+    found, ratios = (pd.concat(frames) for frames in zip(*results, strict=True))
+    found, ratios = ({key: frame.loc[[key]] for key in frame.index.unique()} for frame in (found, ratios))
+    cells = [f"{geometric(ratios['rmse'][m]):.3f}, {found['time'][m].sum():.0f} s" for m in list(found["time"])]
+    held, errors, times = found["held"]["ridgepole"], ratios["rmse"]["ridgepole"], found["time"].sum()
+    row("Geometric mean, total", *cells, f"{held.mean():.1%}", f"{geometric(ratios['score']['ridgepole']):.2f}")
+    print(f"\nWins: {(errors < 1).sum()} of {len(names)}. Median RMSE ratio: {errors.median():.3f}.")
+    print(f"Time over CatBoost's: {times['ridgepole'] / times['CatBoost']:.2f} in total,", end=" ")
+    print(f"{geometric(ratios['time']['ridgepole']):.2f} as a geometric mean. Worst coverage: {held.min():.1%}.")
+
+
+def standard_splits(data: Path, names: list[str]) -> None:
+    heading("UCI table, 20 standard splits", "ridgepole", "Best published", "Time for each")
+    for name in names:
+        (x, y), started = load(data, name), time.perf_counter()
+        errors = [
+            rmse(RidgepoleRegressor().fit(x.iloc[train], y[train]).predict(x.iloc[test]), y[test])
+            for train, test in uci_splits(data, name, len(y))
+        ]
+        each = (time.perf_counter() - started) / len(errors)
+        row(name, f"{np.mean(errors):.3f} ± {np.std(errors) / len(errors) ** 0.5:.3f}", BEST_PUBLISHED[name], seconds(each))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--realmlp", action="store_true", help="needs pytabkit")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    RidgepoleRegressor().fit(*load(arguments.data, "yacht")).predict(load(arguments.data, "yacht")[0])  # compile
+    open_tables(arguments.data, arguments.only, arguments.realmlp)
+    standard_splits(arguments.data, [name for name in BEST_PUBLISHED if name in arguments.only])

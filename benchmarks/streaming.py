@@ -1,0 +1,53 @@
+"""A large CSV to a tested ridge model, as a whole process, beside pandas with scikit-learn.
+
+python benchmarks/streaming.py [GIGABYTES]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from timing import RIDGEPOLE, heading, process, row, seconds
+
+PEER = """
+import sys, pandas as pd
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import train_test_split
+x = pd.read_csv(sys.argv[1])
+y = x.pop(sys.argv[2])
+x, x_test, y, y_test = train_test_split(x, y, test_size=0.2)
+print(Ridge().fit(x, y).score(x_test, y_test))
+"""
+
+
+def write(path: Path, gigabytes: float, columns: int = 30) -> None:
+    random = np.random.default_rng(0)
+    weights = random.normal(size=columns)
+    with open(path, "wb") as stream:
+        while stream.tell() < gigabytes * 1e9:
+            x = random.normal(size=(50_000, columns))
+            frame = pl.DataFrame(x).with_columns(y=x @ weights + random.normal(size=len(x)))
+            frame.write_csv(stream, include_header=stream.tell() == 0, float_precision=6)
+
+
+def main(gigabytes: float) -> None:
+    heading(f"On a {gigabytes:g} GB CSV", "Time", "Peak memory")
+    with tempfile.TemporaryDirectory() as folder:
+        table, model = Path(folder, "large.csv"), Path(folder, "model")
+        write(table, gigabytes)
+        commands = {"pandas and scikit-learn": (sys.executable, "-c", PEER, table, "y")} if gigabytes <= 2 else {}
+        commands |= {
+            "`train --model ridge`": (RIDGEPOLE, "train", table, "--target", "y", "--model", "ridge", "-o", model),
+            "`evaluate`": (RIDGEPOLE, "evaluate", model, table),
+            "`inspect`": (RIDGEPOLE, "inspect", table),
+            "`predict`": (RIDGEPOLE, "predict", model, table),
+        }
+        for name, command in commands.items():
+            time, peak = min(process(*command) for _ in range(2 if gigabytes <= 2 else 1))
+            row(name, seconds(time), f"{peak:,.0f} MB")
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]) if sys.argv[1:] else 1)
