@@ -34,7 +34,9 @@ def contenders(x: pd.DataFrame, realmlp: bool) -> dict:
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), texts),
         remainder=make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
     )
-    network = TransformedTargetRegressor(make_pipeline(prepare, MLPRegressor(random_state=0)), transformer=StandardScaler())
+    network = TransformedTargetRegressor(
+        make_pipeline(prepare, MLPRegressor(random_state=0)), transformer=StandardScaler()
+    )
     found = {
         "CatBoost": (lambda: CatBoostRegressor(verbose=0, cat_features=texts, allow_writing_files=False), filled),
         "ridgepole": (RidgepoleRegressor, x),
@@ -74,8 +76,13 @@ def measure(x: pd.DataFrame, y: np.ndarray, realmlp: bool) -> pd.DataFrame:
             model = make().fit(known, y[train])
             result = {"model": name, "rmse": rmse(model.predict(new), y[test]), "time": time.perf_counter() - started}
             if name in ("ridgepole", "CatBoost"):
-                lower, upper = model.predict_interval(new) if name == "ridgepole" else conformal(make(), known, y[train], new)
-                result |= {"score": interval_score(lower, upper, y[test]), "held": np.mean((lower <= y[test]) & (y[test] <= upper))}
+                lower, upper = (
+                    model.predict_interval(new) if name == "ridgepole" else conformal(make(), known, y[train], new)
+                )
+                result |= {
+                    "score": interval_score(lower, upper, y[test]),
+                    "held": np.mean((lower <= y[test]) & (y[test] <= upper)),
+                }
             found.append(result)
     return pd.DataFrame(found).groupby("model", sort=False).mean().T
 
@@ -114,7 +121,12 @@ def standard_splits(data: Path, names: list[str]) -> None:
             for train, test in uci_splits(data, name, len(y))
         ]
         each = (time.perf_counter() - started) / len(errors)
-        row(name, f"{np.mean(errors):.3f} ± {np.std(errors) / len(errors) ** 0.5:.3f}", BEST_PUBLISHED[name], seconds(each))
+        row(
+            name,
+            f"{np.mean(errors):.3f} ± {np.std(errors) / len(errors) ** 0.5:.3f}",
+            BEST_PUBLISHED[name],
+            seconds(each),
+        )
 
 
 if __name__ == "__main__":

@@ -24,7 +24,9 @@ SIZES = (500, 20_000)
 def houses(rows: int, seed: int = 0, text: bool = True) -> pd.DataFrame:
     random = np.random.default_rng(seed)
     x, town = random.normal(size=(rows, 12)), random.integers(0, 25, rows)
-    log_price = 12 + 0.3 * x[:, 0] + 0.2 * np.sin(2 * x[:, 1]) * x[:, 2] + 0.03 * x.sum(axis=1) + 0.2 * np.cos(town) * text
+    log_price = (
+        12 + 0.3 * x[:, 0] + 0.2 * np.sin(2 * x[:, 1]) * x[:, 2] + 0.03 * x.sum(axis=1) + 0.2 * np.cos(town) * text
+    )
     frame = pd.DataFrame(x.round(4)).add_prefix("measure ")
     frame = frame.assign(town=[f"town {n}" for n in town]) if text else frame
     return frame.assign(price=np.exp(log_price + 0.1 * random.normal(size=rows)).round())
@@ -58,7 +60,9 @@ def predict() -> None:
 
 
 def python() -> None:
-    heading("Python", "Rows", "train", "evaluate", "predict", "predict_interval", "explain a row", "report", "save", "load")
+    heading(
+        "Python", "Rows", "train", "evaluate", "predict", "predict_interval", "explain a row", "report", "save", "load"
+    )
     for rows in SIZES:
         table, new = houses(rows), houses(rows, 1)
         for name, kind in MODELS.items():

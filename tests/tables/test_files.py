@@ -233,3 +233,9 @@ def test_public_tables_match_pandas(name, settings):
         assert ours.dtype.is_numeric() == (theirs.dtype.kind in "if")
         if ours.dtype.is_numeric():
             assert ours.drop_nulls().to_list() == theirs.dropna().tolist()
+
+
+@pytest.mark.parametrize("plain_rows", [10, 60_000, 400_000])
+def test_the_first_chinese_text_may_come_late(save, plain_rows):
+    content = "town,price\n" + "Lynn,12\n" * plain_rows + "朝阳区育慧里,7\n海淀区中关村,8\n" * 20
+    assert read_table(save(content.encode("gbk")))["town"][-1] == "海淀区中关村"

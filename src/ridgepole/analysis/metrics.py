@@ -1,7 +1,7 @@
 """Errors on some rows: a summary for each batch, and a merge."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import reduce
 from operator import add
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.features.labelled import SAMPLE_CELLS, Labelled
+from ridgepole.features.labelled import Labelled
 from ridgepole.features.matrix import Array, exact_center
 from ridgepole.features.split import ROW, sampled
 from ridgepole.pipeline.fitted import Pipeline, marks_of
+from ridgepole.settings import LEVEL
 
 Metric = Callable[[Array, Array], float]
 """A user's own metric: a function of the true values and the predictions."""
@@ -56,80 +57,93 @@ class _Sums:
     rows: int
     mean: float  # of y
     spread: float  # Σ (y − mean)²
-    sums: Array  # Σ error², Σ |error|, Σ error⁴, Σ (y − guess)², Σ |y − guess|, rows inside their range
+    sums: Array  # Σ error², Σ |error|, Σ error⁴, Σ (y − guess)², Σ |y − guess|
     marks: Array  # the pipeline's marks that these rows bear
 
     def __add__(self, other: "_Sums") -> "_Sums":
         rows, gap = self.rows + other.rows, other.mean - self.mean
         share = other.rows / max(rows, 1)
         spread = self.spread + other.spread + gap * gap * self.rows * share
-        return _Sums(rows, self.mean + gap * share, spread, self.sums + other.sums, np.union1d(self.marks, other.marks))
+        marks = np.union1d(self.marks, other.marks)
+        return _Sums(rows, self.mean + gap * share, spread, self.sums + other.sums, marks)
+
+
+Sides = Callable[[pl.DataFrame], Sequence[Array]]
+"""A frame → for each side of a split, which rows are on it."""
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """A frame → the sums over its rows, and those of its rows that are in the sample."""
+class _Scorer:
+    """A frame → for each side: the sums over its rows, and those of them in the sample with their predictions."""
 
     pipeline: Pipeline
-    level: float | None  # None skips the ranges
-    share: float
-    threads: int = 1
-    choose: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    sides: Sides | None
+    shares: Sequence[float]
+    threads: int
 
-    def __call__(self, frame: pl.DataFrame) -> tuple[_Sums, Scored]:
+    def __call__(self, frame: pl.DataFrame) -> list[tuple[_Sums, pl.DataFrame, Array]]:
         pipeline = self.pipeline
-        frame = self.choose(frame) if self.choose else frame
         raw, y = pipeline.schema.gather(frame), frame[pipeline.schema.target].to_numpy()
-        marks, covered = np.zeros(0), np.nan
-        if self.level is None:
-            predicted = pipeline.predict(raw, self.threads)
-            lower = upper = np.full(len(y), np.nan)
-        else:
-            batch, predicted, lower, upper = pipeline.with_range(raw, self.level, self.threads)
-            slack = 1e-12 * abs(y)  # an exact fit has ranges as narrow as rounding
-            covered = np.nan if pipeline.shortfall(self.level) else ((lower - slack <= y) & (y <= upper + slack)).sum()
-            if not self.choose:
-                learned = y if pipeline.log_gain is None else np.log(np.maximum(y, 1e-300))
-                marks = np.intersect1d(marks_of(batch, learned), pipeline.marks)
+        predicted, marks = pipeline.predict(raw, self.threads), np.zeros(0)
+        if self.sides is None:
+            learned = y if pipeline.log_gain is None else np.log(np.maximum(y, 1e-300))
+            marks = np.intersect1d(marks_of(pipeline.encoder.encode(raw), learned), pipeline.marks)
+        found, masks = [], self.sides(frame) if self.sides else [np.ones(len(y), bool)]
+        for mask, share in zip(masks, self.shares, strict=True):
+            rows = np.flatnonzero(mask)
+            kept = rows[sampled(frame[ROW].to_numpy()[rows], share)]
+            sums = self._sums(y[rows], predicted[rows], marks)
+            found.append((sums, frame if len(kept) == len(y) else frame[kept], predicted[kept]))
+        return found
+
+    def _sums(self, y: Array, predicted: Array, marks: Array) -> _Sums:
+        errors, guesses = abs(predicted - y), abs(y - self.pipeline.about["target_mean"])
         with np.errstate(over="ignore"):
-            squares, off = (predicted - y) ** 2, y - pipeline.about["target_mean"]
-            sums = np.array(
-                [
-                    squares.sum(),
-                    abs(predicted - y).sum(),
-                    (squares**2).sum(),
-                    (off**2).sum(),
-                    abs(off).sum(),
-                    covered,
-                ]
-            )
+            squares = errors**2
+            sums = np.array([part.sum() for part in (squares, errors, squares**2, guesses**2, guesses)])
         mean = float(exact_center(y)) if len(y) else 0.0
-        keep = sampled(frame[ROW].to_numpy(), self.share)
-        kept = Scored(frame.filter(keep), y[keep], predicted[keep], lower[keep], upper[keep])
-        return _Sums(len(y), mean, float(((y - mean) ** 2).sum()), sums, marks), kept
+        return _Sums(len(y), mean, float(((y - mean) ** 2).sum()), sums, marks)
 
 
-def score(
+def score(pipeline: Pipeline, rows: Labelled, level: float, metrics: Mapping[str, Metric]) -> tuple[Evaluation, Scored]:
+    return _score(pipeline, rows, metrics, None, [(rows.share, level)])[0]
+
+
+def score_split(
+    pipeline: Pipeline, rows: Labelled, metrics: Mapping[str, Metric], sides: Sides, tested: bool
+) -> list[tuple[Evaluation, Scored]]:
+    """The training rows and, if some are `tested`, those too, in one pass. Training rows get no ranges."""
+    held = max(rows.count - pipeline.about["rows"], 1)
+    wanted = [(1.0 if rows.share == 1 else rows.share / 3, None), (rows.share * rows.count / held, LEVEL)]
+    return _score(pipeline, rows, metrics, sides, wanted[: 1 + tested])
+
+
+def _score(
     pipeline: Pipeline,
     rows: Labelled,
-    level: float,
     metrics: Mapping[str, Metric],
-    choose: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
-    ranges: bool = True,
-    expected: int | None = None,
-) -> tuple[Evaluation, Scored]:
-    """Score the rows that `choose` keeps, of which there are about `expected`."""
-    share = SAMPLE_CELLS / (len(rows.table.kinds) + 1) / (expected or rows.count)
-    share = 1.0 if rows.share == 1 else share if ranges else share / 4
-    threads = rows.workers.threads if rows.whole else 1
-    sums, parts = zip(
-        *rows.map(Scorer(pipeline, level if ranges else None, share, threads, choose), "Testing"), strict=True
-    )
-    total = reduce(add, sums)
-    arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "predicted", "lower", "upper"))
-    scored = Scored(pl.concat([part.frame for part in parts]), *arrays)
+    sides: Sides | None,
+    wanted: Sequence[tuple[float, float | None]],
+) -> list[tuple[Evaluation, Scored]]:
+    """`wanted` gives each side's share to keep as a sample, and the level of its ranges."""
+    scorer = _Scorer(pipeline, sides, [share for share, _ in wanted], rows.workers.threads if rows.whole else 1)
+    found = []
+    for side, (_, level) in zip(zip(*rows.map(scorer, "Testing"), strict=True), wanted, strict=True):
+        sums, frames, predictions = zip(*side, strict=True)
+        frame, predicted = pl.concat(frames), np.concatenate(predictions)
+        bounds = np.full((2, frame.height), np.nan)
+        if level:
+            bounds = pipeline.around(pipeline.schema.gather(frame), predicted, level, rows.workers.threads)
+        scored = Scored(frame, frame[pipeline.schema.target].to_numpy(), predicted, bounds[0], bounds[1])
+        found.append((_evaluation(pipeline, reduce(add, sums), scored, level or LEVEL, metrics), scored))
+    return found
+
+
+def _evaluation(
+    pipeline: Pipeline, total: _Sums, scored: Scored, level: float, metrics: Mapping[str, Metric]
+) -> Evaluation:
     count = total.rows
-    mse, mae, fourth, guess_mse, guess_mae, coverage = (total.sums / count).tolist()
+    mse, mae, fourth, guess_mse, guess_mae = (total.sums / count).tolist()
 
     def r2(mse: float) -> float | None:
         if total.spread == 0:
@@ -138,7 +152,9 @@ def score(
 
     # The standard error of the mean squared error, carried through the square root.
     error = math.sqrt(max(fourth - mse * mse, 0) / (count - 1) / (4 * mse)) if count > 1 and mse else None
-    seen = len(total.marks) / max(len(np.unique(pipeline.marks)), 1) * pipeline.about["rows"] / count
+    slack = 1e-12 * abs(scored.y)  # an exact fit has ranges as narrow as rounding
+    held = (scored.lower - slack <= scored.y) & (scored.y <= scored.upper + slack)
+    seen = len(total.marks) / max(len(set(pipeline.marks.tolist())), 1) * pipeline.about["rows"] / count
     return Evaluation(
         count,
         mse,
@@ -146,9 +162,9 @@ def score(
         mae,
         r2(mse),
         error,
-        None if math.isnan(coverage) else coverage,
+        None if np.isnan(scored.lower).all() else float(held.mean()),
         level,
         {"mse": guess_mse, "rmse": math.sqrt(guess_mse), "mae": guess_mae, "r2": r2(guess_mse)},
         {name: float(metric(scored.y, scored.predicted)) for name, metric in metrics.items()},
         seen_share=min(seen, 1.0),
-    ), scored
+    )

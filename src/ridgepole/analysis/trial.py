@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from ridgepole.analysis.metrics import Evaluation, Metric, Scored, score
+from ridgepole.analysis.metrics import Evaluation, Metric, Scored, score, score_split
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.features.dataset import Dataset, Side
 from ridgepole.features.findings import findings, listed
 from ridgepole.features.labelled import Labelled, chunks_of, target_values
+from ridgepole.features.matrix import Array
 from ridgepole.features.roles import name_columns
 from ridgepole.features.split import Splitter
 from ridgepole.files import PathLike
@@ -131,19 +133,10 @@ def run_trial(model: Model, settings: Settings, request: Request, metrics: Mappi
         tested = fit_pipeline(model, data, rows, job.share(0.42 if refit else 0.93), validation, keep)
         job.stop.defer()
         del rows
-        train = score(tested, data.labelled, LEVEL, metrics, _side(data, data.train), False, tested.about["rows"])
-        test = None
-        choose = None if data.test is None else _side(data, data.test)
-        if given is not None or data.test is not None:
-            test = score(
-                tested,
-                test_rows,
-                LEVEL,
-                metrics,
-                choose,
-                True,
-                None if given else data.labelled.count - train[0].rows,
-            )
+        choose = None if data.test is None else OnSide(data.splitter, data.test, data.labelled.usable)
+        sides = partial(_masks, data.splitter, [side for side in (data.train, data.test) if side])
+        train, *held = score_split(tested, data.labelled, metrics, sides, data.test is not None)
+        test = score(tested, test_rows, LEVEL, metrics) if given else next(iter(held), None)
         if request.test_output is not None:
             annotate = Annotator(tested, LEVEL, choose=choose or test_rows.usable)
             write_table(
@@ -180,8 +173,9 @@ def run_trial(model: Model, settings: Settings, request: Request, metrics: Mappi
     return Trial(kept, tested, train[1], test and test[1], by, tuple(table.notes))
 
 
-def _side(data: Dataset, side: Side) -> OnSide:
-    return OnSide(data.splitter, side, data.labelled.usable)
+def _masks(splitter: Splitter, sides: list[Side], frame: pl.DataFrame) -> list[Array]:
+    places = splitter.places(frame)
+    return [side.mask(places) for side in sides]
 
 
 def _seen(test: tuple[Evaluation, Scored] | None) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ridgepole.errors import RidgepoleError, suggestion
-from ridgepole.features.matrix import Array
+from ridgepole.features.matrix import Array, take
 from ridgepole.tables import Kind, Source, match_key
 
 MICROSECONDS_A_DAY = 86_400_000_000
@@ -54,7 +54,7 @@ class Raw:
         return len(self.numbers)
 
     def __getitem__(self, rows: Any) -> "Raw":
-        return Raw(self.numbers[rows], tuple(Text(text.values, text.index[rows]) for text in self.texts))
+        return Raw(take(self.numbers, rows), tuple(Text(text.values, text.index[rows]) for text in self.texts))
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,9 @@ class Schema:
         return {name: kind for kind, names in groups.items() for name in names}
 
     def gather(self, frame: pl.DataFrame) -> Raw:
-        names = [*self.numbers, *self.dates]
-        if not names:
-            numbers = np.zeros((frame.height, 0))
-        elif self.dates:
-            days = [(frame[name].dt.epoch("us") / MICROSECONDS_A_DAY) for name in self.dates]
-            numbers = frame[names].with_columns(days).to_numpy(order="c")
-        else:
-            numbers = frame[names].to_numpy(order="c")
+        columns = [frame[name].to_numpy() for name in self.numbers]
+        columns += [frame[name].to_physical().to_numpy() / MICROSECONDS_A_DAY for name in self.dates]
+        numbers = np.array(columns).T if columns else np.zeros((frame.height, 0))
         return Raw(numbers, tuple(Text.of(frame[name]) for name in self.texts))
 
     def locate(self, source: Source, wanted: Sequence[str], optional: Sequence[str] = ()) -> dict[str, str]:

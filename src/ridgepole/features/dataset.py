@@ -123,7 +123,8 @@ class _Census:
 
 def _census(schema: Schema, weight: str | None, splitter: Splitter, side: Side, frame: pl.DataFrame) -> _Census:
     inside = side.mask(splitter.places(frame))
-    tallies = Tally.of(schema.gather(frame.filter(inside))), Tally.of(schema.gather(frame.filter(~inside)))
+    raw = schema.gather(frame)
+    tallies = Tally.of(raw if inside.all() else raw[np.flatnonzero(inside)]), Tally.of(raw[np.flatnonzero(~inside)])
     y, rows = frame[schema.target].to_numpy(), frame[ROW].to_numpy()
     bad = rows[~(frame[weight].to_numpy() > 0)] if weight else rows[:0]
     return _Census(
@@ -150,8 +151,8 @@ class Dataset:
             )
         self.roles = assign_roles(table.source, self.named, labelled.sample.drop(ROW), labelled.share)
         self.schema = self.roles.schema
-        marker = make_marker(self.roles, labelled.sample)
         complete = table.rows <= EXACT_ROWS
+        marker = make_marker(self.roles, labelled.sample, complete)
         marks = Marks.join(list(labelled.map(marker, "Splitting"))) if complete else marker(labelled.sample)
         self.splitter = make_splitter(marker, marks, complete, self.roles, self.settings.seed)
         self.places = self.splitter.of(marks) if complete else self.splitter.places(labelled.sample)

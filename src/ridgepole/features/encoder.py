@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgepole.features.columns import Raw, Schema, level_key
+from ridgepole.features.columns import Raw, Schema, Text, level_key
 from ridgepole.features.matrix import Array, Batch, Layout, evenly, exact_center
 from ridgepole.tables import MISSING_WORDS
 
@@ -31,14 +31,8 @@ class Tally:
 
     @staticmethod
     def of(raw: Raw) -> "Tally":
-        numbers, p = raw.numbers, raw.numbers.shape[1]
-        # Folding 64 rows into one gives NumPy long inner loops.
-        whole = len(numbers) // 64 * 64 if p and len(numbers) > 1024 else 0
-        low, high = numbers[whole:], numbers[whole:]
-        if whole:
-            folded = numbers[:whole].reshape(-1, 64 * p)
-            low, high = (np.vstack([ends.reshape(64, p), low]) for ends in (folded.min(axis=0), folded.max(axis=0)))
-        low, high, gaps = low.min(axis=0, initial=np.inf), high.max(axis=0, initial=-np.inf), np.zeros(p, int)
+        numbers, gaps = raw.numbers, np.zeros(raw.numbers.shape[1], int)
+        low, high = numbers.min(axis=0, initial=np.inf), numbers.max(axis=0, initial=-np.inf)
         if len(holed := np.flatnonzero(np.isnan(low))):
             some = numbers.T[holed]
             low[holed], high[holed] = np.fmin.reduce(some, axis=1), np.fmax.reduce(some, axis=1)
@@ -87,6 +81,9 @@ class Levels:
         code = self._codes.get(value)
         return self._codes.get(level_key(value), -1) if code is None else code
 
+    def codes(self, text: Text) -> Array:
+        return np.array(list(map(self.code, text.values)), np.int32)[text.index]
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -117,8 +114,7 @@ class Encoder:
             numbers = np.hstack([numbers, *(wave(angle) for angle in angles for wave in (np.sin, np.cos)), *flags])
         codes = np.empty((len(raw), len(self.levels)), np.int32)
         for j, (levels, text) in enumerate(zip(self.levels, raw.texts, strict=True)):
-            known = list(map(levels.code, text.values))
-            codes[:, j] = known[0] if len(known) == 1 else np.array(known, np.int32)[text.index]
+            codes[:, j] = levels.codes(text)
         return Batch(numbers, codes)
 
     def _within_limits(self, numbers: Array) -> bool:
@@ -160,7 +156,7 @@ class Encoder:
         with np.errstate(over="ignore", invalid="ignore"):
             return np.fmax(np.maximum(self.low - raw.numbers, raw.numbers - self.high) / width, 0)
 
-    def warnings(self, raw: Raw, batch: Batch) -> list[str | None]:
+    def warnings(self, raw: Raw) -> list[str | None]:
         """For each row, what about it training never saw."""
         names, found = list(self.schema.kinds), np.full(len(raw), "", object)
         new_gaps = np.isnan(raw.numbers) & ~np.isnan(self.low)
@@ -171,8 +167,8 @@ class Encoder:
         ):
             for j in np.flatnonzero(marks.any(axis=0)).tolist():
                 found[marks[:, j]] += f"; {names[j]} {says}"
-        for j, (name, text) in enumerate(zip(self.schema.texts, raw.texts, strict=True)):
-            if len(rows := np.flatnonzero(batch.codes[:, j] < 0)):
+        for name, levels, text in zip(self.schema.texts, self.levels, raw.texts, strict=True):
+            if len(rows := np.flatnonzero(levels.codes(text) < 0)):
                 values = [text.values[i] for i in text.index[rows]]
                 found[rows] += np.array(
                     [f'; {name} "{v}" was not in training' if v else f"; {name} is missing" for v in values],

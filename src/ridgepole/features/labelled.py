@@ -29,7 +29,7 @@ class Chunk:
         frame = self.part.frame()
         frame = frame.rename(dict(self.renames)) if any(a != b for a, b in self.renames.items()) else frame
         rows = pl.Series(ROW, np.arange(self.part.start, self.part.start + self.part.rows))
-        frame = frame.hstack([rows]) if frame.width else rows.to_frame()
+        frame = pl.DataFrame([*frame.get_columns(), rows])
         return frame.with_columns(self.given) if self.given else frame
 
 

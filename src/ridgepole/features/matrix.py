@@ -28,7 +28,7 @@ class Batch:
         return len(self.numbers)
 
     def __getitem__(self, rows: Any) -> "Batch":
-        return Batch(*(None if part is None else part[rows] for part in self._parts()))  # type: ignore[arg-type]
+        return Batch(*(None if part is None else take(part, rows) for part in self._parts()))  # type: ignore[arg-type]
 
     def _parts(self) -> list[Array | None]:
         return [getattr(self, item.name) for item in fields(self)]
@@ -100,6 +100,17 @@ class HeldRows:
 
     def with_target(self, y: Array) -> "HeldRows":
         return replace(self, batch=replace(self.batch, y=y))
+
+
+def take(values: Array, rows: Any) -> Array:
+    """values[rows], quickly, keeping the order in memory: a table's is by column, and a user's array's by row."""
+    if not isinstance(rows, np.ndarray) or rows.dtype == bool or not values.flags.forc:
+        return values[rows]
+    return values.take(rows, axis=0) if values.flags.c_contiguous else values.T.take(rows, axis=1).T
+
+
+def by_column(values: Array) -> bool:
+    return values.strides[0] < values.strides[1]
 
 
 def evenly(count: int, limit: int) -> Any:

@@ -18,10 +18,14 @@ _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abb
 
 def scramble(values: Array, seed: int) -> Array:
     """Whole numbers → uniform values in [0, 1), by the SplitMix64 finaliser."""
-    z = (values.astype(np.uint64) + np.uint64((seed * 0xD1342543DE82EF95 + 1) % 2**64)) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (z >> np.uint64(11)) * 2.0**-53
+    z = values.astype(np.uint64)
+    z += np.uint64((seed * 0xD1342543DE82EF95 + 1) % 2**64)
+    for factor, shift in ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27)):
+        z *= np.uint64(factor)
+        z ^= z >> np.uint64(shift)
+    z *= np.uint64(0x94D049BB133111EB)
+    z >>= np.uint64(11)
+    return z.view(np.int64) * 2.0**-53
 
 
 def sampled(rows: Array, share: float) -> Array:
@@ -56,7 +60,12 @@ class Marker:
         identities = np.zeros((len(self.sames), frame.height), np.uint64)
         for out, names in zip(identities, self.sames, strict=True):
             if len(names) > 1:
-                out[:] = frame[list(names)].hash_rows().to_numpy()
+                for column in map(frame.get_column, names):
+                    numeric = column.dtype == pl.Float64
+                    out += (column.to_numpy() + 0.0).view(np.uint64) if numeric else column.hash().to_numpy()
+                    out ^= out >> np.uint64(29)
+                    out *= np.uint64(0xBF58476D1CE4E5B9)
+                out |= np.uint64(1)
             else:
                 column = frame[names[0]]
                 column = column.str.to_lowercase() if column.dtype == pl.String else column
@@ -111,7 +120,7 @@ class Splitter:
     def of(self, marks: Marks) -> Places:
         anchor = marks.rows.astype(np.uint64)
         if self.twins is None:
-            anchor = np.where(marks.identities[0] > 0, marks.identities[0], anchor)
+            np.copyto(anchor, marks.identities[0], where=marks.identities[0] > 0)
         elif self.twins.size:
             at = np.minimum(np.searchsorted(self.twins[0], marks.rows), self.twins.shape[1] - 1)
             anchor = np.where(self.twins[0, at] == marks.rows, self.twins[1, at], marks.rows)
@@ -119,9 +128,13 @@ class Splitter:
         return Places(key, key if marks.time is None else marks.time)
 
 
-def make_marker(roles: Roles, sample: pl.DataFrame) -> Marker:
+def make_marker(roles: Roles, sample: pl.DataFrame, complete: bool) -> Marker:
     named = roles.named
-    copies = (*roles.schema.kinds, named.target)
+    copies = (named.target, *roles.schema.kinds)
+    if not complete and len(copies) > 3:
+        # These are hashed again on every pass, and a few columns usually tell rows apart as well as all do.
+        few, every = (sample[list(names)].hash_rows().n_unique() for names in (copies[:3], copies))
+        copies = copies[:3] if few == every else copies
     sames = [(name,) for name in ([named.group] if named.group else roles.identifiers)]
     return Marker((*sames, *[copies] * (len(copies) > 1)), tuple(order_of_time(sample, named.time)))
 

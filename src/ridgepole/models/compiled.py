@@ -16,7 +16,8 @@ def compiled(*fastmath: str, entry: bool = False, inline: bool = False) -> Calla
     """Compile a function. `fastmath` names the liberties that LLVM may take; none assumes finite values.
 
     Only an `entry` can be called from Python or allocate. Leaving that machinery out of the rest cuts the time
-    to compile them. A function that returns a view must then be `inline`.
+    to compile them. A function that returns a view must then be `inline`. So is one that only calls others,
+    since each level of calls would compile all that lies under it again.
     """
     options: dict[str, Any] = {
         "nogil": True,

@@ -35,14 +35,11 @@ class Pipeline:
 
     def predict(self, raw: Raw, threads: int = 1) -> Array:
         height = max(SHARD_CELLS // (raw.numbers.shape[1] + 1), 2048)
-        if len(raw) <= height or raw.texts:  # levels are looked up once for all rows
-            return self._predict(self.encoder.encode(raw), threads)
-        shards = [raw[start : start + height] for start in range(0, len(raw), height)]
-        return np.concatenate(list(Workers(threads).map(self.predict, shards)))
-
-    def _predict(self, batch: Batch, threads: int) -> Array:
+        if len(raw) > height and not raw.texts:  # levels are best looked up once for all rows
+            shards = [raw[start : start + height] for start in range(0, len(raw), height)]
+            return np.concatenate(list(Workers(threads).map(self.predict, shards)))
         with np.errstate(over="ignore", invalid="ignore"):
-            predicted = self.in_units(self.predictor.predict(batch, threads))
+            predicted = self.in_units(self.predictor.predict(self.encoder.encode(raw), threads))
         return np.fmax(np.fmin(predicted, LARGEST), -LARGEST)
 
     def in_units(self, values: Array) -> Array:
@@ -55,29 +52,29 @@ class Pipeline:
             return f"There are no ranges, since training set no rows aside to calibrate them.{way}"
         return self.ranges.shortfall(level)
 
-    def with_range(self, raw: Raw, level: float, threads: int = 1) -> tuple[Batch, Array, Array, Array]:
-        """The encoded rows, their predictions, and lower and upper bounds, which are NaN if there is no range."""
-        batch = self.encoder.encode(raw)
-        predicted = self._predict(batch, threads)
-        if self.ranges is None:
-            return batch, predicted, np.full(len(raw), np.nan), np.full(len(raw), np.nan)
-        bounds = np.empty((2, len(raw)))
-        for start in range(0, len(raw), 4096):  # in blocks, since each row's signs are many
-            rows = slice(start, start + 4096)
+    def around(self, raw: Raw, predicted: Array, level: float, threads: int = 1) -> Array:
+        """(2, rows): the lower and upper bounds around these rows' predictions; NaN if there is no range."""
+        ranges, encoder = self.ranges, self.encoder
+        if ranges is None or not len(raw):
+            return np.full((2, len(raw)), np.nan)
+        batch = encoder.encode(raw)
+
+        def block(rows: slice) -> tuple[Array, Array]:
             with np.errstate(over="ignore"):
-                bounds[:, rows] = self.ranges.around(
-                    batch[rows], predicted[rows], self.encoder.beyond(raw[rows]), self.encoder.levels, level
-                )
-        return batch, predicted, bounds[0], bounds[1]
+                return ranges.around(batch[rows], predicted[rows], encoder.beyond(raw[rows]), encoder.levels, level)
+
+        blocks = [slice(start, start + 2048) for start in range(0, len(raw), 2048)]
+        return np.concatenate(list(Workers(threads).map(block, blocks)), axis=1)
 
     def bounds(self, raw: Raw, level: float, threads: int = 1) -> Array:
-        return np.array(self.with_range(raw, level, threads)[2:])
+        return self.around(raw, self.predict(raw, threads), level, threads)
 
     def outputs(self, frame: pl.DataFrame, level: float, threads: int = 1) -> pl.DataFrame:
         """The columns `prediction`, `lower`, `upper` and `warning` for a typed frame."""
         raw = self.schema.gather(frame)
-        batch, *values = self.with_range(raw, level, threads)
-        warnings = self.encoder.warnings(raw, batch)
+        predicted = self.predict(raw, threads)
+        values = [predicted, *self.around(raw, predicted, level, threads)]
+        warnings = self.encoder.warnings(raw)
         if self.ranges and self.ranges.positive:
             for row in np.flatnonzero(values[0] < 0):
                 warnings[row] = "; ".join(filter(None, [warnings[row], "below zero, which no training target was"]))

@@ -175,4 +175,4 @@ def _check(pipeline: Pipeline) -> None:
     names = len(encoder.schema.kinds) == len(encoder.fill) + len(encoder.levels)
     if sizes != (len(layout.center), layout.levels) or not names or not pipeline.predictor.fits(layout):
         raise ValueError("its parts do not fit together")
-    pipeline.with_range(row, 0.5)
+    pipeline.bounds(row, 0.5)

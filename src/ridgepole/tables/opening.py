@@ -15,7 +15,6 @@ from ridgepole.forked import fork_safe
 from ridgepole.tables.frames import open_frame, open_parquet
 from ridgepole.tables.options import Kind, ReadOptions
 from ridgepole.tables.records import opened
-from ridgepole.tables.shapes import nameless
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import EXACT_INTEGERS
 from ridgepole.tables.table import Cells, Piece, Scratch
@@ -162,18 +161,19 @@ def read_table(
                 raise UsageError(f"Column {quoted(name)} cannot be both categorical and numeric.")
             kinds[name] = kind
     with replace(found, in_memory=True).read(kinds) as table:
-        frame = pl.concat([part.frame() for part in table.parts], rechunk=False)
-    return pl.DataFrame({column.name: _narrowed(nameless(column)) for column in frame.get_columns()})
+        return _narrowed(pl.concat([part.frame() for part in table.parts], rechunk=False))
 
 
-def _narrowed(column: pl.Series) -> pl.Series:
+def _narrowed(frame: pl.DataFrame) -> pl.DataFrame:
     """Whole numbers as Int64, and dates with no time as Date."""
-    if (
-        column.dtype == pl.String
-        or column.null_count() == len(column)
-        or (column.dtype == pl.Float64 and (column[0] or 0) % 1)
-    ):
-        return column
-    narrow = column.cast(pl.Int64 if column.dtype == pl.Float64 else pl.Date, strict=False)
-    fits = column.dtype != pl.Float64 or (column.abs() <= EXACT_INTEGERS).all()
-    return narrow if fits and narrow.cast(column.dtype).equals(column) else column
+    tests, narrow = {}, {}
+    for at, column in enumerate(frame.get_columns()):
+        value = pl.nth(at)
+        if column.dtype == pl.Float64 and not (column[0] or 0) % 1:
+            whole = (value.floor() == value).all() & (value.abs().max() <= EXACT_INTEGERS)
+            tests[column.name], narrow[column.name] = whole, value.cast(pl.Int64, strict=False)
+        elif column.dtype == pl.Datetime:
+            whole = (value.to_physical() % 86_400_000_000 == 0).all() & value.is_not_null().any()
+            tests[column.name], narrow[column.name] = whole, value.cast(pl.Date)
+    fits = frame.select(test.alias(str(at)) for at, test in enumerate(tests.values())).row(0) if tests else ()
+    return frame.with_columns(cast for cast, fit in zip(narrow.values(), fits, strict=True) if fit)

@@ -131,7 +131,7 @@ class TextPiece:
         """The fast way. None when the lines are in any way irregular, which Polars would not report."""
         width, sep = self.layout.width, self.sep.encode()
         has_quotes = b'"' in data
-        if width > 30 and data.count(b"\n") * width > 2 * len(data):
+        if width > 30 and b"\n" * 16 in data and data.count(b"\n") * width > 2 * len(data):
             return None  # mostly blank lines, which Polars would pad to the full width
         if has_quotes and (self.sep == " " or sep + b' "' in data):
             return None
@@ -231,9 +231,10 @@ def _has_leading_zero(data: bytes, sep: str) -> bool:
     for at in range(0, len(data), step):
         block = data[at - 1 : at + step + 2] if at else b"\n" + data[: step + 2]
         text = np.frombuffer(block.ljust(min(step, len(data) - at) + 3), np.uint8)
-        starts = (text[:-3] == ord(sep)) | (text[:-3] <= ord('"'))  # after a line end, space or quote too
-        zeros = starts & (text[1:-2] == ord("0")) & (text[2:-1] >= ord("0")) & (text[2:-1] <= ord("9"))
-        if zeros.any() and not np.isin(text[3:][zeros], dated).all():
+        before = text[:-3] <= ord(",")  # a comma, tab, line end, space or quote
+        starts = np.flatnonzero((before if sep <= "," else before | (text[:-3] == ord(sep))) & (text[1:-2] == ord("0")))
+        starts = starts[text[starts + 2] - np.uint8(ord("0")) < 10]
+        if len(starts) and not np.isin(text[starts + 3], dated).all():
             return True
     return False
 

@@ -13,7 +13,7 @@ from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.tables.options import Kind, ReadOptions
 from ridgepole.tables.rules import Doubt, Habits, Judge, same_reading
 from ridgepole.tables.survey import DTYPES, Rule, Seen, Tally, add, survey
-from ridgepole.tables.table import Part, Piece, Scratch, Table, spill
+from ridgepole.tables.table import Part, Piece, Scratch, Spilled, Table, spill
 from ridgepole.tables.words import counted, match_key, quoted
 from ridgepole.workers import Workers
 
@@ -143,7 +143,7 @@ def _first_pass(
     for name in cells.parsed:
         add(tallies[name], "decimal .", Seen(cells.frame.height))
     rules: dict[str, Rule] = {}
-    stored: pl.DataFrame | Path | None = None
+    stored: pl.DataFrame | Spilled | None = None
     if keep:
         habits = Habits.of(tallies, options, sep)
         for name, tally in tallies.items():
@@ -163,4 +163,4 @@ def _settle(rules: dict[str, Rule], scratch: Scratch, draft: _Draft) -> Part:
         return replace(part, rules=rules, blank=changed)
     afresh = replace(part, rules=rules, stored=None)
     frame = afresh.frame()
-    return replace(afresh, stored=spill(frame, part.stored) if isinstance(part.stored, Path) else frame)
+    return replace(afresh, stored=spill(frame, part.stored.path) if isinstance(part.stored, Spilled) else frame)

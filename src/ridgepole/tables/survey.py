@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -193,6 +194,8 @@ def survey(
         if dtype in (pl.Date, pl.Datetime) and kind in (None, "date"):
             count = len(cells) - cells.null_count()
             columns[name] = Native(cells, dates.naive(cells), {"date": Seen(count)} if count else {})
+        elif kind in (None, "date") and not date_format and (iso := _iso_dates(cells)):
+            columns[name] = iso
         elif kind in (None, "number") and not maybe_dates:
             if dtype == pl.String:
                 texts[name] = cells
@@ -202,6 +205,16 @@ def survey(
     return {
         name: columns.get(name) or Written(cells, kinds[name], date_format, name) for name, cells in by_name.items()
     }
+
+
+def _iso_dates(cells: pl.Series) -> Native | None:
+    """A column that holds only dates such as 2014-10-13, which can be read in just one way."""
+    if cells.dtype != pl.String or not len(cells) or not re.fullmatch(r"[12]\d{3}-\d\d-\d\d", cells[0] or ""):
+        return None
+    days = cells.str.to_date("%Y-%m-%d", strict=False, cache=False)
+    if days.null_count() > cells.null_count() or days.min() < date(1000, 1, 1):  # type: ignore[operator]
+        return None
+    return Native(cells, days.cast(dates.DATETIME), {"date": Seen(len(cells) - cells.null_count())})
 
 
 def _stored_numbers(cells: pl.Series, kind: Kind | None) -> Native | None:
@@ -223,7 +236,9 @@ def _stored_numbers(cells: pl.Series, kind: Kind | None) -> Native | None:
 
 def _plain_numbers(columns: dict[str, pl.Series]) -> dict[str, Native]:
     """The columns that hold only numbers as a program prints them, found in a few calls for all columns."""
-    names = [n for n, cells in columns.items() if len(cells) and re.fullmatch(r"[-+.\deE]*", cells[0] or "")]
+    names = [
+        n for n, cells in columns.items() if len(cells) and re.fullmatch(r"[-+]?[.\d]*([eE][-+]?\d+)?", cells[0] or "")
+    ]
     texts = [columns[name] for name in names]
     if not texts:
         return {}

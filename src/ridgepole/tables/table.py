@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
 
+import numpy as np
 import polars as pl
 
 from ridgepole.errors import RidgepoleError
@@ -73,15 +74,33 @@ def disk_errors() -> Iterator[None]:
         ) from None
 
 
-def spill(frame: pl.DataFrame, path: Path) -> Path:
-    with disk_errors():
-        frame.write_ipc(path, compression="uncompressed")
-    return path
+@dataclass(frozen=True)
+class Spilled:
+    """A typed frame on disk. Its numbers are one bare array, which loads several times faster than Arrow's format."""
+
+    path: Path
+    names: list[str]
+    numbers: dict[str, bool]  # and whether each has gaps
+    rows: int
+
+    def load(self) -> pl.DataFrame:
+        with disk_errors(), open(self.path, "rb") as stream:
+            block = np.fromfile(stream, np.float64, len(self.numbers) * self.rows).reshape(len(self.numbers), self.rows)
+            others = pl.read_ipc(stream.read()).get_columns() if len(self.numbers) < len(self.names) else []
+        columns = {column.name: column for column in others}
+        for (name, gaps), values in zip(self.numbers.items(), block, strict=True):
+            columns[name] = pl.Series(name, values, nan_to_null=gaps)
+        return pl.DataFrame({name: columns[name] for name in self.names})
 
 
-def unspill(path: Path) -> pl.DataFrame:
-    with disk_errors():
-        return pl.read_ipc(path.read_bytes())
+def spill(frame: pl.DataFrame, path: Path) -> Spilled:
+    columns = frame.get_columns()
+    numbers = [column for column in columns if column.dtype == pl.Float64]
+    with disk_errors(), open(path, "wb") as stream:
+        stream.writelines(column.to_numpy().data for column in numbers)
+        if others := {column.name: column for column in columns if column.dtype != pl.Float64}:
+            stream.write(pl.DataFrame(others).write_ipc(None, compression="uncompressed").getbuffer())
+    return Spilled(path, frame.columns, {column.name: column.has_nulls() for column in numbers}, frame.height)
 
 
 @dataclass(frozen=True)
@@ -93,7 +112,7 @@ class Part:
     piece: Piece
     rules: Mapping[str, Rule]
     date_format: str | None
-    stored: pl.DataFrame | Path | None = None  # None: typed afresh each time, wherever that runs
+    stored: pl.DataFrame | Spilled | None = None  # None: typed afresh each time, wherever that runs
     blank: Sequence[str] = ()  # stored before their kind was known
     scratch: Scratch | None = None  # a part outlives its table
 
@@ -104,7 +123,7 @@ class Part:
             cells = self.piece.load(list(kinds), {name for name in kinds if kinds[name] == "number"})
             columns = survey(cells.frame, kinds, self.date_format)
             return pl.DataFrame({name: columns[name].convert(rule) for name, rule in self.rules.items()})
-        frame = unspill(self.stored) if isinstance(self.stored, Path) else self.stored
+        frame = self.stored.load() if isinstance(self.stored, Spilled) else self.stored
         return frame.cast({n: DTYPES[self.rules[n].kind] for n in self.blank}) if self.blank else frame
 
     def original(self) -> pl.DataFrame:

@@ -23,9 +23,10 @@ from ridgepole.tables.table import Piece, Scratch, disk_errors
 from ridgepole.tables.words import match_key
 
 BLOCK = 1 << 20
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _IN_PLACE = ("utf-8", "gb18030", "gbk", "gb2312", "cp1252", "iso8859-1", "ascii")  # can be cut at any line
 _LINE = re.compile(rb"[^\r\n]++(?:\r{0,2}\n|\r|\Z)|\r{0,2}\n|\r")
+_TELLING = re.compile(rb"[^\x01-\x7f]")
 _PROVEN_POINT = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?")
 
 
@@ -59,16 +60,16 @@ def store(chunks: Iterable[bytes], scratch: Scratch) -> Path | bytes:
 
 
 def _encoding(name: str, chunks: Iterator[bytes]) -> str:
-    # ASCII says nothing about the encoding, and chardet's models take a tenth of a second to load.
-    sample = next((block for block in islice(chunks, 16) if not block.isascii() or b"\0" in block), None)
-    if sample is None:
-        return "utf-8"
     import chardet
 
+    # Plain ASCII says nothing about the encoding, so the sample starts just before the first byte that does.
+    sample = next((block for block in islice(chunks, 16) if not block.isascii() or b"\0" in block), b"\n")
+    first = _TELLING.search(sample)
+    sample = sample[max(0, first.start() - 200) & ~1 if first else 0 :]
     encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))["encoding"]
     if encoding is None:
         raise RidgepoleError(f"{name} is not a table: it is not text, a workbook or Parquet.")
-    return encoding
+    return "utf-8" if encoding == "ascii" else encoding
 
 
 def _separator(lines: list[str], expect: Sequence[str]) -> str:
@@ -226,10 +227,12 @@ def _without_footer(piece: TextPiece) -> tuple[TextPiece, list[str]]:
 def _spans(whole: TextPiece, step: int) -> Iterator[tuple[int, int]]:
     """Byte ranges of about `step` that end at the end of a line, outside quotes."""
     start, size = whole.start, step
+    data: Any = bytearray()
     with opened(whole.name, whole.file) as stream:
         while whole.stop - start > size:
             stream.seek(start)
-            data = stream.read(size)
+            data = data if len(data) == size else bytearray(size)
+            stream.readinto(data)  # type: ignore[attr-defined]
             end = _last_line_end(data, len(data))
             if b'"' in data and data.count(b'"', 0, end) % 2:
                 while end and (closed := whole_records(data[:end], whole.sep)) < end:

@@ -21,7 +21,7 @@ from ridgepole.tables.rules import Doubt, Habits, Judge
 from ridgepole.tables.shapes import as_text, nameless, plain_form
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import Rule, Tally, add, survey
-from ridgepole.tables.table import Scratch, disk_errors, spill, unspill
+from ridgepole.tables.table import Scratch, disk_errors, spill
 from ridgepole.tables.words import quoted
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
@@ -42,10 +42,13 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None, source: S
         if name.endswith(".xlsx"):
             _write_workbook(_typed(frames, source, scratch), stream, scratch)
         elif name.endswith((".parquet", ".pq")):
-            files = [spill(frame, scratch.new_file()) for frame in _typed(frames, source, scratch)]
-            scans = [pl.scan_ipc(file, glob=False) for file in files] or [pl.LazyFrame()]
+            scans = []
+            for frame in _typed(frames, source, scratch):
+                with disk_errors():
+                    frame.write_ipc(file := scratch.new_file(), compression="uncompressed")
+                scans.append(pl.scan_ipc(file, glob=False))
             try:
-                pl.concat(scans, how="vertical_relaxed").sink_parquet(stream)
+                pl.concat(scans or [pl.LazyFrame()], how="vertical_relaxed").sink_parquet(stream)
             except pl.exceptions.PolarsError as error:
                 raise RidgepoleError(f"Cannot write {path}: {error}") from None
         else:
@@ -98,7 +101,8 @@ def _for_csv(column: pl.Series) -> pl.Series:
 
 def _defused(texts: pl.Series) -> pl.Series:
     """A leading ' on text that a spreadsheet would run. Numbers and a lone dash are left as they are."""
-    risky = texts.filter(texts.str.contains(_FORMULA) & ~texts.str.contains(r"^\s*[-+][0-9.,]*$|^-+$"))
+    risky = texts.filter(texts.str.contains(_FORMULA))
+    risky = risky.filter(~risky.str.contains(r"^\s*[-+][0-9.,]*$|^-+$"))
     formulas = [text for text in risky.unique() if not spell_number(plain_form(text))]
     return texts.replace(formulas, ["'" + text for text in formulas]) if formulas else texts
 
@@ -125,8 +129,8 @@ def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scrat
                 rules[name] = Judge(name, tally, None, habits).rule()
     rules = {name: rule for name, rule in rules.items() if rule.kind == "number"}
     for file in files:
-        frame = unspill(file)
-        file.unlink()
+        frame = file.load()
+        file.path.unlink()
         columns = survey(pl.DataFrame([frame[name] for name in rules]), dict.fromkeys(rules, "number"), None)
         yield frame.with_columns(
             columns[name].convert(rule).cast(pl.Float64 if "fraction" in tallies[name] else pl.Int64).alias(name)

@@ -7,18 +7,19 @@ but squares the condition number. A Root comes from QR, keeps it, and is the sma
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from operator import add
 from typing import Any
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch
+from ridgepole.features.matrix import Array, Batch, by_column
 from ridgepole.models.least_squares.basis import Basis
 from ridgepole.workers import Workers
 
 EPS = float(np.finfo(float).eps)
-BLOCK_CELLS = 40_000  # stays in a core's own cache
-SHARD_CELLS = 2_000_000  # one thread's turn
+BLOCK_CELLS = 120_000  # stays in the cache
+SHARD_CELLS = 1_000_000  # one thread's turn
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def blocks(basis: Basis, offset: float, batch: Batch) -> Iterator[tuple[Batch, A
     """Some rows at a time, with their Z, in which y is less `offset`. Z's memory is reused."""
     width = basis.size() + 1
     height = max(BLOCK_CELLS // width, 1024)
-    buffer = np.empty((min(height, len(batch)), width))
+    buffer = np.empty((min(height, len(batch)), width), order="F" if by_column(batch.numbers) else "C")
     for start in range(0, len(batch), height):
         rows = batch if len(batch) <= height else batch[start : start + height]
         z = basis.expand(rows.numbers, rows.codes, buffer[: len(rows)])
@@ -145,7 +146,9 @@ class Summariser:
         if self.folds == 1:
             return [self._summary(batch)]
         fold = batch.fold % self.folds
-        return [self._summary(batch[np.flatnonzero(fold == k)]) for k in range(self.folds)]
+        ends = np.cumsum([0, *np.bincount(fold, minlength=self.folds)])
+        batch = Batch(batch.numbers, batch.codes, batch.y, batch.weight)[np.argsort(fold, kind="stable")]
+        return [self._summary(batch[start:stop]) for start, stop in pairwise(ends)]
 
     def _summary(self, batch: Batch) -> Summary | None:
         if self.by_qr:

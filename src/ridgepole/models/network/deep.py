@@ -87,7 +87,7 @@ class _Member:
         start = initial_parameters(shape, random)
         trainer = Trainer(shape, plan, self.data, rows, checks[:5000], start, int(random.integers(2**62)))
         for seconds in trainer.spells():
-            if self.stop.asked:
+            if self.stop.asked or trainer.step == trainer.plan.steps:
                 break
             affordable = trainer.step + max(deadline - time.time(), 0) / seconds
             steps = max(int(min(plan.steps, affordable)), trainer.step + 1)  # the rate still has to reach zero

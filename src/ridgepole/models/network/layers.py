@@ -80,7 +80,7 @@ def load(shape: Shape, scratch: Scratch, inputs: Array, rows: Array) -> None:
             values[np.uint64(embedded * EMBEDDING + j), r] = inputs[row, np.uint64(embedded + j)]
 
 
-@compiled()
+@compiled(inline=True)
 def build_table(shape: Shape, parameters: Array, table: Array) -> None:
     smooth, knots = shape.smooth * EMBEDDING, len(shape.series)
     learned = parameters[: shape.starts[0]].reshape(table.shape)
@@ -90,7 +90,7 @@ def build_table(shape: Shape, parameters: Array, table: Array) -> None:
             table[unit, knot] = learned[unit, knot]
 
 
-@compiled()
+@compiled(inline=True)
 def build_table_backward(shape: Shape, table_deltas: Array, gradient: Array) -> None:
     smooth, knots = shape.smooth * EMBEDDING, len(shape.series)
     learned = gradient[: shape.starts[0]].reshape(table_deltas.shape)
@@ -154,7 +154,7 @@ def activate_backward(deltas: Array, slopes: Array, rows: int) -> None:
             deltas[unit, r] *= slopes[unit, r]
 
 
-@compiled()
+@compiled(inline=True)
 def forward(shape: Shape, parameters: Array, scratch: Scratch, rows: int) -> None:
     """From the loaded rows to the output unit. Training and prediction both come through here."""
     values, units, layers = scratch.values, shape.units, len(shape.widths) - 1
@@ -167,7 +167,7 @@ def forward(shape: Shape, parameters: Array, scratch: Scratch, rows: int) -> Non
             activate(values[first:last], scratch.slopes[first:last], rows, shape.relu)
 
 
-@compiled()
+@compiled(inline=True)
 def backward(shape: Shape, parameters: Array, scratch: Scratch, rows: int, gradient: Array) -> None:
     """Backpropagation: from the output's delta, which the loss has set, to every parameter's gradient."""
     values, deltas, units = scratch.values, scratch.deltas, shape.units

@@ -8,7 +8,7 @@ from ridgepole.models.compiled import compiled
 MSE, MAE, HUBER = range(3)  # the order of settings.LOSSES
 
 
-@compiled("reassoc", "contract", "nsz")
+@compiled("reassoc", "contract", "nsz", entry=True)
 def loss_and_deltas(
     kind: int, bend: float, outputs: Array, y: Array, weight: Array, rows: Array, share: float, deltas: Array
 ) -> float:

@@ -113,25 +113,26 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     ensemble = Ensemble(inputs.shape[1], hidden, relu=True)
     plan, random = _plan(model, len(train), bend), np.random.default_rng(job.seed)
     data = examples(inputs, target.forward(batch.y), batch)
-    # With --patience 0, a validation table is only watched: it must not pick the weights.
     start = initial_parameters(ensemble.shape, random)
     trainer = Trainer(ensemble.shape, plan, data, train, checks, start, int(random.integers(2**62)))
     unit = (target.spread or 1.0) ** (1 if model.loss == "mae" else 2)
 
     def best_so_far() -> Fit:
-        kept = replace(ensemble, members=(trainer.best if plan.patience else trainer.run.parameters)[None].copy())
-        if trainer.diverged(kept.mean(inputs[:256])):
+        history = np.full((len(trainer.training_losses), 2), np.nan)
+        history[:, 0], history[: len(trainer.validation_losses), 1] = trainer.training_losses, trainer.validation_losses
+        if trainer.diverged():
             scale_hint = ", or --scale standard" if layout.scale == "none" else ""
             raise RidgepoleError(
-                f"Training diverged in epoch {len(trainer.history) + 1}: the learning rate {plan.rate:g} is too high. "
+                f"Training diverged by epoch {max(len(history), 1)}: the learning rate {plan.rate:g} is too high. "
                 f"Try --learning-rate {min(plan.rate / 10, LEARNING_RATES[model.optimizer]):g}{scale_hint}."
             )
-        epoch = trainer.best_round if plan.patience else len(trainer.history)
-        network = Network(scaled, kept, target)
+        stopped_early = bool(plan.patience and trainer.best_round)
+        kept, epoch = (trainer.best, trainer.best_round) if stopped_early else (trainer.run.parameters, len(history))
+        network = Network(scaled, replace(ensemble, members=kept[None].copy()), target)
         details = {
             "rows": len(train),
             "validation_rows": len(checks),
-            "epochs": len(trainer.history),
+            "epochs": len(history),
             "best_epoch": epoch,
         }
         settled = replace(model, epochs=max(epoch, 1), patience=0)
@@ -139,15 +140,14 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
             network,
             batch[checks] if len(checks) else None,
             target.back(network.ensemble.mean(inputs[checks])) if len(checks) else None,
-            details | {"history": trainer.history * unit},
+            details | {"history": history * unit},
             lambda rows, job: fit_mlp(settled, rows, job),
         )
 
     saved = -np.inf
     for _ in trainer.spells():
-        remark = (
-            f"epoch {len(trainer.history)}, loss {trainer.history[-1, 0] * unit:.5g}" if len(trainer.history) else ""
-        )
+        losses = trainer.training_losses
+        remark = f"epoch {len(losses)}, loss {losses[-1] * unit:.5g}" if losses else ""
         job.workers.progress("Training", trainer.step / plan.steps, remark)
         if job.seconds_left() <= 0:
             break

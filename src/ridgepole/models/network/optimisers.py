@@ -114,7 +114,7 @@ def _refresh(side: Array, spare: Array) -> None:
             basis[i, k] /= np.sqrt(length)
 
 
-@compiled()
+@compiled(inline=True)
 def _track(g: Array, left: Array, right: Array, spare: Array) -> None:
     """Move the running GGᵀ and GᵀG a tenth of the way to this gradient's."""
     multiply_transposed(g, g, spare[: left[0].size].reshape(left[0].shape), g.shape[1])
@@ -123,8 +123,8 @@ def _track(g: Array, left: Array, right: Array, spare: Array) -> None:
     descend(right[0].reshape(right[0].size), spare, -0.1, -1.0)
 
 
-@compiled()
-def rotate_gradient(shape: Shape, gradient: Array, memory: Memory, step: int, back: np.bool_) -> None:
+@compiled(inline=True)
+def _rotate_gradient(shape: Shape, gradient: Array, memory: Memory, step: int, back: np.bool_) -> None:
     """SOAP is Adam in the eigenbases of each weight matrix's running GGᵀ and GᵀG (Vyas et al. 2024).
 
     This turns the gradient into those bases, and turns Adam's answer `back`.
@@ -141,3 +141,13 @@ def rotate_gradient(shape: Shape, gradient: Array, memory: Memory, step: int, ba
             _refresh(right, memory.spare)
             _rotate(mean, left[1], right[1], memory.spare, back=NO)
         _rotate(g, left[1], right[1], memory.spare, back)
+
+
+@compiled(inline=True)
+def to_direction(kind: int, shape: Shape, gradient: Array, memory: Memory, step: int, beta2: float) -> None:
+    """Turn the gradient, in place, into the direction to descend. Plain gradient descent leaves it as it is."""
+    for back in (NO, YES):
+        if kind == SOAP:
+            _rotate_gradient(shape, gradient, memory, step, back)
+        if kind != GD and not back:
+            adam(gradient, memory.mean, memory.square, step, beta2)

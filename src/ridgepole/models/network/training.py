@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepole.features.matrix import Array
-from ridgepole.models.compiled import NO, YES, compiled
+from ridgepole.models.compiled import compiled
 from ridgepole.models.network.layers import (
     BLOCK,
     Scratch,
@@ -18,24 +18,16 @@ from ridgepole.models.network.layers import (
     forward,
     load,
     make_scratch,
+    predict,
     weights_of,
 )
 from ridgepole.models.network.losses import MSE, loss_and_deltas
-from ridgepole.models.network.optimisers import (
-    GD,
-    SOAP,
-    Memory,
-    adam,
-    descend,
-    make_memory,
-    rotate_gradient,
-)
+from ridgepole.models.network.optimisers import Memory, descend, make_memory, to_direction
 
 WARM_UP = 20  # steps
 RUNAWAY = 1e4  # a loss this many times the first one has diverged
-STEP, CURSOR, ROUND, BEST_ROUND, RANDOM = range(5)  # a Run's counters
-LOSS_SUM, ROWS_SUM, BEST_LOSS, FIRST_LOSS = range(4)  # a Run's tallies
-GOING, FINISHED, DIVERGED = range(3)
+STEP, CURSOR, RANDOM = range(3)  # a Run's counters
+SPELL = 3e8  # multiply-adds between pauses: a few hundredths of a second
 
 
 class Examples(NamedTuple):
@@ -63,13 +55,10 @@ class Run(NamedTuple):
     """One network in training."""
 
     parameters: Array
-    best: Array
     gradient: Array
     part: Array  # one block's share of the gradient
     order: Array  # the training rows
-    checks: Array  # the validation rows
     counters: Array
-    tallies: Array
 
 
 def initial_parameters(shape: Shape, random: np.random.Generator) -> Array:
@@ -94,144 +83,106 @@ def _shuffle(order: Array, counters: Array) -> None:
     counters[RANDOM] = np.int64(state)
 
 
-@compiled()
-def _measure(
-    shape: Shape,
-    plan: Plan,
-    run: Run,
-    scratch: Scratch,
-    data: Examples,
-    rows: Array,
-    learn: np.bool_,
-    loaded: np.bool_,
-) -> float:
-    """The mean loss over these rows and, to `learn`, its gradient."""
-    total = 0.0
-    build_table(shape, run.parameters, scratch.table)
-    for start in range(0, len(rows), BLOCK):
-        block = rows[start : start + BLOCK]
-        if not loaded:
-            load(shape, scratch, data.inputs, block)
-        forward(shape, run.parameters, scratch, len(block))
-        outputs, deltas = scratch.values[shape.units[-2]], scratch.deltas[shape.units[-2]]
-        total += loss_and_deltas(plan.loss, plan.bend, outputs, data.y, data.weight, block, 1 / len(rows), deltas)
-        if learn:
-            backward(shape, run.parameters, scratch, len(block), run.part if start else run.gradient)
-            if start:
-                descend(run.gradient, run.part, -1.0, 0.0)  # adds the part
-    return total / len(rows)
-
-
 @compiled(entry=True)
-def _advance(
-    shape: Shape,
-    plan: Plan,
-    run: Run,
-    scratch: Scratch,
-    memory: Memory,
-    data: Examples,
-    steps: int,
-    history: Array,
-) -> int:
-    """Take up to `steps` steps. Each round that ends adds its training and validation loss to `history`."""
-    counters, tallies, first_round = run.counters, run.tallies, run.counters[ROUND]
+def _advance(shape: Shape, plan: Plan, run: Run, scratch: Scratch, memory: Memory, data: Examples, log: Array) -> None:
+    """Take a step for each row of `log`, and note there its batch's summed loss and size."""
+    parameters, counters, output = run.parameters, run.counters, shape.units[-2]
     whole = plan.batch >= len(run.order)
-    loaded = NO  # a batch of every row that fits one block need be copied in only once
-    for _ in range(steps):
+    for entry in range(len(log)):
         if counters[CURSOR] == 0 and not whole:
             _shuffle(run.order, counters)
         rows = run.order[counters[CURSOR] : counters[CURSOR] + plan.batch]
         counters[CURSOR] = (counters[CURSOR] + len(rows)) % len(run.order)
-        loss = _measure(shape, plan, run, scratch, data, rows, YES, loaded)
-        loaded = np.bool_(whole and len(rows) <= BLOCK)
         counters[STEP] += 1
-        step = counters[STEP]
-        if step == 1:
-            tallies[FIRST_LOSS] = loss
-        tallies[LOSS_SUM] += loss * len(rows)
-        tallies[ROWS_SUM] += len(rows)
+        log[entry, 0], log[entry, 1] = 0, len(rows)
 
-        rate = plan.rate
+        build_table(shape, parameters, scratch.table)
+        for start in range(0, len(rows), BLOCK):
+            block = rows[start : start + BLOCK]
+            if not (entry and whole and len(rows) <= BLOCK):  # or else they are there from the last step
+                load(shape, scratch, data.inputs, block)
+            forward(shape, parameters, scratch, len(block))
+            outputs, deltas = scratch.values[output], scratch.deltas[output]
+            log[entry, 0] += loss_and_deltas(
+                plan.loss, plan.bend, outputs, data.y, data.weight, block, 1 / len(rows), deltas
+            )
+            backward(shape, parameters, scratch, len(block), run.part if start else run.gradient)
+            if start:
+                descend(run.gradient, run.part, -1.0, 0.0)  # adds the part
+
+        step, rate, tables = counters[STEP], plan.rate, shape.starts[0]
         if plan.anneal:
             rate *= max(0.0, min(step / WARM_UP, 1.0, 1.5 * (1 - (step - 1) / plan.steps)))
-        if plan.optimizer == SOAP:
-            rotate_gradient(shape, run.gradient, memory, step, back=NO)
-        if plan.optimizer != GD:
-            adam(run.gradient, memory.mean, memory.square, step, plan.beta2)
-        if plan.optimizer == SOAP:
-            rotate_gradient(shape, run.gradient, memory, step, back=YES)
-        tables = shape.starts[0]
-        descend(run.parameters[:tables], run.gradient[:tables], rate * plan.table_rate, plan.decay)
-        descend(run.parameters[tables:], run.gradient[tables:], rate, plan.decay)
-
-        if step % plan.round and step < plan.steps:
-            continue
-        training, validation = tallies[LOSS_SUM] / tallies[ROWS_SUM], np.nan
-        tallies[LOSS_SUM] = tallies[ROWS_SUM] = 0
-        if not training < RUNAWAY * (1 + tallies[FIRST_LOSS]):  # NaN fails this too
-            return DIVERGED
-        if len(run.checks):
-            loaded = NO
-            validation = _measure(shape, plan, run, scratch, data, run.checks, NO, NO)
-        history[counters[ROUND] - first_round, 0] = training
-        history[counters[ROUND] - first_round, 1] = validation
-        counters[ROUND] += 1
-        if not len(run.checks) or validation < tallies[BEST_LOSS]:
-            tallies[BEST_LOSS], counters[BEST_ROUND] = validation, counters[ROUND]
-            for i in range(len(run.best)):
-                run.best[i] = run.parameters[i]
-        if step >= plan.steps or 0 < plan.patience <= counters[ROUND] - counters[BEST_ROUND]:
-            return FINISHED
-    return GOING
+        to_direction(plan.optimizer, shape, run.gradient, memory, step, plan.beta2)
+        descend(parameters[:tables], run.gradient[:tables], rate * plan.table_rate, plan.decay)
+        descend(parameters[tables:], run.gradient[tables:], rate, plan.decay)
 
 
 class Trainer:
     """Trains one network in short spells, so that its caller can report, save or stop between them."""
 
     def __init__(
-        self,
-        shape: Shape,
-        plan: Plan,
-        data: Examples,
-        rows: Array,
-        checks: Array,
-        parameters: Array,
-        seed: int,
+        self, shape: Shape, plan: Plan, data: Examples, rows: Array, checks: Array, parameters: Array, seed: int
     ) -> None:
         self.shape, self.plan, self.data = shape, plan, data
-        counters, tallies = np.array([0, 0, 0, 0, seed], np.int64), np.array([0, 0, np.inf, 0])
         gradient, part = np.zeros((2, len(parameters)), np.float32)
-        self.run = Run(parameters, parameters.copy(), gradient, part, rows.copy(), checks, counters, tallies)
-        self.scratch = make_scratch(shape, max(min(plan.batch, len(rows)), len(checks)))
-        self.memory = make_memory(shape, plan.optimizer)
-        self.history = np.zeros((0, 2))  # (rounds, 2): training loss, and validation loss or NaN
-        self.state = GOING
+        self.run = Run(parameters, gradient, part, rows.copy(), np.array([0, 0, seed], np.int64))
+        self.scratch, self.memory = make_scratch(shape), make_memory(shape, plan.optimizer)
+        self.checks = Examples(*(part[checks] for part in data))
+        self.training_losses: list[float] = []  # one for each round
+        self.validation_losses: list[float] = []
+        self.best, self.best_round = parameters, 0  # until a check says otherwise, the latest weights
+        self._first_loss = math.nan
+        self._unfinished = np.zeros(2)  # the log's sums so far in this round
 
     @property
     def step(self) -> int:
         return int(self.run.counters[STEP])
 
-    @property
-    def best_round(self) -> int:
-        return int(self.run.counters[BEST_ROUND])
-
-    @property
-    def best(self) -> Array:
-        """The weights with the least validation loss; the latest ones where nothing has been checked."""
-        return self.run.best if len(self.run.checks) and self.best_round else self.run.parameters
-
     def spells(self) -> Iterator[float]:
-        """Train to the end, pausing after each few hundredths of a second with the seconds that a step takes."""
-        steps = max(1, int(3e8 // (min(self.plan.batch, len(self.run.order)) * len(self.run.parameters) + 3e4)))
-        while self.state == GOING:
-            history = np.empty((steps // self.plan.round + 2, 2))
-            before, started = self.step, time.perf_counter()
-            self.state = _advance(self.shape, self.plan, self.run, self.scratch, self.memory, self.data, steps, history)
-            self.history = np.concatenate([self.history, history[: self.run.counters[ROUND] - len(self.history)]])
-            yield (time.perf_counter() - started) / (self.step - before)
+        """Train to the end, pausing now and then with the seconds that a step takes."""
+        longest = max(1, int(SPELL // (min(self.plan.batch, len(self.run.order)) * len(self.run.parameters) + 3e4)))
+        while self.step < self.plan.steps and not self._stalled():
+            plan, started = self.plan, time.perf_counter()
+            to_check = plan.round - self.step % plan.round if len(self.checks.y) else longest
+            log = np.empty((min(longest, to_check, plan.steps - self.step), 2))
+            _advance(self.shape, plan, self.run, self.scratch, self.memory, self.data, log)
+            if self._record(log) and len(self.checks.y):
+                self._check()
+            yield (time.perf_counter() - started) / len(log)
 
-    def diverged(self, outputs: Array) -> bool:
-        """`outputs` are the kept weights' for the first rows: the very last step may have been the fatal one."""
-        errors = np.abs(outputs - self.data.y[: len(outputs)])
-        loss = np.mean(errors**2 if self.plan.loss == MSE else errors)
-        return self.state == DIVERGED or not loss < RUNAWAY * (1 + self.run.tallies[FIRST_LOSS])
+    def _record(self, log: Array) -> bool:
+        """Note the training loss of each round that ended, and say whether any did."""
+        steps = np.arange(self.step - len(log), self.step) + 1
+        if steps[0] == 1:
+            self._first_loss = log[0, 0] / log[0, 1]
+        log[0] += self._unfinished
+        ended = (steps % self.plan.round == 0) | (steps == self.plan.steps)
+        sums = np.add.reduceat(log, np.append(0, 1 + np.flatnonzero(ended[:-1])))
+        self._unfinished, sums = (np.zeros(2), sums) if ended[-1] else (sums[-1], sums[:-1])
+        self.training_losses += (sums[:, 0] / sums[:, 1]).tolist()
+        return bool(len(sums))
+
+    def _check(self) -> None:
+        loss = self.loss(self.run.parameters, self.checks)
+        self.validation_losses.append(loss)
+        if not self.best_round or loss < self.validation_losses[self.best_round - 1]:
+            self.best, self.best_round = self.run.parameters.copy(), len(self.validation_losses)
+
+    def loss(self, parameters: Array, data: Examples) -> float:
+        outputs, rows = np.empty((1, len(data.y)), np.float32), np.arange(len(data.y))
+        predict(self.shape, parameters[None], self.scratch, data.inputs, outputs)
+        total = loss_and_deltas(self.plan.loss, self.plan.bend, outputs[0], data.y, data.weight, rows, 1.0, outputs[0])
+        return float(total / len(rows))
+
+    def _stalled(self) -> bool:
+        waited = len(self.validation_losses) - self.best_round
+        return 0 < self.plan.patience <= waited or any(map(self._runs_away, self.training_losses[-1:]))
+
+    def _runs_away(self, loss: float) -> bool:
+        return not loss < RUNAWAY * (1 + self._first_loss)  # NaN does too
+
+    def diverged(self) -> bool:
+        """The latest weights are tried too, since the very last step may have been the fatal one."""
+        latest = self.loss(self.run.parameters, Examples(*(part[:256] for part in self.data)))
+        return self._runs_away(np.max([latest, *self.training_losses]))
