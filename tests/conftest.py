@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,11 @@ def cli(tmp_path, monkeypatch):
         return json.loads(result.stdout) if "--json" in arguments and not code else result
 
     return run
+
+
+@pytest.fixture
+def ctrl_c():
+    """Python's own handler, which a test runner or an earlier test's libraries may have replaced."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

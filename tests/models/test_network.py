@@ -167,7 +167,7 @@ def test_divergence_is_an_error_that_suggests_a_rate(options):
         fit(rp.MLP(learning_rate=500, **options), homes())
 
 
-def test_ctrl_c_and_checkpoints_keep_the_best_model_so_far(tmp_path):
+def test_ctrl_c_and_checkpoints_keep_the_best_model_so_far(tmp_path, ctrl_c):
     def interrupt(stage, done, remark):
         if (tmp_path / "so-far").exists() and rp.Runner.load(tmp_path / "so-far").evaluate(homes()).r2 > 0.95:
             signal.raise_signal(signal.SIGINT)

@@ -87,21 +87,17 @@ def test_a_figure_or_study_that_fails_costs_nothing_else():
     assert sorted(os.listdir()) == ["e.svg", "homes.csv", "m", "m2"]
 
 
-def test_ctrl_c_after_the_fit_still_saves(monkeypatch):
-    score, pending = trial.score, [signal.SIGINT]
+def test_ctrl_c_after_the_fit_still_saves(monkeypatch, ctrl_c):
+    score, pending = trial.score_split, [signal.SIGINT]
 
     def interrupted(*arguments, **keywords):
         if pending:
             signal.raise_signal(pending.pop())
         return score(*arguments, **keywords)
 
-    monkeypatch.setattr(trial, "score", interrupted)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        run(f"{TRAIN} -o m", 130)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, before)
+    monkeypatch.setattr(trial, "score_split", interrupted)
+    run(f"{TRAIN} -o m", 130)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert rp.Runner.load("m").coefficients["area"] == pytest.approx(2, abs=0.05)
 
 

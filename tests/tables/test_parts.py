@@ -112,7 +112,7 @@ def test_full_disk(save, small_parts, temporary, monkeypatch):
     def full(*args, **kwargs):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(pl.DataFrame, "write_ipc", full)
+    monkeypatch.setattr("ridgepole.tables.table.open", full, raising=False)
     with pytest.raises(RidgepoleError, match=r"No space left.*\n.*TMPDIR"):
         open_table(save(NUMBERS)).read()
     assert not list(temporary.iterdir())

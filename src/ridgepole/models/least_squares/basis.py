@@ -45,8 +45,15 @@ class Basis:
     def size(self, degree: int | None = None) -> int:
         """The number of terms up to `degree`, counting the constant."""
         degree = self.degree if degree is None else degree
-        levels = sum(self.levels[category] - first for category, first, _ in self.narrow)
-        return comb(len(self.center) - self.flags + degree, degree) + self.flags + levels if degree else 1
+        return comb(len(self.center) - self.flags + degree, degree) + self._other_terms if degree else 1
+
+    @cached_property
+    def _other_terms(self) -> int:
+        return self.flags + sum(self.levels[category] - first for category, first, _ in self.narrow)
+
+    @cached_property
+    def _has_units(self) -> bool:
+        return bool((self.unit != 1).any())
 
     @cached_property
     def products(self) -> tuple[Array, Array]:
@@ -93,7 +100,7 @@ class Basis:
         if self.degree == 0:
             return out
         shifted = np.subtract(numbers, self.center, out=out[:, 1 : 1 + len(self.center)])
-        if (self.unit != 1).any():
+        if self._has_units:
             shifted /= self.unit
         for category, first, term in self.narrow:
             levels = np.arange(first, self.levels[category])
@@ -116,8 +123,9 @@ class Basis:
         """
         if self.degree == 0:
             return weights.copy()
-        units = np.array([convert(unit) for unit in self.over_terms(self.unit).tolist()])
-        out = (weights.T / units).T
+        out = weights.copy()
+        if self._has_units:
+            out = (out.T / np.array([convert(unit) for unit in self.over_terms(self.unit).tolist()])).T
         center = np.array([convert(value) for value in self.center.tolist()])
         if self.degree == 1:
             out[0] -= center @ out[1 : 1 + len(center)]

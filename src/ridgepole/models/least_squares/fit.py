@@ -174,9 +174,9 @@ class _Problem:
 
 
 def _loses_digits(basis: Basis, path: Path, whole: Summary, weights: Array, own: Array, count: int) -> bool:
-    """Whether rounding may have moved some coefficient by more than its 14th digit; on a large table, its 10th.
+    """Whether rounding may have moved some coefficient in its 14th digit; on a large table, in its 10th.
 
-    There a coefficient that is no larger than its sampling error is judged against that error.
+    In a well-conditioned problem, a coefficient that is smaller than its sampling error is judged against that.
     """
     if not len(path.values):
         return False
@@ -184,12 +184,14 @@ def _loses_digits(basis: Basis, path: Path, whole: Summary, weights: Array, own:
     reach = np.sqrt(squares[-1])  # the size of y
     sizes = np.zeros(len(weights))
     sizes[path.terms] = reach / path.scale  # the weight at which one term alone would make up y
-    sizes[0] = abs(weights[0]) + reach / np.sqrt(squares[0])
+    sizes[0] = reach / np.sqrt(squares[0])
     spread = replace(basis, center=-abs(basis.center)).in_own_units(sizes)  # no cancellation
-    error = EPS * spread * path.values.max() / path.values.min()
-    if count * len(weights) <= SMALL_CELLS:
-        return bool((error > 3e-14 * abs(own))[path.determined()].any())
-    return bool((error > 1e-10 * np.maximum(abs(own), spread / np.sqrt(count))).any())
+    spread[0] += abs(weights[0])
+    condition = path.values.max() / path.values.min()
+    left = max(squares[-1] - squares[0] * path.mean[-1] ** 2 - (path.projected**2 / path.values).sum(), 0)
+    sampling = sizes * np.sqrt(left / count) / (reach or 1) * (condition < 100 and basis.degree == 1)
+    allowed = 1e-13 if count * len(weights) <= SMALL_CELLS else 1e-10
+    return bool((EPS * condition * spread > allowed * np.maximum(abs(own), sampling))[path.determined()].any())
 
 
 def _exactly_in_own_units(basis: Basis, pair: Array) -> Array:

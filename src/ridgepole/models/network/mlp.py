@@ -31,10 +31,12 @@ class ScaledInputs:
     levels: LevelValues
 
     def __call__(self, batch: Batch, level_columns: Array | None = None) -> Array:
-        scaled = np.clip((batch.numbers - self.center) * self.factor, -1e18, 1e18)
+        scaled = batch.numbers - self.center
+        scaled *= self.factor
         marks = batch.codes[:, self.categories] == self.codes
         extra = self.levels(batch.codes) if level_columns is None else level_columns
-        return np.ascontiguousarray(np.concatenate([scaled, marks, extra], axis=1, dtype=np.float32))
+        out = np.empty((len(batch), scaled.shape[1] + marks.shape[1] + extra.shape[1]), np.float32)
+        return np.concatenate([np.clip(scaled, -1e18, 1e18, out=scaled), marks, extra], axis=1, out=out)
 
 
 @dataclass(frozen=True)
