@@ -22,21 +22,21 @@ print(Ridge().fit(x, y).score(x_test, y_test))
 """
 
 
-def write(path: Path, gigabytes: float, columns: int = 30) -> None:
+def write(path: Path, gigabytes: float, decimals: int | None, columns: int = 30) -> None:
     random = np.random.default_rng(0)
     weights = random.normal(size=columns)
     with open(path, "wb") as stream:
         while stream.tell() < gigabytes * 1e9:
             x = random.normal(size=(50_000, columns))
             frame = pl.DataFrame(x).with_columns(y=x @ weights + random.normal(size=len(x)))
-            frame.write_csv(stream, include_header=stream.tell() == 0, float_precision=6)
+            frame.write_csv(stream, include_header=stream.tell() == 0, float_precision=decimals)
 
 
-def main(gigabytes: float) -> None:
-    heading(f"On a {gigabytes:g} GB CSV", "Time", "Peak memory")
+def main(gigabytes: float, decimals: int | None) -> None:
+    heading(f"{gigabytes:g} GB, 31 columns, {decimals or 'all'} decimals", "Time", "Peak memory")
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "large.csv"), Path(folder, "model")
-        write(table, gigabytes)
+        write(table, gigabytes, decimals)
         commands = {"pandas and scikit-learn": (sys.executable, "-c", PEER, table, "y")} if gigabytes <= 2 else {}
         commands |= {
             "`train --model ridge`": (RIDGEPOLE, "train", table, "--target", "y", "--model", "ridge", "-o", model),
@@ -50,4 +50,5 @@ def main(gigabytes: float) -> None:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 1)
+    for decimals in (None, 6):
+        main(float(sys.argv[1]) if sys.argv[1:] else 1, decimals)

@@ -3,13 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from ridgepole.errors import RidgepoleError
 
 PathLike = str | os.PathLike[str]
+_OPEN_FILES = "/proc/self/fd"
 
 
 def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
@@ -45,12 +46,12 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         target = Path(path).resolve()
         draft = target.with_name(f".{target.name[:64]}.{os.urandom(4).hex()}.part")
         try:
-            with open(draft, "xb") as stream:
-                if target.exists():
-                    shutil.copymode(target, draft)
+            with _draft(draft) as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
             os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)
@@ -58,3 +59,16 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise RidgepoleError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _draft(path: Path) -> Iterator[BinaryIO]:
+    """Where the system allows, the file has no name until it is whole, so that even a kill leaves nothing behind."""
+    nameless = None
+    if hasattr(os, "O_TMPFILE") and os.path.isdir(_OPEN_FILES):
+        with suppress(OSError):  # not every file system can
+            nameless = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    with open(path, "xb") if nameless is None else open(nameless, "wb") as stream:
+        yield stream
+        if nameless is not None:  # a descriptor of any kind makes `link` follow this absolute path
+            os.link(f"{_OPEN_FILES}/{nameless}", path, src_dir_fd=nameless)

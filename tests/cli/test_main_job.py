@@ -171,3 +171,11 @@ def test_ctrl_c_saves_the_best_model_so_far(ctrl_c):
         out, errors = child.communicate()
     assert child.returncode == 130 and "interrupted" in out and "Traceback" not in errors
     assert rp.Runner.load("m").evaluate("homes.csv").r2 > 0.9
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="elsewhere a hidden draft stays behind")
+def test_a_kill_while_writing_leaves_nothing():
+    script = "import os; from ridgepole.files import atomic_write\n"
+    script += "with atomic_write('out') as s: s.write(bytes(10**6)); os._exit(9)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    assert os.listdir() == ["homes.csv"]

@@ -133,3 +133,10 @@ def test_every_public_table_trains_with_only_its_target(data):
         names = rp.read_table(path).columns
         runner = rp.Runner(rp.Ridge(), refit=False).train(path, names[8] if "beijing" in path.name else names[-1])
         assert runner.summary.evaluation("train").r2 >= -1e-9, path.name
+
+
+def test_one_row_with_a_date_and_a_code_gets_its_batch_prediction():
+    table = sales().with_columns(zip=98000 + pl.col("rooms"))
+    runner = fit(rp.Kernel(), table)
+    for alone in (table[7], table.row(7, named=True), table[7].to_pandas(), table[7].cast({"zip": pl.Float64})):
+        assert runner.predict(alone) == runner.predict(table)[7]

@@ -162,7 +162,7 @@ def test_weights_equal_repeated_rows():
 
 
 def test_too_many_terms_are_refused():
-    with pytest.raises(rp.RidgepoleError, match="limit of 10,000 terms"):
+    with pytest.raises(rp.RidgepoleError, match="limit of 5,000 terms"):
         fit(rp.Polynomial(9), *problem(0, 20, 30))
 
 

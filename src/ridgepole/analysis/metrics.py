@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.features.labelled import Labelled
+from ridgepole.features.labelled import Labelled, own_copy
 from ridgepole.features.matrix import Array, exact_center
 from ridgepole.features.split import ROW, sampled
 from ridgepole.pipeline.fitted import Pipeline, marks_of
@@ -93,7 +93,7 @@ class _Scorer:
             rows = np.flatnonzero(mask)
             kept = rows[sampled(frame[ROW].to_numpy()[rows], share)]
             sums = self._sums(y[rows], predicted[rows], marks)
-            found.append((sums, frame if len(kept) == len(y) else frame[kept], predicted[kept]))
+            found.append((sums, frame if len(kept) == len(y) else own_copy(frame[kept]), predicted[kept]))
         return found
 
     def _sums(self, y: Array, predicted: Array, marks: Array) -> _Sums:

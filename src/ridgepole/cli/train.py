@@ -1,5 +1,6 @@
 """`ridgepole train`."""
 
+import time
 from typing import Any
 
 import click
@@ -36,7 +37,7 @@ def train(table: str, target: str | None, output: str | None, model: str, as_jso
       ridgepole train sales.xlsx --target price --time date --ratio-study --report sales.html
       ridgepole train boston --target MEDV --model mlp --hidden 20 --plot loss=loss.png
     """
-    chosen = options.make_model(model, given)
+    started, chosen = time.monotonic(), options.make_model(model, given)
     if given["test"] and given["test_size"]:
         raise UsageError("--test gives the test rows, so --test-size cannot also hold some out.")
     wanted = outputs.Wanted.of(given)
@@ -51,6 +52,8 @@ def train(table: str, target: str | None, output: str | None, model: str, as_jso
     from ridgepole.interrupts import Stop
     from ridgepole.runner import Runner
 
+    if (given["time_limit"] or 0) > 0:  # loading the libraries has used some of it
+        given["time_limit"] = max(given["time_limit"] - (time.monotonic() - started), 1e-3)
     runner, interrupted = None, False
     how = options.take(given, ("test", "validation", "test_output", "by", *options.READING))
     try:

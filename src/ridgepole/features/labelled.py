@@ -75,12 +75,17 @@ def _run_steps(steps: tuple[Callable[[Any], Any], ...], value: Any) -> Any:
     return value
 
 
+def own_copy(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows picked from a frame still point into all of its text, and would keep that in memory."""
+    return rows.with_columns(pl.col(pl.String) + "") if pl.String in rows.dtypes else rows
+
+
 @dataclass(frozen=True)
 class Sampler:
     share: float
 
     def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame if self.share >= 1 else frame.filter(sampled(frame[ROW].to_numpy(), self.share))
+        return frame if self.share >= 1 else own_copy(frame.filter(sampled(frame[ROW].to_numpy(), self.share)))
 
 
 class Labelled:

@@ -1,7 +1,7 @@
 """What a model receives: batches of plain arrays, with no files and no column names."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -97,9 +97,6 @@ class HeldRows:
 
     def sample(self, limit: int) -> Batch:
         return self.batch[evenly(self.count, limit)]
-
-    def with_target(self, y: Array) -> "HeldRows":
-        return replace(self, batch=replace(self.batch, y=y))
 
 
 def take(values: Array, rows: Any) -> Array:

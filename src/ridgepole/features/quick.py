@@ -3,27 +3,25 @@
 Reading a table costs about a millisecond, which is most of the time that it takes to predict one row.
 """
 
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ridgepole.features.columns import Raw, Schema, Text
+from ridgepole.features.columns import EPOCH, MICROSECONDS_A_DAY, Raw, Schema, Text
 
 FEW_ROWS = 16
 _NUMBERS = {float, int, np.float64, np.int64, np.float32, type(None)}
-_TEXTS = {str, type(None)}
 
 
 def quick_rows(schema: Schema, rows: Any) -> Raw | None:
-    """None unless every value is a finite number or a gap where a number is wanted, and text where text is."""
-    if schema.dates:
-        return None
+    """None unless each value is a gap or already of its column's kind."""
     if type(rows) is np.ndarray and rows.dtype.kind == "f":
         rows = rows[None] if rows.ndim == 1 and len(schema.numbers) > 1 else rows
         if (
             rows.ndim != 2
-            or schema.texts
+            or len(schema.kinds) > len(schema.numbers)
             or not rows.shape[1] == len(schema.numbers) >= len(schema.table) - (schema.target in schema.table)
         ):
             return None
@@ -32,15 +30,33 @@ def quick_rows(schema: Schema, rows: Any) -> Raw | None:
     if not records:
         return None
     try:
-        numbers = [record[name] for record in records for name in schema.numbers]
-        texts = [[None if (value := record[name]) != value else value for record in records] for name in schema.texts]
-        if not (set(map(type, numbers)) <= _NUMBERS and all(set(map(type, column)) <= _TEXTS for column in texts)):
+        numbers = [[record[name] for name in schema.numbers] for record in records]
+        if not all(_NUMBERS.issuperset(map(type, row)) for row in numbers):
             return None
-        matrix = np.array(numbers, np.float64).reshape(len(records), -1)
+        for row, record in zip(numbers, records, strict=True):
+            row += [_days(record[name]) for name in schema.dates]
+        matrix = np.array(numbers, np.float64)
+        texts = [[_text(record[name]) for record in records] for name in schema.texts]
     except (KeyError, TypeError, ValueError, OverflowError):
         return None
     index = np.arange(len(records))
     return None if np.isinf(matrix).any() else Raw(matrix, tuple(Text(column, index) for column in texts))
+
+
+def _text(value: Any) -> str | None:
+    if value is None or value != value:
+        return None
+    if type(value) is str or (type(value) in _NUMBERS and value % 1 == 0 and abs(value) < 2**53):
+        return value if type(value) is str else str(int(value))
+    raise TypeError
+
+
+def _days(value: Any) -> float:
+    if type(value) is date:
+        value = datetime(value.year, value.month, value.day)
+    if not isinstance(value, datetime):
+        raise TypeError
+    return float((value - EPOCH) // timedelta(microseconds=1)) / MICROSECONDS_A_DAY
 
 
 def _records(rows: Any) -> list[dict[Any, Any]] | None:

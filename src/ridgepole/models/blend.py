@@ -130,9 +130,7 @@ def choose_shares(errors: dict[str, Array], disagreement: dict[str, float]) -> d
 
 def _clearly_better(blend: Array, line: Array) -> bool:
     """By over two standard errors, in squared errors or in absolute ones, which a few wild rows cannot swamp."""
-    if np.mean(blend**2) > 0.997 * np.mean(line**2):
-        return False
+    ratio = np.mean(blend**2) / np.mean(line**2)
     gains = (line**2 - blend**2, abs(line) - abs(blend))
-    return any(gain.mean() > 2.3 * gain.std() / np.sqrt(len(gain)) for gain in gains) or np.mean(
-        blend**2
-    ) < 0.4 * np.mean(line**2)
+    significant = any(gain.mean() > 2.3 * gain.std() / np.sqrt(len(gain)) for gain in gains)
+    return bool(ratio < (0.997 if significant else 0.4))

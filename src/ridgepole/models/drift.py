@@ -58,8 +58,7 @@ def with_drift(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     y = np.log(sample.y) if relative else sample.y
     layout = replace(rows.layout, scale="standard", target_center=float(y[0]))
     line = fit_least_squares(Ridge(), HeldRows(replace(sample, y=y), layout), replace(job, lean=True))
-    times = sample.numbers[:, columns] if len(sample) == rows.count else np.array([layout.low, layout.high])[:, columns]
-    times = times if rows.validation is None else sample.numbers[:, columns]
+    times = sample.numbers[:, columns]
     drift = Drift(columns, times.max(axis=0), np.ptp(times, axis=0), line.details["weights"][1 + columns], relative)
     validation = rows.validation
 
@@ -75,6 +74,7 @@ def with_drift(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
         return replace(found, checked=validation, held_out=drift.move(found.held_out, validation))
 
     if validation is not None:
-        rows = replace(rows, validation=replace(drift.still(validation), y=drift.move(validation.y, validation, -1)))  # type: ignore[type-var]
+        undrifted = replace(drift.still(validation), y=drift.move(validation.y, validation, -1))
+        rows = replace(rows, validation=undrifted)  # type: ignore[type-var]
     keep = job.keep
     return wrapped(fit(rows, replace(job, keep=keep and (lambda found: keep(wrapped(found))))))

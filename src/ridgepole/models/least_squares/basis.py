@@ -10,7 +10,7 @@ import numpy as np
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.matrix import Array, Batch, Layout
 
-MOST_TERMS = 10_000
+MOST_TERMS = 5000
 MOST_DEGREE = 100
 MOST_LEVELS = 500  # a category with more is "wide": its levels are solved for apart from the terms
 MOST_LEVELS_IN_ALL = 1500

@@ -10,7 +10,7 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.features.matrix import FOLDS, Array, Batch, Rows
 from ridgepole.models.base import CHECK_ROWS, Fit, Job
 from ridgepole.models.least_squares import wide
-from ridgepole.models.least_squares.basis import Basis, make_basis
+from ridgepole.models.least_squares.basis import MOST_TERMS, Basis, make_basis
 from ridgepole.models.least_squares.choose import Choice, Search, Trial
 from ridgepole.models.least_squares.inference import standard_errors
 from ridgepole.models.least_squares.predictor import Equation
@@ -36,6 +36,11 @@ class _Problem:
     def __init__(self, model: LeastSquares, rows: Rows, job: Job, by_qr: bool = False) -> None:
         self.model, self.rows, self.job = model, rows, job
         self.basis = basis = self._basis()
+        if min(rows.count, basis.size()) > MOST_TERMS:
+            raise RidgepoleError(
+                f"This table gives {basis.size():,} terms. With as many rows as it has, the limit is {MOST_TERMS:,}. "
+                "--drop some columns, or use --model mlp."
+            )
         self.by_qr = by_qr or (rows.count < basis.size() and not basis.wide)
         shrinks = [model.alpha] if model.alpha and basis.wide else [0.0]
         choosing = model.alpha is None or model.degree is None or bool(basis.wide and not model.alpha)
