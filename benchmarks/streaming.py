@@ -37,18 +37,20 @@ def main(gigabytes: float, decimals: int | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "large.csv"), Path(folder, "model")
         write(table, gigabytes, decimals)
-        commands = {"pandas and scikit-learn": (sys.executable, "-c", PEER, table, "y")} if gigabytes <= 2 else {}
-        commands |= {
+        commands = {
             "`train --model ridge`": (RIDGEPOLE, "train", table, "--target", "y", "--model", "ridge", "-o", model),
+            "pandas and scikit-learn": (sys.executable, "-c", PEER, table, "y"),
             "`evaluate`": (RIDGEPOLE, "evaluate", model, table),
             "`inspect`": (RIDGEPOLE, "inspect", table),
             "`predict`": (RIDGEPOLE, "predict", model, table),
         }
-        for name, command in commands.items():
-            time, peak = min(process(*command) for _ in range(2 if gigabytes <= 2 else 1))
+        small = gigabytes <= 2  # beyond that the peer needs too much memory, and only `train` is run, once
+        for name, command in list(commands.items())[: None if small else 1]:
+            time, peak = min(process(*command) for _ in range(1 + small))
             row(name, seconds(time), f"{peak:,.0f} MB")
 
 
 if __name__ == "__main__":
-    for decimals in (None, 6):
-        main(float(sys.argv[1]) if sys.argv[1:] else 1, decimals)
+    size = float(sys.argv[1]) if sys.argv[1:] else 1
+    for decimals in (6, None) if size <= 2 else (6,):
+        main(size, decimals)

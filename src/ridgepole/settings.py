@@ -99,7 +99,7 @@ class MLP(Model):
 
     `learning_rate` None is 0.003 for Adam and 0.05 for gradient descent. `batch_size` 0 is all rows, and None
     grows from 32 to 256 with the table. `patience` counts epochs without a better validation loss: 0 turns
-    off early stopping and validation rows, and None is 20 epochs or 500 steps, whichever is longer.
+    off early stopping and validation rows, and None is 10 epochs or 1,000 steps, whichever is longer.
     """
 
     name: ClassVar[str] = "mlp"

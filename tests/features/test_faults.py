@@ -129,3 +129,17 @@ def test_unusable_files_name_the_cause(model, text, cause, tmp_path):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(rp.RidgepoleError, match=cause):
         fit(model, tmp_path / "t.csv")
+
+
+def test_flat_rows_are_taken_and_an_array_of_the_wrong_width_is_not():
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    both, lone = fit(rp.Linear(), x, x @ [1, 10]), fit(rp.Linear(), x[:, :1], 2 * x[:, 0])
+    assert both.predict([2, 3]) == pytest.approx([32]) and lone.predict(np.arange(3)) == pytest.approx([0, 2, 4])
+    with pytest.raises(rp.RidgepoleError, match="has 3 columns"):
+        both.predict(np.ones((4, 3)))
+
+
+@every_model
+def test_a_column_too_large_to_square_still_counts(model):
+    table = homes().with_columns(pl.col("area") * 1e200)
+    assert fit(model, table).evaluate(table).r2 > 0.95

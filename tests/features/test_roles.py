@@ -140,3 +140,9 @@ def test_one_row_with_a_date_and_a_code_gets_its_batch_prediction():
     runner = fit(rp.Kernel(), table)
     for alone in (table[7], table.row(7, named=True), table[7].to_pandas(), table[7].cast({"zip": pl.Float64})):
         assert runner.predict(alone) == runner.predict(table)[7]
+
+
+def test_a_frames_own_category_type_is_kept():
+    table = homes().cast({"rooms": pl.String}).cast({"rooms": pl.Categorical})
+    for frame in (table, homes().to_pandas().astype({"rooms": "category"})):
+        assert fit(rp.Ridge(), frame).summary.to_dict()["columns"]["rooms"] == "text"

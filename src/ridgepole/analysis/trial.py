@@ -88,7 +88,8 @@ def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iter
     if by_name:
         target = target_column(source, request.target)
     else:
-        target = given if isinstance(given := getattr(request.target, "name", None), str) and given else "y"
+        given = next(iter(getattr(request.target, "columns", [getattr(request.target, "name", None)])), None)
+        target = given if isinstance(given, str) and given else "y"
         apart = target_values(request.target, target)
         while source.find(target):
             target += " (target)"

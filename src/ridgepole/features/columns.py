@@ -86,7 +86,9 @@ class Schema:
         if not source.has_header or (self.by_position and not all(name in found for name in wanted)):
             unscored = [name for name in self.table if name != self.target]
             used = [name for name in self.table if name in self.kinds]
-            for columns in (self.table, unscored, [*unscored, self.target], used):
+            # A file may end in the target even when it is not needed. An array that is too wide is a mistake.
+            scored = [*unscored, self.target] if self.target in wanted or source.path else unscored
+            for columns in (self.table, unscored, scored, used):
                 if len(columns) == len(source.names) and set(wanted) <= set(columns):
                     return {name: own for name, own in zip(columns, source.names, strict=True) if name in names}
             counts = f"{len(unscored)} and then the target" if self.target in wanted else f"{len(unscored)}"

@@ -17,8 +17,11 @@ _NUMBERS = {float, int, np.float64, np.int64, np.float32, type(None)}
 
 def quick_rows(schema: Schema, rows: Any) -> Raw | None:
     """None unless each value is a gap or already of its column's kind."""
-    if type(rows) is np.ndarray and rows.dtype.kind == "f":
-        rows = rows[None] if rows.ndim == 1 and len(schema.numbers) > 1 else rows
+    if type(rows) is list and rows and _NUMBERS.issuperset(map(type, rows)):
+        rows = np.array(rows, np.float64)
+    if type(rows) is np.ndarray and rows.dtype.kind in "fiu":
+        if rows.ndim == 1:  # one row, or many of a lone feature
+            rows = rows[None] if len(schema.numbers) > 1 else rows[:, None]
         if (
             rows.ndim != 2
             or len(schema.kinds) > len(schema.numbers)

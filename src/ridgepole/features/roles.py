@@ -45,7 +45,7 @@ class Named:
         """What to read, and as what."""
         needed = (self.group, self.weight, *self.time)
         kinds: dict[str, Kind | None] = {n: None for n in source.names if n not in self.drop or n in needed}
-        kinds.update(dict.fromkeys((*self.categorical, *[self.group] * bool(self.group)), "text"))  # type: ignore[arg-type]
+        kinds.update(dict.fromkeys((*self.categorical, *[self.group] * (self.group not in (None, *self.time))), "text"))  # type: ignore[arg-type]
         kinds.update({name: "number" for name in (*self.numeric, self.weight, self.target) if name in kinds})
         return kinds
 

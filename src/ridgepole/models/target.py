@@ -48,7 +48,8 @@ def scale_of(values: Array, kind: str) -> tuple[Array, Array]:
     """The center and spread, along the first axis, of standard, min-max or no scaling."""
     if kind == "standard":
         center = exact_center(values)
-        return center, np.sqrt(((values - center) ** 2).mean(axis=0))
+        reach = np.maximum(np.ptp(values, axis=0), 1e-300)  # keeps the squares finite
+        return center, reach * np.sqrt((((values - center) / reach) ** 2).mean(axis=0))
     low, high = values.min(axis=0), values.max(axis=0)
     return (low, high - low) if kind == "minmax" else (np.where(high > low, 0, low), 1.0 * (high > low))
 

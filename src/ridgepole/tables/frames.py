@@ -22,6 +22,7 @@ from ridgepole.tables.table import Cells, Piece, Scratch
 from ridgepole.tables.words import clean_names, counted, positional_names, quoted
 
 NAME = "The table"
+_CATEGORY_TYPES = ("category", "Categorical", "Enum")  # pandas' and Polars'
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,10 @@ def open_frame(data: Any, options: ReadOptions) -> Source:
         return cut_frame(frame, "", range(1, frame.height + 1)), []
 
     shape = "an array" if written is None else "a frame"
-    return Source(NAME, None, names, f"{shape} in memory", cut, options, unnamed, bool(written), notes, True)
+    source = Source(NAME, None, names, f"{shape} in memory", cut, options, unnamed, bool(written), notes, True)
+    types = data.dtypes if hasattr(data, "iloc") and hasattr(data, "columns") else frame.dtypes
+    source.declared = {n for n, kind in zip(names, types, strict=False) if str(kind).startswith(_CATEGORY_TYPES)}
+    return source
 
 
 def _columns(data: Any) -> tuple[Sequence[Any] | None, list[pl.Series]]:

@@ -35,6 +35,7 @@ class Source:
     in_memory: bool = False
     sep: str | None = None  # of a text file
     sample: Sequence[Sequence[str]] = field(default=(), repr=False)  # its first data rows
+    declared: set[str] = field(default_factory=set)  # the columns whose type in a frame is a category
 
     @cached_property
     def _own(self) -> set[str]:
@@ -70,6 +71,7 @@ class Source:
         wanted = dict.fromkeys(self.names) if kinds is None else {self.require(n): kinds[n] for n in kinds}
         if unknown := set(wanted.values()) - {None, *DTYPES}:
             raise UsageError(f"A column's kind is number, date or text, not {unknown.pop()!r}.")
+        wanted |= {name: wanted[name] or "text" for name in self.declared if name in wanted}
         scratch = Scratch()
         try:
             return self._read(wanted, workers, scratch)

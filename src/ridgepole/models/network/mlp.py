@@ -77,7 +77,7 @@ def _plan(model: MLP, rows: int, bend: float) -> Plan:
     batch = int(np.clip(2 ** round(np.log2(rows / 32)), 32, 256)) if model.batch_size is None else model.batch_size
     batch = min(int(batch) or rows, rows)
     per_epoch = -(-rows // batch)
-    patience = max(20, -(-500 // per_epoch)) if model.patience is None else int(model.patience)
+    patience = max(10, -(-1000 // per_epoch)) if model.patience is None else int(model.patience)
     rate = float(model.learning_rate or LEARNING_RATES[model.optimizer])
     steps = min(per_epoch * int(model.epochs), 2**62)
     return Plan(
