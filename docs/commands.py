@@ -22,6 +22,7 @@ OPENING = """# Commands
 `intercept_std_error`, `robust_std_errors`, `coefficient_table`. Terms are named `x`, `x^2`, `x*z` and `town=Ash` |
 | `evaluate` | `rows`, `mse`, `rmse`, `mae`, `r2`, `rmse_error`, `coverage`, `baseline`; on request, `ratio_study` |
 | `predict` | `rows`, `level`, and the lists `prediction`, `lower`, `upper` and `warning` |
+| `generate` | `rows`, and the lists `x` and `y` |
 """
 
 

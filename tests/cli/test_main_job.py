@@ -101,6 +101,7 @@ def test_generate(cli):
     points = read(cli("generate line --rows 4000 --seed 1"))
     assert np.polyfit(points["x"], points["y"], 1) == pytest.approx([1.2, 0.5], abs=0.1)
     assert (points["y"] - 1.2 * points["x"]).std() == pytest.approx(2, rel=0.05)
+    assert cli("generate line --rows 4000 --seed 1 --json")["y"] == points["y"].to_list()
     points = read(cli("generate sine --noise 0 --outliers 0.1"))
     assert sorted((points["y"] / np.sin(2 * np.pi * points["x"])).round(6)) == [1] * 90 + [5] * 10
 

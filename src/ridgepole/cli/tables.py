@@ -68,7 +68,8 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
 @click.option("--seed", type=int, default=Settings.seed, show_default=True)
 @click.option("-o", "--output", metavar="FILE", help="[default: CSV on stdout]")
 @options.plot("Draw the points and the true curve.")
-def generate(function: str, output: str | None, plot: str | None, **given: Any) -> None:
+@options.as_json
+def generate(function: str, output: str | None, plot: str | None, as_json: bool, **given: Any) -> None:
     """Make x,y points from a known function.
 
     line is y = 1.2x + 0.5 on [-10, 10] with noise 2. sine is y = sin(2 pi x) on [0, 1] with noise 0.5.
@@ -82,7 +83,10 @@ def generate(function: str, output: str | None, plot: str | None, **given: Any) 
 
     check_outputs([output, plot], [])
     points = synthetic.generate(function, **given)
-    write_table([points], output)
+    if output is not None or not as_json:
+        write_table([points], output)
+    if as_json:
+        show_json({"rows": points.height} | points.to_dict(as_series=False))
     if plot is not None:
         from ridgepole import figures
 
