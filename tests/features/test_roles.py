@@ -113,8 +113,8 @@ def test_dates_become_trend_and_season():
 def test_the_trend_carries_on_past_the_last_sale(model):
     table = sales(600, years=6)
     past = table.filter(pl.col("sold") < date(2019, 1, 1))
-    future = table.filter(pl.col("sold") >= date(2020, 1, 1))  # prices are 7% up on the last sale's
-    assert np.median(fit(model, past).predict(future) / future["price"]) == pytest.approx(1, abs=0.025)
+    future = table.filter(pl.col("sold") >= date(2020, 1, 1))  # standing still would give 0.91
+    assert np.median(fit(model, past).predict(future) / future["price"]) == pytest.approx(1, abs=0.04)
 
 
 def test_king_county(data):

@@ -105,4 +105,4 @@ def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers:
 
 
 def _day(days: float) -> str:
-    return str(np.datetime64(EPOCH, "D") + int(np.floor(days)))
+    return str(np.datetime64(EPOCH, "D") + np.timedelta64(int(np.floor(days)), "D"))
