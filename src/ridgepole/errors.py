@@ -24,3 +24,8 @@ def missing_extra(extra: str, purpose: str) -> str:
         f"{purpose} needs the [{extra}] extra. "
         f'In your copy of ridgepole, run: pip install ".[{extra}]" (it installs ridgepole[{extra}])'
     )
+
+
+def printable(text: str, keep: str = "\n") -> str:
+    """With a space for each control character not in `keep`, so that a table's text cannot move a cursor."""
+    return text if text.isprintable() else "".join(c if c.isprintable() or c in keep else " " for c in text)

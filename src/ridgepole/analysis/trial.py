@@ -95,10 +95,8 @@ def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iter
             target += " (target)"
     named = name_columns(source, target, settings)
     kinds = named.kinds(source)
-    if request.by is not None and (by := source.find(request.by)):
-        kinds.setdefault(by, None)
-    elif request.by is not None and request.test is None:
-        raise RidgepoleError(f'--by: {source.name} has no column "{request.by}".{suggestion(request.by, source.names)}')
+    if request.by is not None and (request.test is None or source.find(request.by)):
+        kinds.setdefault(source.require(request.by, "--by"), None)
     with source.read(kinds, workers) as table:
         rows = Labelled(
             table,

@@ -15,7 +15,7 @@ from typing import Any
 
 import click
 
-from ridgepole.errors import RidgepoleError, UsageError
+from ridgepole.errors import RidgepoleError, UsageError, printable
 
 INTERRUPTED = 130
 _IN_ASCII = {"²": "2", "±": "+/-", "…": "...", "−": "-", "–": "-", "×": "x", "α": "alpha"}
@@ -84,7 +84,7 @@ def _terminal() -> Iterator[None]:
 
 def notice(*lines: str | None) -> None:
     for line in filter(None, lines):
-        click.echo("".join(c if c.isprintable() or c == "\n" else " " for c in line), err=True)
+        click.echo(printable(line), err=True)
 
 
 def show_json(found: Any) -> None:

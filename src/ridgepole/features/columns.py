@@ -79,10 +79,9 @@ class Schema:
         numbers = np.array(columns).T if columns else np.zeros((frame.height, 0))
         return Raw(numbers, tuple(Text.of(frame[name]) for name in self.texts))
 
-    def locate(self, source: Source, wanted: Sequence[str], optional: Sequence[str] = ()) -> dict[str, str]:
-        """The source's own name for each wanted column, and for the optional ones that it has."""
-        names = [*wanted, *optional]
-        found = {name: own for name in names if (own := source.find(name))}
+    def locate(self, source: Source, wanted: Sequence[str]) -> dict[str, str]:
+        """The source's own name for each wanted column."""
+        found = {name: own for name in wanted if (own := source.find(name))}
         if not source.has_header or (self.by_position and not all(name in found for name in wanted)):
             unscored = [name for name in self.table if name != self.target]
             used = [name for name in self.table if name in self.kinds]
@@ -90,7 +89,7 @@ class Schema:
             scored = [*unscored, self.target] if self.target in wanted or source.path else unscored
             for columns in (self.table, unscored, scored, used):
                 if len(columns) == len(source.names) and set(wanted) <= set(columns):
-                    return {name: own for name, own in zip(columns, source.names, strict=True) if name in names}
+                    return {name: own for name, own in zip(columns, source.names, strict=True) if name in wanted}
             counts = f"{len(unscored)} and then the target" if self.target in wanted else f"{len(unscored)}"
             raise RidgepoleError(
                 f"{source.name} has {len(source.names)} columns, which are matched by position, "

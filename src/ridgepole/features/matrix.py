@@ -30,6 +30,10 @@ class Batch:
     def __getitem__(self, rows: Any) -> "Batch":
         return Batch(*(None if part is None else take(part, rows) for part in self._parts()))  # type: ignore[arg-type]
 
+    def relative_weight(self) -> Array:
+        """Each row's weight, with a mean of 1."""
+        return np.ones(len(self)) if self.weight is None else self.weight / self.weight.mean()
+
     def _parts(self) -> list[Array | None]:
         return [getattr(self, item.name) for item in fields(self)]
 

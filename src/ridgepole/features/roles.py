@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.errors import UsageError
 from ridgepole.features.columns import Schema
 from ridgepole.features.findings import listed
 from ridgepole.settings import Settings
@@ -73,11 +73,9 @@ class Roles:
 
 def name_columns(source: Source, target: str, settings: Settings) -> Named:
     def own(name: str, option: str) -> str:
-        if found := source.find(name):
-            if found == target:
-                raise UsageError(f'"{target}" is the target, so it cannot also be given to {option}.')
-            return found
-        raise RidgepoleError(f'{option}: {source.name} has no column "{name}".{suggestion(name, source.names)}')
+        if (found := source.require(name, option)) == target:
+            raise UsageError(f'"{target}" is the target, so it cannot also be given to {option}.')
+        return found
 
     def each(names: object, option: str) -> tuple[str, ...]:
         """One name may list several, with commas, unless a column is called just that."""

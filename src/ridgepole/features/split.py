@@ -90,12 +90,10 @@ def _as_time(column: pl.Series) -> Array:
 class Cut:
     """Rows from `edge` on are held out. The earlier rows of their groups are used by neither side."""
 
-    edge: float = np.inf
+    edge: float
     groups: Array = field(default_factory=lambda: np.zeros(0))
 
     def sides(self, order: Array, key: Array) -> tuple[Array, Array]:
-        if self.edge == np.inf:
-            return np.ones(len(key), bool), np.zeros(len(key), bool)
         before = order < self.edge  # a row with no time is on neither side
         return before & ~np.isin(key, self.groups) if len(self.groups) else before, order >= self.edge
 
@@ -183,7 +181,7 @@ def make_splitter(marker: Marker, marks: Marks, complete: bool, roles: Roles, se
 def edge_for(order: Array, share: float) -> float:
     """The value that leaves about `share` of the rows at or after it, and at least one before; ties stay together."""
     values, counts = np.unique(order[~np.isnan(order)], return_counts=True)
-    if len(values) < 2 or share == 0:
+    if len(values) < 2:
         return np.inf
     after = np.cumsum(counts[::-1])[::-1][1:]
     return float(values[1 + np.argmin(abs(after - np.ceil(round(share * counts.sum(), 9))))])

@@ -74,8 +74,8 @@ def _blend(fits: dict[str, Fit], checked: Batch, shares: dict[str, float] | None
         if fit.held_out is not None and len(fit.held_out) == len(checked)
     }
     known = np.isfinite(sum(held.values(), np.zeros(len(checked))))
-    weight = np.ones(len(checked)) if checked.weight is None else checked.weight
-    errors = {name: ((values - checked.y) * np.sqrt(weight / weight.mean()))[known] for name, values in held.items()}
+    weight = checked.relative_weight()
+    errors = {name: ((values - checked.y) * np.sqrt(weight))[known] for name, values in held.items()}
     if shares is None:
         spread = {name: fit.details.get("disagreement", 0.0) for name, fit in fits.items()}
         shares = choose_shares(errors, spread) if known.sum() >= 3 else {"ridge": 1.0}

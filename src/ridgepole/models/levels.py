@@ -40,7 +40,7 @@ def level_values(batch: Batch, numbers: Array, layout: Layout, fewest: int) -> t
     if any(levels >= fewest for levels in layout.levels):
         y = np.log(batch.y) if batch.y.min() > 0 else batch.y
         y = (y - y.mean()) / (y.std() or 1.0)
-        weight = np.ones(len(y)) if batch.weight is None else batch.weight / batch.weight.mean()
+        weight = batch.relative_weight()
         few = [category for category, levels in enumerate(layout.levels) if levels <= FEW_LEVELS]
         residuals = {
             many: _residual(replace(batch, y=y), numbers, layout, few if many else [])

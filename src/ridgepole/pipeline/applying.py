@@ -1,6 +1,6 @@
 """Matching a new table to a trained pipeline's columns, and running the pipeline over its parts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from ridgepole.errors import RidgepoleError, suggestion
+from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Schema
 from ridgepole.features.labelled import Chunk, Labelled, chain, chunks_of, target_values
 from ridgepole.features.split import ROW
@@ -54,7 +54,6 @@ def matched(
     target: Any = None,
     as_of: datetime | None = None,
     by: str | None = None,
-    optional: Sequence[str] = (),
 ) -> Iterator[Matched]:
     """`scored` also needs the target: its column, or the values or other column that `target` gives."""
     if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
@@ -64,23 +63,19 @@ def matched(
     wanted = [name for name in schema.kinds if name not in supplied]
     wanted += [schema.target] * (scored and target is None)
     source = open_table(table, options, expect=[*wanted, *[schema.target] * (not scored)])
-    own = schema.locate(source, wanted, optional)
+    own = schema.locate(source, wanted)
     if isinstance(target, str):
-        own[schema.target] = source.find(target) or _absent(source.name, target, source.names)
+        own[schema.target] = source.require(target)
     kinds: dict[str, Kind | None] = {own[name]: schema.kinds.get(name, "number") for name in own}
     renames = {theirs: ours for ours, theirs in own.items()}
     if by is not None:
-        by = source.find(by) or _absent(source.name, by, source.names)
+        by = source.require(by)
         kinds.setdefault(by, None)
         by = renames.get(by, by)
     with source.read(kinds, workers) as read:
         literals = tuple(pl.lit(value).alias(name) for name, value in supplied.items())
         chunks = [Chunk(c.part, c.renames, c.given + literals) for c in chunks_of(read, renames, apart)]
         yield Matched(read, chunks, workers, by)
-
-
-def _absent(table: str, name: str, names: list[str]) -> str:
-    raise RidgepoleError(f'{table} has no column "{name}".{suggestion(name, names)}')
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from ridgepole.errors import printable
 from ridgepole.files import PathLike, atomic_write
 from ridgepole.report.formats import figure_format
 
@@ -101,7 +102,7 @@ def tile(width: float, height: float, left: float, bottom: float) -> Axes:
 
 def label(text: str, most: int = 40) -> str:
     """A user's text on one line, shortened in the middle, where similar names seldom differ."""
-    text = "".join(c if c.isprintable() else " " for c in text)
+    text = printable(text, keep="")
     most = most if max(text, default=" ") < "\u2e80" else most * 3 // 5  # Chinese characters are wide
     return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}"
 

@@ -11,6 +11,7 @@ from typing import Any
 from ridgepole.analysis.effects import Effect
 from ridgepole.analysis.evidence import Evidence
 from ridgepole.analysis.ratios import FEWEST_SALES
+from ridgepole.errors import printable
 from ridgepole.features.findings import listed
 from ridgepole.files import PathLike, atomic_write
 from ridgepole.report import reasons, text
@@ -56,7 +57,7 @@ def render(evidence: Evidence) -> Report:
     from jinja2 import Environment, StrictUndefined
 
     def plain(value: Any) -> Any:  # a control character in a cell has no place in a page
-        return text.printable(value) if type(value) is str else value
+        return printable(value) if type(value) is str else value
 
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=plain

@@ -9,6 +9,7 @@ from typing import Any
 from ridgepole.analysis.inspection import Inspection
 from ridgepole.analysis.metrics import Evaluation
 from ridgepole.analysis.summary import Summary
+from ridgepole.errors import printable
 from ridgepole.features.findings import listed
 
 WIDTH = 100
@@ -32,13 +33,6 @@ def r_squared(value: float | None) -> str:
 
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
-
-
-def printable(text: str) -> str:
-    """A table's text cannot move the cursor or colour the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 def grid(rows: Iterable[Sequence[Any]], left: int = 1) -> list[str]:

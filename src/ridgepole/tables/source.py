@@ -50,10 +50,12 @@ class Source:
         tidy = " ".join(str(name).split())
         return tidy if tidy in self._own else self._by_key.get(match_key(tidy))
 
-    def require(self, name: str) -> str:
+    def require(self, name: str, option: str = "") -> str:
+        """As `find`, but an absent column is an error, which opens with the `option` that named it."""
         own = self.find(name)
         if own is None:
-            raise RidgepoleError(f"{self.name} has no column {quoted(name)}.{suggestion(name, self.names)}")
+            where = f"{option}: {self.name}" if option else self.name
+            raise RidgepoleError(f"{where} has no column {quoted(name)}.{suggestion(name, self.names)}")
         return own
 
     def habits(self, tallies: Mapping[str, Tally]) -> Habits:

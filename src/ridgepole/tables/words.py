@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from ridgepole.errors import printable
+
 ERROR_CELLS = (
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
     *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
@@ -24,7 +26,7 @@ def match_key(text: str) -> str:
 
 def quoted(text: str) -> str:
     """A cell as a message shows it: on one line, and short."""
-    shown = "".join(letter if letter.isprintable() else " " for letter in text[:61])
+    shown = printable(text[:61], keep="")
     return f'"{shown}"' if len(shown) <= 60 else f'"{shown[:57]}..."'
 
 

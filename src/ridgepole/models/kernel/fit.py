@@ -122,7 +122,7 @@ def _solve_and_check(problem: _Problem, halves: list[Array], job: Job) -> tuple[
 def fit_kernel(rows: Rows, job: Job) -> Fit:
     batch = rows.sample(kernel_limit(rows.layout))
     shaper, shapes = learn_shaper(batch, rows.layout)
-    weight = np.ones(len(batch)) if batch.weight is None else batch.weight / batch.weight.mean()
+    weight = batch.relative_weight()
     targets = [target_scale(batch.y, power=power) for power in _powers(batch.y)]
     y = np.column_stack([target.forward(batch.y) for target in targets])
     problem = _Problem(_features(shapes, batch.codes), len(shaper.columns), y, weight, batch.group)

@@ -47,5 +47,5 @@ class Ensemble:
 
 
 def examples(inputs: Array, y: Array, batch: Batch) -> Examples:
-    weight = np.ones(len(y)) if batch.weight is None else batch.weight / batch.weight.mean()
+    weight = batch.relative_weight()
     return Examples(inputs, y.astype(np.float32), weight.astype(np.float32))
