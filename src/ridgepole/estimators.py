@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ridgepole.analysis.coefficients import Coefficients, coefficients_of
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, missing_extra
-from ridgepole.features.matrix import Array
 from ridgepole.pipeline.plain import fit_plain
 from ridgepole.runner import Runner
 from ridgepole.settings import (

@@ -148,6 +148,13 @@ class Auto(Model):
 
 MODELS: dict[str, type[Model]] = {kind.name: kind for kind in (Auto, Linear, Ridge, Polynomial, MLP, Deep, Kernel)}
 LeastSquares = Linear | Ridge | Polynomial
+SWEEPS: dict[str, Model] = {  # the model that each implies; no penalty hides a degree's overfitting
+    "degree": Polynomial(alpha=0.0),
+    "alpha": Ridge(),
+    "rows": Ridge(),
+    "hidden": MLP(),
+    "learning-rate": MLP(),
+}
 
 
 @dataclass(frozen=True)

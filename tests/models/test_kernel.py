@@ -4,7 +4,7 @@ from samples import fit, rmse
 
 import ridgepole as rp
 from ridgepole.models.kernel.leaves import LeafSolver, route, split
-from ridgepole.models.kernel.weights import Climb
+from ridgepole.models.kernel.weights import HyperparameterSearch
 
 
 def plain_kernel(metric, features):
@@ -20,18 +20,18 @@ def plain_kernel(metric, features):
 def case():
     random = np.random.default_rng(0)
     features = np.float32(np.column_stack([random.normal(size=(60, 4)), random.integers(0, 5, 60)]))
-    climb = Climb(features, 2)
-    climb.logs += 0.5 * random.normal(size=len(climb.logs))
-    return climb, features, random.normal(size=60), random.uniform(0.5, 2, 60)
+    search = HyperparameterSearch(features, 2)
+    search.logs += 0.5 * random.normal(size=len(search.logs))
+    return search, features, random.normal(size=60), random.uniform(0.5, 2, 60)
 
 
 def test_the_likelihood_gradient_matches_finite_differences(case):
-    climb, features, y, weight = case
-    found, start = climb.gradient(features, y, weight), climb.logs
+    search, features, y, weight = case
+    found, start = search.gradient(features, y, weight), search.logs
 
     def likelihood(logs):
-        climb.logs = logs
-        metric = climb.metric()[0]
+        search.logs = logs
+        metric = search.metric()[0]
         matrix = plain_kernel(metric, features) + np.diag(metric.noise / weight)
         return -0.5 * (y @ np.linalg.solve(matrix, y) + np.linalg.slogdet(matrix)[1])
 
@@ -40,8 +40,8 @@ def test_the_likelihood_gradient_matches_finite_differences(case):
 
 
 def test_left_out_predictions_equal_refitting_without_the_group(case):
-    climb, features, y, weight = case
-    metric, group = climb.metric()[0], np.random.default_rng(1).integers(0, 35, 60)
+    search, features, y, weight = case
+    metric, group = search.metric()[0], np.random.default_rng(1).integers(0, 35, 60)
     mean, _, left_out = LeafSolver(metric)((metric.points(features), y[:, None], weight, group))
     kernel = plain_kernel(metric, features)
     for row in range(60):

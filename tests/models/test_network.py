@@ -8,7 +8,7 @@ import pytest
 from samples import fit, homes, rmse
 
 import ridgepole as rp
-from ridgepole.models.network.layers import EMBEDDING, make_shape
+from ridgepole.models.network.layers import EMBEDDING_WIDTH, make_shape
 from ridgepole.models.network.optimisers import ADAM, GD, SOAP
 from ridgepole.models.network.products import multiply, multiply_transposed
 from ridgepole.models.network.training import Examples, Plan, Trainer, initial_parameters
@@ -23,11 +23,11 @@ def matrices(shape, flat):
 def plain_forward(shape, flat, inputs):
     """Every layer's outputs."""
     knots = len(shape.series)
-    tables = flat[: shape.starts[0]].reshape(shape.embedded, EMBEDDING, knots)
+    embeddings = flat[: shape.starts[0]].reshape(shape.embedded, EMBEDDING_WIDTH, knots)
     looked_up = [
         np.interp(inputs[:, j], np.arange(knots), row @ shape.series if j < shape.smooth else row)
         for j in range(shape.embedded)
-        for row in tables[j]
+        for row in embeddings[j]
     ]
     layers = [np.column_stack([*looked_up, inputs[:, shape.embedded :]])]
     for w in matrices(shape, flat):
@@ -39,16 +39,16 @@ def plain_forward(shape, flat, inputs):
 
 def plain_gradient(shape, flat, inputs, y):
     layers, parts = plain_forward(shape, flat, inputs), []
-    delta = 2 * (layers[-1] - y[:, None]) / len(y)
+    grad = 2 * (layers[-1] - y[:, None]) / len(y)
     for below, w in zip(layers[-2::-1], matrices(shape, flat)[::-1], strict=True):
-        parts.insert(0, np.column_stack([delta.T @ below, delta.sum(axis=0)]).ravel())
-        delta = delta @ w[:, :-1] * (below > 0)
+        parts.insert(0, np.column_stack([grad.T @ below, grad.sum(axis=0)]).ravel())
+        grad = grad @ w[:, :-1] * (below > 0)
     return np.concatenate(parts)
 
 
 def example(shape, rows):
     random = np.random.default_rng(rows)
-    inputs = random.normal(size=(rows, shape.widths[0] - shape.embedded * (EMBEDDING - 1)))
+    inputs = random.normal(size=(rows, shape.widths[0] - shape.embedded * (EMBEDDING_WIDTH - 1)))
     inputs[:, : shape.embedded] = random.uniform(0, max(len(shape.series) - 1, 0), (rows, shape.embedded))
     y = np.sin(inputs[:, -1]) + inputs[:, -2]
     return Examples(*(np.float32(part) for part in (inputs, y, np.ones(rows))))
@@ -56,7 +56,7 @@ def example(shape, rows):
 
 def trained(shape, plan, data, start):
     trainer = Trainer(shape, plan, data, np.arange(len(data.y)), np.zeros(0, np.int64), start.copy(), 1)
-    list(trainer.spells())
+    list(trainer.bursts())
     return trainer
 
 
@@ -106,7 +106,7 @@ def test_soap_keeps_orthonormal_eigenbases_and_beats_adam_on_correlated_inputs()
         trained(shape, Plan(kind, 0.01, 256, 240, 10, beta2=0.95, anneal=True), data, start) for kind in (ADAM, SOAP)
     )
     assert soap.training_losses[-1] < 0.7 * adam.training_losses[-1]
-    basis = soap.memory.sides[: 2 * 16 * 16].reshape(2, 16, 16)[1]
+    basis = soap.state.sides[: 2 * 16 * 16].reshape(2, 16, 16)[1]
     np.testing.assert_allclose(basis @ basis.T, np.eye(16), atol=0.01)
 
 
@@ -151,11 +151,11 @@ def test_early_stopping_restores_the_best_weights():
 
 @pytest.mark.parametrize("loss", ["mae", "huber"])
 def test_robust_losses_shrug_off_outliers(loss):
-    table, clean = (
+    embedding, clean = (
         rp.generate("line", 400, noise=0.2, outliers=0.15),
         rp.generate("line", 200, noise=0, seed=1),
     )
-    robust, plain = (fit(rp.MLP(8, loss=kind), table, "y").evaluate(clean).rmse for kind in (loss, "mse"))
+    robust, plain = (fit(rp.MLP(8, loss=kind), embedding, "y").evaluate(clean).rmse for kind in (loss, "mse"))
     assert robust < plain / 2
 
 

@@ -48,7 +48,7 @@ def test_results_do_not_depend_on_the_cuts(model, settings, exact_rows, folder, 
     whole = fit(model, TABLE, test_size=0.2, **settings)
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    monkeypatch.setattr(limits, "PART_CELLS", 5000)
+    monkeypatch.setattr(limits, "PARTITION_CELLS", 5000)
     TABLE.write_csv(tmp_path / "t.csv")
     for source in (tmp_path / "t.csv", folder):
         assert_same(fit(model, source, test_size=0.2, **settings), whole)

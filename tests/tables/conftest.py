@@ -18,7 +18,7 @@ def save(tmp_path):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(limits, "PART_CELLS", 40)
+    monkeypatch.setattr(limits, "PARTITION_CELLS", 40)
 
 
 @pytest.fixture

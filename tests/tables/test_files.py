@@ -122,7 +122,7 @@ def test_damaged_files_give_only_our_error(save):
             table = open_table(save(bytes(data))).read()
         except RidgepoleError:
             continue
-        assert table.parts[0].original().height == table.rows
+        assert table.partitions[0].original().height == table.rows
         assert "line" in table.place(table.rows - 1)
 
 
@@ -155,7 +155,7 @@ def test_a_file_named_boston_wins(save, monkeypatch):
 
 def test_expected_names_settle_one_column(save):
     table = open_table(save("price\n1,5\n2,5\n"), expect=["price"]).read()
-    assert table.parts[0].frame()["price"].to_list() == [1.5, 2.5]
+    assert table.partitions[0].frame()["price"].to_list() == [1.5, 2.5]
     with pytest.raises(RidgepoleError, match="--decimal"):
         open_table(save("price\n1,234\n"), expect=["price"]).read()
 

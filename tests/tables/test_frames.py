@@ -41,13 +41,13 @@ def test_one_row():
 def test_array():
     source = open_table(np.array([[1.0, np.nan], [2.0, 3.0]]))
     assert (source.names, source.has_header) == (["x1", "x2"], False)
-    assert source.read().parts[0].frame().rows() == [(1.0, None), (2.0, 3.0)]
+    assert source.read().partitions[0].frame().rows() == [(1.0, None), (2.0, 3.0)]
 
 
 def test_forced_kinds():
     data = {"zip": [98178.0, np.nan], "b": [True, False], "d": [20141013, None], "e": [None, None]}
     table = open_table(data).read({"zip": "text", "b": "number", "d": "date", "e": "date"})
-    frame = table.parts[0].frame()
+    frame = table.partitions[0].frame()
     assert frame.rows() == [("98178", 1.0, datetime(2014, 10, 13), None), (None, 0.0, None, None)]
     assert frame.dtypes == [pl.String, pl.Float64, pl.Datetime("us"), pl.Datetime("us")]
 

@@ -18,13 +18,13 @@ NUMBERS = "a,b\n" + "".join(f"{i},{i}.5\n" for i in range(200))
 
 
 def whole(table):
-    return pl.concat(part.frame() for part in table.parts)
+    return pl.concat(part.frame() for part in table.partitions)
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_random_conventions_read_back(save, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(limits, "PART_CELLS", rng.choice([50, 10**6]))
+    monkeypatch.setattr(limits, "PARTITION_CELLS", rng.choice([50, 10**6]))
     group, decimal = rng.choice([("", "."), (",", "."), ("", ","), (".", ","), (" ", ","), ("'", ".")])
     dress = rng.choice(["{}", "${}", "{} kg", " {} "])
     negative = rng.choice(["-{}", "({})"])
@@ -71,7 +71,7 @@ def test_random_conventions_read_back(save, monkeypatch, seed):
 def test_the_last_row_decides_for_every_part(save, small_parts):
     lines = ["1,234\t03/04/2020\t7\t\t1.5"] * 99 + ["1,5\t03/25/2020\t007\tx\t2.5"]
     table = open_table(save("a\tb\tc\td\te\n" + "\n".join(lines))).read()
-    assert len(table.parts) > 5
+    assert len(table.partitions) > 5
     assert whole(table).unique(maintain_order=True).rows() == [
         (1.234, datetime(2020, 3, 4), "7", None, 1.5),
         (1.5, datetime(2020, 3, 25), "007", "x", 2.5),
@@ -92,7 +92,7 @@ def test_parts_tile_the_table_and_files_are_removed(save, small_parts, temporary
     source = open_table(save(NUMBERS))
     with source.read({"b": None}, Workers(2, progress=lambda stage, *_: stages.append(stage))) as table:
         assert set(stages) == {"Reading"}
-        for part in pickle.loads(pickle.dumps(table.parts)):
+        for part in pickle.loads(pickle.dumps(table.partitions)):
             rows = range(part.start, part.start + part.rows)
             assert part.frame()["b"].to_list() == [i + 0.5 for i in rows]
             assert part.original().rows() == [(str(i), f"{i}.5") for i in rows]
@@ -103,7 +103,7 @@ def test_parts_tile_the_table_and_files_are_removed(save, small_parts, temporary
 
 
 def test_a_part_outlives_its_table(save, small_parts):
-    part = open_table(save(NUMBERS)).read().parts[0]
+    part = open_table(save(NUMBERS)).read().partitions[0]
     gc.collect()
     assert part.frame().row(0) == (0, 0.5)
 
@@ -141,7 +141,7 @@ def test_cluster_needs_no_temporary_files(save, small_parts, temporary):
         workers = Workers(1, client)
         for source in sources:
             table = open_table(source).read(workers=workers)
-            frame = pl.concat(workers.map(lambda part: part.frame(), table.parts))
+            frame = pl.concat(workers.map(lambda part: part.frame(), table.partitions))
             assert frame.rows() == [(i, i + 0.5) for i in range(200)]
             assert table.place(199).endswith(("line 201", "row 200"))
             assert not list(temporary.glob("ridgepole-*"))

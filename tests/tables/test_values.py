@@ -18,7 +18,7 @@ def column(request, save):
         if request.param == "file":
             source = save("k\tv\n" + "".join(f"r{i}\t{cell}\n" for i, cell in enumerate(cells)))
         table = open_table(source, ReadOptions(**options), expect=["v"]).read({"v": kind})
-        return table.parts[0].frame()["v"].to_list()
+        return table.partitions[0].frame()["v"].to_list()
 
     return read
 
@@ -168,7 +168,7 @@ def test_forced_kinds(column):
     ],
 )
 def test_one_row_is_settled_by_columns_that_are_not_read(save, text, value):
-    assert open_table(save(text)).read({"a": None}).parts[0].frame().item() == value
+    assert open_table(save(text)).read({"a": None}).partitions[0].frame().item() == value
 
 
 def test_a_point_in_a_semicolon_file_is_in_doubt(save):

@@ -17,7 +17,7 @@ THIRD = 0.1 + 0.2  # needs 17 digits
 def predictions(path):
     source = open_table(path)
     extra = {"prediction": THIRD, "warning": pl.lit(None, pl.String)}
-    return [part.original().with_columns(**extra) for part in source.read({}).parts], source
+    return [part.original().with_columns(**extra) for part in source.read({}).partitions], source
 
 
 def test_formulas_are_defused_and_numbers_are_not(capsys):

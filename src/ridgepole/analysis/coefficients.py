@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array
 from ridgepole.features.encoder import BLANK
-from ridgepole.features.matrix import Array
 from ridgepole.models.drift import Drifting
 from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.pipeline.fitted import Pipeline

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ridgepole.analysis.probing import cells, taken, varied
+from ridgepole.arrays import Array, evenly
 from ridgepole.features.columns import Raw
-from ridgepole.features.labelled import Chunk
-from ridgepole.features.matrix import Array, evenly
+from ridgepole.features.labelled import NamedPartition
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
@@ -78,8 +78,8 @@ def comparables(pipeline: Pipeline, raw: Raw, predicted: Array, table: Matched) 
     rulers = measure(pipeline, schema.gather(sales.sample), table.workers.threads)
     places, codes = rulers.place(raw)
 
-    def nearest(chunk: Chunk) -> list[list[Comparable]]:
-        frame = sales.usable(chunk.frame())
+    def nearest(partition: NamedPartition) -> list[list[Comparable]]:
+        frame = sales.usable(partition.frame())
         pool, found = schema.gather(frame), list[list[Comparable]]()
         their_places, their_codes = rulers.place(pool)
         chosen = []
@@ -92,12 +92,12 @@ def comparables(pipeline: Pipeline, raw: Raw, predicted: Array, table: Matched) 
             chosen.append((near, np.sqrt(squares[near])))
         if not chosen:
             return [[] for _ in range(len(raw))]
-        used, original = np.unique([near for near, _ in chosen]), chunk.part.original()
-        spare = [n for n in original.columns if chunk.renames.get(n, n) not in (*schema.kinds, schema.target)]
+        used, original = np.unique([near for near, _ in chosen]), partition.source.original()
+        spare = [n for n in original.columns if partition.renames.get(n, n) not in (*schema.kinds, schema.target)]
         facts = {}
         for at, value in zip(used.tolist(), pipeline.predict(taken(pool, used)).tolist(), strict=True):
             position, price = frame[ROW][at], frame[schema.target][at]
-            others = {name: original[name][position - chunk.part.start] for name in spare}
+            others = {name: original[name][position - partition.source.start] for name in spare}
             facts[at] = position + 1, price, price - value, cells(pipeline.encoder, pool, at), others
         for own, (near, distances) in zip(predicted.tolist(), chosen, strict=True):
             pairs = zip((facts[at] for at in near.tolist()), distances.tolist(), strict=True)
@@ -105,6 +105,6 @@ def comparables(pipeline: Pipeline, raw: Raw, predicted: Array, table: Matched) 
         return found
 
     best: list[list[Comparable]] = [[] for _ in range(len(raw))]
-    for found in table.workers.map(nearest, table.chunks, "Comparing"):
+    for found in table.workers.map(nearest, table.partitions, "Comparing"):
         best = [sorted(a + b, key=lambda c: c.distance)[:COUNT] for a, b in zip(best, found, strict=True)]
     return best

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepole.analysis.probing import as_dates, is_additive, level_name, mixed, taken, varied
+from ridgepole.arrays import Array
 from ridgepole.features.columns import Raw
-from ridgepole.features.matrix import Array
 from ridgepole.pipeline.fitted import Pipeline
 
 PREDICTIONS = 5000  # for all the importances together; an additive model affords eight times as many

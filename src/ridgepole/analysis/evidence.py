@@ -13,9 +13,9 @@ from ridgepole.analysis.probing import cells, taken
 from ridgepole.analysis.ratios import ratio_study
 from ridgepole.analysis.summary import Summary
 from ridgepole.analysis.synthetic import Function
+from ridgepole.arrays import Array, evenly
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
-from ridgepole.features.matrix import Array, evenly
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.fitted import Pipeline
 

@@ -10,10 +10,10 @@ import polars as pl
 from ridgepole.analysis.comparables import Comparable, comparables
 from ridgepole.analysis.probing import cells, typical_row
 from ridgepole.analysis.shapley import contributions
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
 from ridgepole.features.encoder import Encoder
-from ridgepole.features.matrix import Array
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Annotator, Matched
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
@@ -96,9 +96,11 @@ def explain(
         return frame.filter(np.isin(frame[ROW].to_numpy() + 1, only)) if only else frame
 
     frame = pl.concat(rows.map(choose, "Reading"))
-    chunks = [c for c in rows.chunks if not only or any(0 < at - c.part.start <= c.part.rows for at in only)]
+    partitions = [
+        c for c in rows.partitions if not only or any(0 < at - c.source.start <= c.source.rows for at in only)
+    ]
     annotate = Annotator(pipeline, level, rows.threads, choose)
-    annotated = pl.concat(rows.workers.map(annotate, chunks, "Predicting"), how="vertical_relaxed")
+    annotated = pl.concat(rows.workers.map(annotate, partitions, "Predicting"), how="vertical_relaxed")
     raw, predicted = pipeline.schema.gather(frame), annotated[OUTPUTS[0]].to_numpy()
     similar = None if sales is None else comparables(pipeline, raw, predicted, sales)
     baseline, shares = contributions(pipeline, raw, rows.workers)

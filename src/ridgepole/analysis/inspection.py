@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array
 from ridgepole.features.columns import EPOCH, Raw, Schema
-from ridgepole.features.encoder import Levels, Tally, fences
-from ridgepole.features.labelled import Labelled, chunks_of
-from ridgepole.features.matrix import Array
+from ridgepole.features.encoder import ColumnStatistics, Levels, fences
+from ridgepole.features.labelled import Labelled, named_partitions
 from ridgepole.features.roles import assign_roles, name_columns
 from ridgepole.features.split import ROW
 from ridgepole.settings import Settings
@@ -59,29 +59,32 @@ class _Counter:
     schema: Schema
     fences: Array  # (2, numbers and dates)
 
-    def __call__(self, frame: pl.DataFrame) -> tuple[Tally, Array, Array]:
+    def __call__(self, frame: pl.DataFrame) -> tuple[ColumnStatistics, Array, Array]:
         raw: Raw = self.schema.gather(frame)
         outliers = ((raw.numbers < self.fences[0]) | (raw.numbers > self.fences[1])).sum(axis=0)
-        return Tally.of(raw), outliers, np.array(frame.null_count().row(0))
+        return ColumnStatistics.of(raw), outliers, np.array(frame.null_count().row(0))
 
 
 def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers: Workers) -> Inspection:
     source = open_table(table, options)
     named = name_columns(source, ROW, settings)
     with source.read(named.kinds(source), workers) as read:
-        rows = Labelled(read, chunks_of(read, {}), ROW, workers)
+        rows = Labelled(read, named_partitions(read, {}), ROW, workers)
         roles = assign_roles(source, named, rows.sample, rows.share)
         schema = roles.schema
         limits = np.array([fences(values) for values in schema.gather(rows.sample).numbers.T]).reshape(-1, 2).T
-        tally, outliers, missing = reduce(
+        statistics, outliers, missing = reduce(
             lambda a, b: tuple(map(add, a, b)), rows.map(_Counter(schema, limits), "Counting")
         )
-        head = read.parts[0].original().head(FIRST_ROWS)
+        head = read.partitions[0].original().head(FIRST_ROWS)
     gaps = dict(zip(rows.sample.columns, missing.tolist(), strict=True))
     columns = {name: Column(name, f"left out: {why}", gaps.get(name, 0)) for name, why in roles.left_out.items()}
     for j, name in enumerate((*schema.numbers, *schema.dates)):
         dated = name in schema.dates
-        ends = [None if np.isnan(end) else _day(end) if dated else float(end) for end in (tally.low[j], tally.high[j])]
+        ends = [
+            None if np.isnan(end) else _day(end) if dated else float(end)
+            for end in (statistics.low[j], statistics.high[j])
+        ]
         columns[name] = Column(
             name,
             "date" if dated else "number",
@@ -90,7 +93,7 @@ def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers:
             ends[1],
             None if dated else int(outliers[j]),
         )
-    for name, spellings in zip(schema.texts, tally.spellings, strict=True):
+    for name, spellings in zip(schema.texts, statistics.spellings, strict=True):
         columns[name] = Column(name, "category", gaps[name], levels=sum(map(bool, Levels.of(spellings).labels)))
     ordered = [columns[name] for name in source.names]
     return Inspection(

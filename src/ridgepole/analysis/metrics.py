@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array, exact_center
 from ridgepole.features.labelled import Labelled, own_copy
-from ridgepole.features.matrix import Array, exact_center
 from ridgepole.features.split import ROW, sampled
 from ridgepole.pipeline.fitted import Pipeline, marks_of
 from ridgepole.settings import LEVEL

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ridgepole.arrays import Array
 from ridgepole.features.columns import Raw, Text
 from ridgepole.features.encoder import BLANK, Encoder
-from ridgepole.features.matrix import Array
 from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.pipeline.fitted import Pipeline
 

@@ -10,8 +10,8 @@ from math import comb
 import numpy as np
 
 from ridgepole.analysis.probing import is_additive, mixed, taken, typical_row
+from ridgepole.arrays import Array
 from ridgepole.features.columns import Raw
-from ridgepole.features.matrix import Array
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.workers import Workers
 

@@ -11,9 +11,9 @@ import polars as pl
 from ridgepole.analysis.curves import Scene, has_one_feature, scene_of
 from ridgepole.analysis.synthetic import Function
 from ridgepole.analysis.trial import Request, open_dataset, run_trial
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.features.dataset import Dataset
-from ridgepole.features.matrix import Array
 from ridgepole.features.split import LATEST_SHARE
 from ridgepole.models.base import Job
 from ridgepole.pipeline.applying import matched
@@ -112,7 +112,7 @@ class Sweep:
         if not said:
             return "No value clearly underfits or overfits: each is within 10% of the best."
         at_end = len(self.steps) > 2 and best in (self.steps[0], self.steps[-1]) and best.value != 0
-        return f"The model {'; '.join(said)}." + " The best is at the end, so try beyond it." * at_end
+        return f"The model {'; '.join(said)}." + (" The best is at the end, so try beyond it." if at_end else "")
 
 
 def with_value(model: Model, over: str, value: Any) -> Model:

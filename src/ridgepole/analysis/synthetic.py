@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import Array
 from ridgepole.settings import GENERATED_ROWS, is_number, require, require_choice, require_whole
 
 Function = Callable[[Array], Array]

@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from ridgepole.analysis.metrics import Evaluation, Metric, Scored, score, score_split
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.features.dataset import Dataset, Side
 from ridgepole.features.findings import findings, listed
-from ridgepole.features.labelled import Labelled, chunks_of, target_values
-from ridgepole.features.matrix import Array
+from ridgepole.features.labelled import Labelled, named_partitions, target_values
 from ridgepole.features.roles import name_columns
 from ridgepole.features.split import Splitter
 from ridgepole.files import PathLike
@@ -100,7 +100,7 @@ def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iter
     with source.read(kinds, workers) as table:
         rows = Labelled(
             table,
-            chunks_of(table, {}, None if apart is None else apart.alias(target)),
+            named_partitions(table, {}, None if apart is None else apart.alias(target)),
             target,
             workers,
             named.weight,
@@ -139,7 +139,7 @@ def run_trial(model: Model, settings: Settings, request: Request, metrics: Mappi
         if request.test_output is not None:
             annotate = Annotator(tested, LEVEL, choose=choose or test_rows.usable)
             write_table(
-                job.workers.map(annotate, test_rows.chunks, "Writing"),
+                job.workers.map(annotate, test_rows.partitions, "Writing"),
                 request.test_output,
                 test_rows.table.source,
             )

@@ -7,8 +7,7 @@ import click
 from ridgepole.cli import options, outputs
 from ridgepole.cli.terminal import ProgressBar, check_outputs, notice, show_json
 from ridgepole.errors import UsageError
-from ridgepole.report.formats import SWEEPS
-from ridgepole.settings import MLP, MODELS, Model, Polynomial
+from ridgepole.settings import MLP, MODELS, SWEEPS, Model, Polynomial
 
 
 class _Sweep(click.Command):

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array, take
 from ridgepole.errors import RidgepoleError, suggestion
-from ridgepole.features.matrix import Array, take
 from ridgepole.tables import Kind, Source, match_key
 
 MICROSECONDS_A_DAY = 86_400_000_000
@@ -96,7 +96,7 @@ class Schema:
                 f"and the model needs {counts}."
             )
         if missing := [name for name in wanted if name not in found]:
-            shown = ", ".join(f'"{name}"' for name in missing[:8]) + ", …" * (len(missing) > 8)
+            shown = ", ".join(f'"{name}"' for name in missing[:8]) + (", …" if len(missing) > 8 else "")
             spare = [own for own in source.names if own not in found.values()]
             way = " For rows with no date yet, pass --as-of DATE." if missing[0] in self.clock else ""
             raise RidgepoleError(

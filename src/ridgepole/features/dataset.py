@@ -8,11 +8,12 @@ from operator import add
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.encoder import Encoder, Tally, learn_encoder
+from ridgepole.features.encoder import ColumnStatistics, Encoder, learn_encoder
 from ridgepole.features.labelled import Labelled, Sampler, chain
-from ridgepole.features.matrix import Array, Batch, Layout, Summary
+from ridgepole.features.matrix import Batch, Layout, Result
 from ridgepole.features.roles import Named, assign_roles
 from ridgepole.features.split import (
     ROW,
@@ -89,7 +90,7 @@ class TableRows:
     def whole(self) -> bool:
         return self.labelled.whole
 
-    def map(self, summarise: Callable[[Batch], Summary]) -> Iterator[Summary]:
+    def map(self, summarise: Callable[[Batch], Result]) -> Iterator[Result]:
         if self.whole:
             return iter([summarise(self.held)])
         return self.labelled.map(chain(self.prepare, summarise), "Fitting")
@@ -105,30 +106,33 @@ class TableRows:
 
 @dataclass(frozen=True)
 class _Census:
-    """One pass's findings: a Tally of the tested model's training rows, one of the rest, and the first bad rows."""
+    """One pass's findings: the statistics of the tested model's training rows, of the rest, and the first bad rows."""
 
-    tallies: tuple[Tally, Tally]
+    statistics: tuple[ColumnStatistics, ColumnStatistics]
     least_target: tuple[float, int]  # and its row
     least_training_target: float
     bad_weight: float = np.inf
 
     def __add__(self, other: "_Census") -> "_Census":
-        tallies = (self.tallies[0] + other.tallies[0], self.tallies[1] + other.tallies[1])
+        statistics = (self.statistics[0] + other.statistics[0], self.statistics[1] + other.statistics[1])
         least = (
             min(self.least_target, other.least_target),
             min(self.least_training_target, other.least_training_target),
         )
-        return _Census(tallies, *least, min(self.bad_weight, other.bad_weight))
+        return _Census(statistics, *least, min(self.bad_weight, other.bad_weight))
 
 
 def _census(schema: Schema, weight: str | None, splitter: Splitter, side: Side, frame: pl.DataFrame) -> _Census:
     inside = side.mask(splitter.places(frame))
     raw = schema.gather(frame)
-    tallies = Tally.of(raw if inside.all() else raw[np.flatnonzero(inside)]), Tally.of(raw[np.flatnonzero(~inside)])
+    statistics = (
+        ColumnStatistics.of(raw if inside.all() else raw[np.flatnonzero(inside)]),
+        ColumnStatistics.of(raw[np.flatnonzero(~inside)]),
+    )
     y, rows = frame[schema.target].to_numpy(), frame[ROW].to_numpy()
     bad = rows[~(frame[weight].to_numpy() > 0)] if weight else rows[:0]
     return _Census(
-        tallies,
+        statistics,
         (y.min(), rows[y.argmin()]) if len(y) else (np.inf, 0),
         y[inside].min(initial=np.inf),
         bad[0] if len(bad) else np.inf,
@@ -177,9 +181,9 @@ class Dataset:
             raise RidgepoleError(
                 f'{place(row)}: --log-target needs every target above 0, but "{self.schema.target}" is {least:g}.'
             )
-        if self.census.tallies[0].rows < 2:
+        if self.census.statistics[0].rows < 2:
             raise RidgepoleError(
-                f"Holding out test rows leaves {self.census.tallies[0].rows} of {self.labelled.count} to train on, "
+                f"Holding out test rows leaves {self.census.statistics[0].rows} of {self.labelled.count} to train on, "
                 "and training needs at least 2. Use a smaller --test-size, or 0."
             )
 
@@ -209,8 +213,8 @@ class Dataset:
                 sum(self.labelled.map(partial(_count, self.splitter, side))),
             )
         else:
-            tally = self.census.tallies[0] if side is self.train else add(*self.census.tallies)
-            encoder, count = learn_encoder(self.schema, tally, raw, settings.clip_outliers), tally.rows
+            statistics = self.census.statistics[0] if side is self.train else add(*self.census.statistics)
+            encoder, count = learn_encoder(self.schema, statistics, raw, settings.clip_outliers), statistics.rows
             prepare = Preparer(self.splitter, side, encoder, edges, self.named.weight, settings.log_target)
         held = prepare.batch(frame, places.key[inside], True, raw)
         layout = like.layout if like else prepare.encoder.layout(settings.scale, held, self.splitter.marker.time)

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ridgepole.arrays import Array, evenly, exact_center
 from ridgepole.features.columns import Raw, Schema, Text, level_key
-from ridgepole.features.matrix import Array, Batch, Layout, evenly, exact_center
+from ridgepole.features.matrix import Batch, Layout
 from ridgepole.tables import MISSING_WORDS
 
 YEAR = 365.2425
@@ -20,7 +21,7 @@ BLANK = "(missing)"
 
 
 @dataclass(frozen=True)
-class Tally:
+class ColumnStatistics:
     """What must be known of every training row, not only of a sample."""
 
     rows: int
@@ -30,7 +31,7 @@ class Tally:
     spellings: tuple[Counter[str | None], ...]
 
     @staticmethod
-    def of(raw: Raw) -> "Tally":
+    def of(raw: Raw) -> "ColumnStatistics":
         numbers, gaps = raw.numbers, np.zeros(raw.numbers.shape[1], int)
         low, high = numbers.min(axis=0, initial=np.inf), numbers.max(axis=0, initial=-np.inf)
         if len(holed := np.flatnonzero(np.isnan(low))):
@@ -43,12 +44,12 @@ class Tally:
                 if count:
                     counter[value] += count
         low[low == np.inf], high[high == -np.inf] = np.nan, np.nan
-        return Tally(len(raw), low, high, gaps, spellings)
+        return ColumnStatistics(len(raw), low, high, gaps, spellings)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         spellings = tuple(mine + theirs for mine, theirs in zip(self.spellings, other.spellings, strict=True))
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
-        return Tally(self.rows + other.rows, low, high, self.gaps + other.gaps, spellings)
+        return ColumnStatistics(self.rows + other.rows, low, high, self.gaps + other.gaps, spellings)
 
 
 @dataclass(frozen=True)
@@ -186,10 +187,10 @@ def fences(values: Array) -> tuple[float, float]:
     return (first - 1.5 * (third - first), third + 1.5 * (third - first)) if third > first else (-np.inf, np.inf)
 
 
-def learn_encoder(schema: Schema, tally: Tally, sample: Raw, clip: bool) -> Encoder:
-    low, high = np.nan_to_num(tally.low), np.nan_to_num(tally.high)
+def learn_encoder(schema: Schema, statistics: ColumnStatistics, sample: Raw, clip: bool) -> Encoder:
+    low, high = np.nan_to_num(statistics.low), np.nan_to_num(statistics.high)
     fill = np.median(sample.numbers[evenly(len(sample), 2001)], axis=0)
-    for j in np.flatnonzero(tally.gaps).tolist():
+    for j in np.flatnonzero(statistics.gaps).tolist():
         known = sample.numbers[~np.isnan(sample.numbers[:, j]), j]
         fill[j] = np.median(known) if len(known) else low[j]
     # Wide enough to change no real value, and narrow enough to keep powers finite. A constant stays constant.
@@ -206,6 +207,6 @@ def learn_encoder(schema: Schema, tally: Tally, sample: Raw, clip: bool) -> Enco
             phases = len(np.unique(np.floor(days % length / length * (12 if cycle != "week" else 7))))
             if high[j] - low[j] >= (1.5 if cycle == "year" else 4) * length and phases >= 4:
                 cycles.append((j, cycle))
-    flagged = np.flatnonzero((tally.gaps > 0) & (tally.gaps < tally.rows))
-    levels = tuple(map(Levels.of, tally.spellings))
-    return Encoder(schema, fill, floor, ceiling, tally.low, tally.high, flagged, tuple(cycles), levels)
+    flagged = np.flatnonzero((statistics.gaps > 0) & (statistics.gaps < statistics.rows))
+    levels = tuple(map(Levels.of, statistics.spellings))
+    return Encoder(schema, fill, floor, ceiling, statistics.low, statistics.high, flagged, tuple(cycles), levels)

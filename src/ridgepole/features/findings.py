@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ridgepole.arrays import Array, evenly
 from ridgepole.features.encoder import Encoder
-from ridgepole.features.matrix import Array, Batch, evenly
+from ridgepole.features.matrix import Batch
 
 
 def listed(names: list[str], most: int = 8) -> str:

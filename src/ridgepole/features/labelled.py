@@ -10,7 +10,7 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.split import ROW, sampled
-from ridgepole.tables import Part, Table, open_table
+from ridgepole.tables import Partition, Table, open_table
 from ridgepole.workers import Workers
 
 Result = TypeVar("Result")
@@ -18,26 +18,27 @@ SAMPLE_CELLS = 3_000_000
 
 
 @dataclass(frozen=True)
-class Chunk:
-    """A part under the model's own column names, with each row's position and any columns given apart."""
+class NamedPartition:
+    """A partition under the model's own column names, with each row's position and any columns given apart."""
 
-    part: Part
+    source: Partition
     renames: Mapping[str, str] = field(default_factory=dict)  # the table's name → the model's
     given: tuple[Any, ...] = ()  # Series, or literals
 
     def frame(self) -> pl.DataFrame:
-        frame = self.part.frame()
+        frame = self.source.frame()
         frame = frame.rename(dict(self.renames)) if any(a != b for a, b in self.renames.items()) else frame
-        rows = pl.Series(ROW, np.arange(self.part.start, self.part.start + self.part.rows))
+        rows = pl.Series(ROW, np.arange(self.source.start, self.source.start + self.source.rows))
         frame = pl.DataFrame([*frame.get_columns(), rows])
         return frame.with_columns(self.given) if self.given else frame
 
 
-def chunks_of(table: Table, renames: Mapping[str, str], target: pl.Series | None = None) -> list[Chunk]:
+def named_partitions(table: Table, renames: Mapping[str, str], target: pl.Series | None = None) -> list[NamedPartition]:
     if target is not None and len(target) != table.rows:
         raise RidgepoleError(f"The table has {table.rows:,} rows, but the target has {len(target):,} values.")
     return [
-        Chunk(part, renames, () if target is None else (target.slice(part.start, part.rows),)) for part in table.parts
+        NamedPartition(part, renames, () if target is None else (target.slice(part.start, part.rows),))
+        for part in table.partitions
     ]
 
 
@@ -48,7 +49,7 @@ def target_values(values: Any, name: str) -> pl.Series:
     if len(source.names) != 1:
         raise RidgepoleError(f"The target must be one column, not {len(source.names)}.")
     with source.read({source.names[0]: "number"}) as table:
-        return pl.concat([part.frame() for part in table.parts]).to_series().alias(name)
+        return pl.concat([part.frame() for part in table.partitions]).to_series().alias(name)
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,9 @@ class Labelled:
     """A table's usable rows, and a sample of them that is the whole table unless that is large."""
 
     def __init__(
-        self, table: Table, chunks: list[Chunk], target: str, workers: Workers, weight: str | None = None
+        self, table: Table, partitions: list[NamedPartition], target: str, workers: Workers, weight: str | None = None
     ) -> None:
-        self.table, self.chunks, self.target, self.workers = table, chunks, target, workers
+        self.table, self.partitions, self.target, self.workers = table, partitions, target, workers
         self.usable = Usable(target, weight)
         self.share = min(1.0, max(SAMPLE_CELLS // (len(table.kinds) + 1), 5000) / table.rows)
         self.whole = False
@@ -109,7 +110,7 @@ class Labelled:
     def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "") -> Iterator[Result]:
         if self.whole:
             return iter([run(self.sample)])
-        return self.workers.map(chain(Chunk.frame, self.usable, run), self.chunks, stage)
+        return self.workers.map(chain(NamedPartition.frame, self.usable, run), self.partitions, stage)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Summary = TypeVar("Summary")
+from ridgepole.arrays import Array, evenly, take
+
+Result = TypeVar("Result")
 
 FOLDS = 10
 
@@ -76,15 +76,15 @@ class Rows(Protocol):
     def validation(self) -> Batch | None:
         """Rows to check on, in place of the folds."""
 
-    def map(self, summarise: Callable[[Batch], Summary]) -> Iterator[Summary]:
-        """One summary for each batch, in order."""
+    def map(self, summarise: Callable[[Batch], Result]) -> Iterator[Result]:
+        """One result for each batch, in order."""
 
     def sample(self, limit: int) -> Batch:
         """Every row if there are at most `limit`, or else about that many, however the table was cut."""
 
 
 @dataclass(frozen=True)
-class HeldRows:
+class InMemoryRows:
     """Rows that are already one Batch in memory."""
 
     batch: Batch
@@ -96,33 +96,8 @@ class HeldRows:
     def count(self) -> int:
         return len(self.batch)
 
-    def map(self, summarise: Callable[[Batch], Summary]) -> Iterator[Summary]:
+    def map(self, summarise: Callable[[Batch], Result]) -> Iterator[Result]:
         yield summarise(self.batch)
 
     def sample(self, limit: int) -> Batch:
         return self.batch[evenly(self.count, limit)]
-
-
-def take(values: Array, rows: Any) -> Array:
-    """values[rows], quickly, keeping the order in memory: a table's is by column, and a user's array's by row."""
-    if not isinstance(rows, np.ndarray) or rows.dtype == bool or not values.flags.forc:
-        return values[rows]
-    return values.take(rows, axis=0) if values.flags.c_contiguous else values.T.take(rows, axis=1).T
-
-
-def by_column(values: Array) -> bool:
-    return values.strides[0] < values.strides[1]
-
-
-def evenly(count: int, limit: int) -> Any:
-    """An index that takes at most `limit` of `count` rows, from all over and with no period to alias."""
-    if count <= limit:
-        return slice(None)
-    step = count / limit
-    at = np.arange(limit)
-    return (np.ceil(at * step) + (at * 0.6180339887498949 % 1) * int(step)).astype(np.int64)
-
-
-def exact_center(numbers: Array) -> Array:
-    """Column means that return a constant column's value to the last bit."""
-    return numbers[0] + (numbers - numbers[0]).mean(axis=0)

@@ -45,7 +45,9 @@ class Named:
         """What to read, and as what."""
         needed = (self.group, self.weight, *self.time)
         kinds: dict[str, Kind | None] = {n: None for n in source.names if n not in self.drop or n in needed}
-        kinds.update(dict.fromkeys((*self.categorical, *[self.group] * (self.group not in (None, *self.time))), "text"))  # type: ignore[arg-type]
+        kinds.update(dict.fromkeys(self.categorical, "text"))
+        if self.group and self.group not in self.time:
+            kinds[self.group] = "text"
         kinds.update({name: "number" for name in (*self.numeric, self.weight, self.target) if name in kinds})
         return kinds
 
@@ -58,13 +60,15 @@ class Roles:
     coded: tuple[str, ...]  # whole numbers taken as categories, because of their names
 
     def notes(self) -> list[str]:
-        by_reason = {
-            why: [name for name in self.left_out if self.left_out[name] == why] for why in self.left_out.values()
-        }
-        notes = ["Left out: " + "; ".join(f"{listed(names)} ({why})" for why, names in by_reason.items()) + "."] * bool(
-            by_reason
-        )
-        return notes + [f"Named as codes, so taken as categories: {listed(list(self.coded))}."] * bool(self.coded)
+        by_reason: dict[str, list[str]] = {}
+        for name, why in self.left_out.items():
+            by_reason.setdefault(why, []).append(name)
+        notes = []
+        if by_reason:
+            notes.append("Left out: " + "; ".join(f"{listed(names)} ({why})" for why, names in by_reason.items()) + ".")
+        if self.coded:
+            notes.append(f"Named as codes, so taken as categories: {listed(list(self.coded))}.")
+        return notes
 
     @property
     def identifiers(self) -> list[str]:
@@ -112,7 +116,8 @@ def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: floa
         role = kind if stated or kind == "date" else _role(source, sample, name, kind, share)
         if role in used:
             used[role].append(name)
-            coded += [name] * (role != kind)
+            if role != kind:
+                coded.append(name)
         else:
             left_out[name] = role
     time = order_of_time(sample, named.time)

@@ -6,26 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array, scramble
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import FOLDS, Array
+from ridgepole.features.matrix import FOLDS
 from ridgepole.features.roles import Roles, order_of_time
 
 ROW = "\0row"  # the column that carries each row's position in its table
 LATEST_SHARE = 0.2  # of the training rows, which validate under a time split
 MOST_TWINS = 50  # an identifier on more rows than this, and on 2% of them, is a placeholder
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if number}
-
-
-def scramble(values: Array, seed: int) -> Array:
-    """Whole numbers → uniform values in [0, 1), by the SplitMix64 finaliser."""
-    z = values.astype(np.uint64)
-    z += np.uint64((seed * 0xD1342543DE82EF95 + 1) % 2**64)
-    for factor, shift in ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27)):
-        z *= np.uint64(factor)
-        z ^= z >> np.uint64(shift)
-    z *= np.uint64(0x94D049BB133111EB)
-    z >>= np.uint64(11)
-    return z.view(np.int64) * 2.0**-53
 
 
 def sampled(rows: Array, share: float) -> Array:

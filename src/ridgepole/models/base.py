@@ -8,12 +8,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch, Layout, Rows
+from ridgepole.arrays import Array, slices
+from ridgepole.features.matrix import Batch, Layout, Rows
 from ridgepole.interrupts import Stop
 from ridgepole.workers import Workers
 
 SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
-CHECK_ROWS = 20_000  # enough held-out rows to blend members and calibrate ranges
+SLICE_ROWS = 2048  # stay in the cache, and are enough to hide the cost of a call
+VALIDATION_ROWS = 20_000  # enough held-out rows to blend members and calibrate ranges
 
 
 class Predictor(Protocol):
@@ -75,8 +77,8 @@ def shaped(array: Any, dtype: str, *shape: int | None) -> bool:
     )
 
 
-def in_shards(predict: Callable[[Batch], Array], batch: Batch, threads: int, height: int = 2048) -> Array:
-    if len(batch) <= height:
-        return predict(batch)
-    shards = [batch[start : start + height] for start in range(0, len(batch), height)]
-    return np.concatenate(list(Workers(threads).map(predict, shards)))
+def in_slices(run: Callable[[Any], Array], rows: Any, threads: int, size: int = SLICE_ROWS) -> Array:
+    """`run` on each slice of the rows, on parallel threads, joined along the last axis."""
+    if len(rows) <= size:
+        return run(rows)
+    return np.concatenate(list(Workers(threads).map(lambda some: run(rows[some]), slices(len(rows), size))), axis=-1)

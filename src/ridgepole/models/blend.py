@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch, HeldRows, Layout, Rows, evenly
+from ridgepole.arrays import Array, evenly
+from ridgepole.features.matrix import Batch, InMemoryRows, Layout, Rows
 from ridgepole.models.base import Fit, Job, Predictor, kernel_limit, sample_limit, shaped
 from ridgepole.models.drift import with_drift
 from ridgepole.models.least_squares.fit import fit_least_squares
@@ -42,7 +43,7 @@ def fit_auto(rows: Rows, job: Job, shares: dict[str, float] | None = None, ridge
 
     batch = rows.sample(sample_limit(rows.layout))
     some = evenly(len(batch), min(KERNEL_ROWS, kernel_limit(rows.layout)))
-    everything = HeldRows(batch, rows.layout, rows.validation)
+    everything = InMemoryRows(batch, rows.layout, rows.validation)
     checked = batch[some] if rows.validation is None else rows.validation
     inner = replace(job, keep=None)
     fits = {"ridge": ridge(rows, inner) if ridge else fit_least_squares(Ridge(), rows, inner, checked)}

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch, HeldRows, Layout, Rows
-from ridgepole.models.base import CHECK_ROWS, Fit, Job, Predictor, shaped
+from ridgepole.arrays import Array
+from ridgepole.features.matrix import Batch, InMemoryRows, Layout, Rows
+from ridgepole.models.base import VALIDATION_ROWS, Fit, Job, Predictor, shaped
 from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.settings import Ridge
 
@@ -53,11 +54,11 @@ class Drifting:
 def with_drift(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     if not rows.layout.trends:
         return fit(rows, job)
-    sample, columns = rows.sample(CHECK_ROWS), np.array(rows.layout.trends)
+    sample, columns = rows.sample(VALIDATION_ROWS), np.array(rows.layout.trends)
     relative = bool(sample.y.min() > 0)
     y = np.log(sample.y) if relative else sample.y
     layout = replace(rows.layout, scale="standard", target_center=float(y[0]))
-    line = fit_least_squares(Ridge(), HeldRows(replace(sample, y=y), layout), replace(job, lean=True))
+    line = fit_least_squares(Ridge(), InMemoryRows(replace(sample, y=y), layout), replace(job, lean=True))
     times = sample.numbers[:, columns]
     drift = Drift(columns, times.max(axis=0), np.ptp(times, axis=0), line.details["weights"][1 + columns], relative)
     validation = rows.validation

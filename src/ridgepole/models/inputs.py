@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch, Layout, evenly
+from ridgepole.arrays import Array, evenly
+from ridgepole.features.matrix import Batch, Layout
 from ridgepole.models.base import shaped
 from ridgepole.models.compiled import compiled
 from ridgepole.models.levels import LevelValues, level_values

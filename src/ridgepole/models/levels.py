@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgepole.features.matrix import FOLDS, Array, Batch, HeldRows, Layout
+from ridgepole.arrays import Array
+from ridgepole.features.matrix import FOLDS, Batch, InMemoryRows, Layout
 from ridgepole.models.base import Job, shaped
 from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.settings import Ridge
@@ -77,7 +78,9 @@ def _residual(batch: Batch, numbers: Array, layout: Layout, categories: list[int
     zero = np.zeros(numbers.shape[1])
     plain = Layout("none", zero, zero, zero, levels=tuple(layout.levels[c] for c in categories))
     batch = replace(batch, numbers=numbers, codes=batch.codes[:, categories])
-    fit = fit_least_squares(Ridge(alpha=max(3.0, len(zero) ** 2 / len(batch))), HeldRows(batch, plain), Job(lean=True))
+    fit = fit_least_squares(
+        Ridge(alpha=max(3.0, len(zero) ** 2 / len(batch))), InMemoryRows(batch, plain), Job(lean=True)
+    )
     return batch.y - fit.predictor.predict(batch)
 
 

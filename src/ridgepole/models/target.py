@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, exact_center
+from ridgepole.arrays import Array, exact_center
 
 SKEWED = 0.8
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Schema
-from ridgepole.features.labelled import Chunk, Labelled, chain, chunks_of, target_values
+from ridgepole.features.labelled import Labelled, NamedPartition, chain, named_partitions, target_values
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
 from ridgepole.tables import Kind, ReadOptions, Table, open_table
@@ -21,23 +21,23 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Matched:
-    """A table whose chunks give frames under the model's own column names."""
+    """A table whose partitions give frames under the model's own column names."""
 
     table: Table
-    chunks: list[Chunk]
+    partitions: list[NamedPartition]
     workers: Workers
     by: str | None = None  # the frames' name for the column to group by
 
     @property
     def threads(self) -> int:
-        """What is left for the model when the chunks are too few to fill the threads."""
-        return self.workers.threads if len(self.chunks) == 1 else 1
+        """What is left for the model when the partitions are too few to fill the threads."""
+        return self.workers.threads if len(self.partitions) == 1 else 1
 
     def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "Predicting") -> Iterator[Result]:
-        return self.workers.map(chain(Chunk.frame, run), self.chunks, stage)
+        return self.workers.map(chain(NamedPartition.frame, run), self.partitions, stage)
 
     def labelled(self, target: str) -> Labelled:
-        rows = Labelled(self.table, self.chunks, target, self.workers)
+        rows = Labelled(self.table, self.partitions, target, self.workers)
         if not rows.count:
             raise RidgepoleError(f'{self.table.source.name} has no row with a value of "{target}".')
         return rows
@@ -61,8 +61,9 @@ def matched(
     apart = None if target is None or isinstance(target, str) else target_values(target, schema.target)
     supplied = schema.at(as_of) if as_of else {}
     wanted = [name for name in schema.kinds if name not in supplied]
-    wanted += [schema.target] * (scored and target is None)
-    source = open_table(table, options, expect=[*wanted, *[schema.target] * (not scored)])
+    if scored and target is None:
+        wanted.append(schema.target)
+    source = open_table(table, options, expect=wanted if scored else [*wanted, schema.target])
     own = schema.locate(source, wanted)
     if isinstance(target, str):
         own[schema.target] = source.require(target)
@@ -74,24 +75,26 @@ def matched(
         by = renames.get(by, by)
     with source.read(kinds, workers) as read:
         literals = tuple(pl.lit(value).alias(name) for name, value in supplied.items())
-        chunks = [Chunk(c.part, c.renames, c.given + literals) for c in chunks_of(read, renames, apart)]
-        yield Matched(read, chunks, workers, by)
+        partitions = [
+            NamedPartition(c.source, c.renames, c.given + literals) for c in named_partitions(read, renames, apart)
+        ]
+        yield Matched(read, partitions, workers, by)
 
 
 @dataclass(frozen=True)
 class Annotator:
-    """A chunk → its rows as the table holds them, with the pipeline's outputs beside them."""
+    """A partition → its rows as the table holds them, with the pipeline's outputs beside them."""
 
     pipeline: Pipeline
     level: float
     threads: int = 1
     choose: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # keeps only some rows
 
-    def __call__(self, chunk: Chunk) -> pl.DataFrame:
-        frame, original = chunk.frame(), chunk.part.original()
+    def __call__(self, partition: NamedPartition) -> pl.DataFrame:
+        frame, original = partition.frame(), partition.source.original()
         if self.choose:
             frame = self.choose(frame)
-            original = original[frame[ROW] - chunk.part.start]
+            original = original[frame[ROW] - partition.source.start]
         # A column of the input is never overwritten: one that has an output's name steps aside.
         for name in OUTPUTS:
             aside = name

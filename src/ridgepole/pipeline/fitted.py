@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array, scramble
 from ridgepole.features.columns import Raw, Schema
 from ridgepole.features.encoder import Encoder
-from ridgepole.features.matrix import Array, Batch, Layout
-from ridgepole.features.split import scramble
+from ridgepole.features.matrix import Batch, Layout
 from ridgepole.models.base import Predictor
 from ridgepole.pipeline.ranges import Ranges
 from ridgepole.workers import Workers

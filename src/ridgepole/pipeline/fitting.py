@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import evenly, exact_center
 from ridgepole.features.dataset import Dataset, Side, TableRows
-from ridgepole.features.matrix import Batch, evenly, exact_center
+from ridgepole.features.matrix import Batch
 from ridgepole.features.split import LATEST_SHARE
 from ridgepole.models import fit_model
-from ridgepole.models.base import CHECK_ROWS, Fit, Job
+from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
 from ridgepole.pipeline.fitted import Pipeline, marks_of
 from ridgepole.pipeline.ranges import calibrate
 from ridgepole.settings import MLP, Model
@@ -43,7 +44,7 @@ def fit_pipeline(
     if earlier is None or earlier.count < 2:
         return finish(fit_model(model, rows, job))
     # Choose and calibrate on the latest rows, as the future will test; then learn from them too.
-    latest = data.rows(Side(early.cuts, held=True), like=rows).sample(CHECK_ROWS)
+    latest = data.rows(Side(early.cuts, held=True), like=rows).sample(VALIDATION_ROWS)
     trial = fit_model(model, replace(earlier, validation=latest), job.share(0.45))
     if job.stop.asked:
         return finish(trial, crossed=False)
@@ -76,7 +77,7 @@ def _assemble(model: Model, data: Dataset, rows: TableRows, fit: Fit, crossed: b
     known = np.zeros(0, int) if fit.held_out is None else np.flatnonzero(np.isfinite(fit.held_out))
     if logged:
         # exp of a mean logarithm is too low. One factor makes the predictions add up to the prices.
-        batch = rows.sample(CHECK_ROWS) if len(known) < 100 else fit.checked[known]  # type: ignore[index]
+        batch = rows.sample(VALIDATION_ROWS) if len(known) < 100 else fit.checked[known]  # type: ignore[index]
         logs = fit.predictor.predict(batch) if len(known) < 100 else fit.held_out[known]  # type: ignore[index]
         logs, weight = np.clip(logs, batch.y.min(), batch.y.max()), batch.weight
         pipeline = replace(

@@ -5,11 +5,12 @@ from functools import cache
 
 import numpy as np
 
+from ridgepole.arrays import Array, evenly, exact_center, scramble
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Schema
 from ridgepole.features.encoder import Encoder
-from ridgepole.features.matrix import Array, Batch, HeldRows, Layout, evenly, exact_center
-from ridgepole.features.split import fold_edges, scramble
+from ridgepole.features.matrix import Batch, InMemoryRows, Layout
+from ridgepole.features.split import fold_edges
 from ridgepole.models import fit_model
 from ridgepole.models.base import Job
 from ridgepole.pipeline.fitted import Pipeline
@@ -35,7 +36,7 @@ def fit_plain(
         center, ordered = exact_center(sample), np.sort(sample, axis=0)
         low, high = (numbers.min(axis=0), numbers.max(axis=0)) if settings.scale == "minmax" else ordered[[0, -1]]
         layout = Layout(settings.scale, center, low.astype(float), high.astype(float), float(exact_center(y[some])))
-        rows = HeldRows(Batch(numbers, np.zeros((len(y), 0), np.int32), y, weight, fold), layout)  # type: ignore[arg-type]
+        rows = InMemoryRows(Batch(numbers, np.zeros((len(y), 0), np.int32), y, weight, fold), layout)  # type: ignore[arg-type]
         try:
             with one_blas_thread() if choosing or numbers.size > 20_000 else nullcontext():
                 fit = fit_model(model, rows, Job(Workers(settings.threads or core_count()), lean=True))

@@ -10,8 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from ridgepole.arrays import Array, evenly
 from ridgepole.features.encoder import Levels
-from ridgepole.features.matrix import Array, Batch, evenly
+from ridgepole.features.matrix import Batch
 
 MOST_ROWS = 10_000
 FEWEST_FOR_SIZES = 40

@@ -10,7 +10,7 @@ from ridgepole.analysis.effects import Effect
 from ridgepole.analysis.evidence import Points
 from ridgepole.analysis.ratios import ACCEPTED
 from ridgepole.analysis.sweeping import Sweep
-from ridgepole.features.matrix import Array, evenly
+from ridgepole.arrays import Array, evenly
 from ridgepole.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, label, log_ticks, ticks
 from ridgepole.report.text import number
 
@@ -164,7 +164,7 @@ def sweep(axes: Axes, found: Sweep) -> None:
         axes.plot(places, values, style, color=SIDE_COLOURS[side], linewidth=1.5, markersize=4.5, label=name)
     best = found.steps.index(found.best_step)
     axes.axvspan(best - 0.2, best + 0.2, color=PALE, alpha=0.6, linewidth=0, label="best by validation")
-    names = [step.label + "\nfailed" * bool(step.failure) for step in found.steps]
+    names = [f"{step.label}\nfailed" if step.failure else step.label for step in found.steps]
     every = -(-sum(len(step.label) + 2 for step in found.steps) // 80)
     axes.set_xticks(places[::every], names[::every])
     _error_axis(axes, errors)

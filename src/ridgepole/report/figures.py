@@ -62,8 +62,10 @@ def _importance(evidence: Evidence) -> Figure:
     moves = dict(list(evidence.importances.items())[:MOST_BARS])
     figure, (axes,) = panels(1, 1, 6.4, 0.8 + 0.24 * len(moves))
     drawing.importance(axes, moves, evidence.pipeline.schema.target)
-    rest = f": the first {len(moves)} of {len(evidence.importances):,}"
-    axes.set_title("Which columns matter" + rest * (len(evidence.importances) > len(moves)))
+    rest = (
+        f": the first {len(moves)} of {len(evidence.importances):,}" if len(evidence.importances) > len(moves) else ""
+    )
+    axes.set_title(f"Which columns matter{rest}")
     return figure
 
 
@@ -86,7 +88,8 @@ def box_figure(clippings: list[Clipping], columns: int) -> Figure:
     figure, grid = panels(len(clippings), 3 if len(clippings) <= 18 else 4, 3.1, 1.2)
     for found, axes in zip(clippings, grid, strict=True):
         drawing.boxes(axes, found)
-        axes.set_title(label(found.column, 18) + f"  ({found.share:.1%} clipped)" * (found.share > 0), fontsize=9)
+        clipped = f"  ({found.share:.1%} clipped)" if found.share else ""
+        axes.set_title(label(found.column, 18) + clipped, fontsize=9)
     if columns > MOST_BOXES:
         figure.suptitle(f"The first {MOST_BOXES} of {columns:,} numeric columns", x=0.01, ha="left")
     return figure

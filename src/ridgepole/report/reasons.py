@@ -25,7 +25,7 @@ def ratio_cells(study: RatioStudy) -> list[tuple[str, bool | None]]:
     cells = []
     for key, (_, form, _) in RATIO_FIGURES.items():
         value = getattr(study, key)
-        text = "n/a" if value is None else format(value, form) + "%" * (key == "median_percent_error")
+        text = "n/a" if value is None else format(value, form) + ("%" if key == "median_percent_error" else "")
         cells.append((text, study.accepted(key) if key in ACCEPTED else None))
     return cells
 
@@ -54,7 +54,7 @@ def ratio_text(study: RatioStudy) -> str:
     whole, split = grid([head, *(row[:4] for row in ratio_rows(study))]), []
     if groups := largest_groups(study, MOST_GROUPS):
         rows = [
-            [short(name, 28), group.rows, *(text + "*" * (ok is False) for text, ok in ratio_cells(group))]
+            [short(name, 28), group.rows, *(f"{text}*" if ok is False else text for text, ok in ratio_cells(group))]
             for name, group in groups.items()
         ]
         split = grid([[study.by, "rows", *(name for name, _, _ in RATIO_FIGURES.values())], *rows])
@@ -70,7 +70,7 @@ def sweep_text(sweep: Sweep) -> str:
         [
             step.label,
             *("failed" if step.failure else getattr(step, side) for side in sweep.sides),
-            "best" * (step is sweep.best_step),
+            "best" if step is sweep.best_step else "",
         ]
         for step in sweep.steps
     ]
@@ -116,7 +116,7 @@ def _explained(row: dict[str, Any], typical: dict[str, Any], level: float) -> st
     if rest := shares[len(shown) :]:
         lines.append([f"{len(rest)} other columns", "", "", format(sum(v for _, v in rest), "+" + form)])
     lines.append(["Prediction", "", "", format(row["prediction"], form)])
-    warning = [f"Warning: {row['warning']}."] * bool(row["warning"])
+    warning = [f"Warning: {row['warning']}."] if row["warning"] else []
     return paragraphs([head, *warning, *("  " + line for line in grid(lines))], _sales(row, form))
 
 

@@ -78,7 +78,7 @@ def _verdict(name: str, errors: Evaluation) -> list[str]:
     )
     if errors.coverage is not None:
         said.append(f"The {100 * errors.level:g}% ranges held {errors.coverage:.0%} of the rows.")
-    return [" ".join(said)] * bool(said)
+    return [" ".join(said)] if said else []
 
 
 def evaluation_text(errors: Evaluation) -> str:
@@ -128,7 +128,9 @@ def _coefficients(summary: Summary, most: int) -> list[str]:
         "upper": "to",
     }
     lines = grid([[titles.get(name, name) for name in table.columns], *table.head(most).rows()])
-    return lines + [f"… and {table.height - most:,} more terms: --json gives them all."] * (table.height > most)
+    if table.height > most:
+        lines.append(f"… and {table.height - most:,} more terms: --json gives them all.")
+    return lines
 
 
 def summary_text(summary: Summary) -> str:
@@ -201,7 +203,7 @@ def inspection_text(found: Inspection) -> str:
         for n in range(1, min(len(cells[0]), 40) + 1)
         if n == 1 or max(map(_width, grid(row[:n] for row in cells))) <= WIDTH
     )
-    first = grid([*row[:shown], *["…"] * (shown < len(row))] for row in cells)
+    first = grid([*row[:shown], "…"] if shown < len(row) else row for row in cells)
     return paragraphs(
         [f"{found.name}: {found.rows:,} rows and {len(found.columns):,} columns ({found.format})."],
         first,

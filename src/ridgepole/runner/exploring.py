@@ -10,9 +10,9 @@ from ridgepole.analysis.synthetic import Function
 from ridgepole.analysis.trial import Request
 from ridgepole.errors import UsageError
 from ridgepole.forked import fork_safe
-from ridgepole.report.formats import SWEEPS
 from ridgepole.runner.arguments import keywords
 from ridgepole.settings import (
+    SWEEPS,
     Model,
     Settings,
     require,

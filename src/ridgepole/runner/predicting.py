@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from ridgepole.analysis.explanation import Explanation, explain
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
 from ridgepole.features.labelled import chain
-from ridgepole.features.matrix import Array
 from ridgepole.features.quick import quick_rows
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
@@ -106,7 +106,7 @@ class Predicting:
             return explain(self.pipeline, found, level, sales, only)
 
     def _annotated(self, rows: Matched, level: float) -> Iterator[pl.DataFrame]:
-        return rows.workers.map(Annotator(self.pipeline, level, rows.threads), rows.chunks, "Predicting")
+        return rows.workers.map(Annotator(self.pipeline, level, rows.threads), rows.partitions, "Predicting")
 
     def _over_rows(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
         schema = self.pipeline.schema

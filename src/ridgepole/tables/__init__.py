@@ -1,17 +1,17 @@
-"""A file or a frame becomes typed columns, in parts; and tables are written."""
+"""A file or a frame becomes typed columns, in partitions; and tables are written."""
 
 from ridgepole.tables.dates import parse_date
 from ridgepole.tables.opening import open_table, read_table
 from ridgepole.tables.options import Kind, ReadOptions
 from ridgepole.tables.source import Source
-from ridgepole.tables.table import Part, Table
+from ridgepole.tables.table import Partition, Table
 from ridgepole.tables.words import MISSING_WORDS, match_key
 from ridgepole.tables.writing import write_table
 
 __all__ = [
     "MISSING_WORDS",
     "Kind",
-    "Part",
+    "Partition",
     "ReadOptions",
     "Source",
     "Table",

@@ -50,8 +50,9 @@ def spell_date(text: str, bare_numbers: bool = False) -> str | None:
     if found["time"]:
         clock = ("%H%M%S", "%H:%M", "%H:%M:%S")[found["time"].count(":")]
         pattern += found["gap"] + (clock.replace("%H", "%I") if found["half"] else clock)
-        pattern += "%.f" * bool(found["fraction"]) + (found["half"] or "")[:-2] + "%p" * bool(found["half"])
-        pattern += found["zone"] + "%#z" * bool(found["offset"])
+        pattern += "%.f" if found["fraction"] else ""
+        pattern += found["half"][:-2] + "%p" if found["half"] else ""
+        pattern += found["zone"] + ("%#z" if found["offset"] else "")
     return pattern
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from ridgepole.tables.layout import FOOTNOTE, HEAD_ROWS, Layout, Row, filled, shown, sort_of, typed_columns
+from ridgepole.tables.layout import FOOTNOTE, HEAD_ROWS, FileLayout, Row, filled, shown, sort_of, typed_columns
 from ridgepole.tables.numbers import spell_number
 from ridgepole.tables.shapes import plain_form
 from ridgepole.tables.words import match_key
@@ -16,7 +16,7 @@ _STATISTIC = r"average|avg|mean|median|count|min(imum)?|max(imum)?|mittelwert|mo
 _TOTAL = re.compile(rf"(?:(?P<sum>{_SUM})|{_STATISTIC}) ?(\(.*\))?:?")
 
 
-def find_footer(rows: Sequence[Row], layout: Layout) -> tuple[int, list[str]]:
+def find_footer(rows: Sequence[Row], layout: FileLayout) -> tuple[int, list[str]]:
     """How many of the last data `rows` are blank, totals or footnotes, and notes on them."""
     end = len(rows)
     notes: list[str] = []
@@ -31,7 +31,7 @@ def find_footer(rows: Sequence[Row], layout: Layout) -> tuple[int, list[str]]:
     return len(rows) - end, notes
 
 
-def _footer_role(row: Row, above: Sequence[Row], layout: Layout) -> str | None:
+def _footer_role(row: Row, above: Sequence[Row], layout: FileLayout) -> str | None:
     sorts = "".join(map(sort_of, row))
     cells = filled(row)
     column = len(sorts) - len(sorts.lstrip())
@@ -54,9 +54,9 @@ def _footer_role(row: Row, above: Sequence[Row], layout: Layout) -> str | None:
     if total and sorts.count("w") == 1 and label not in map(match_key, kin):
         # In a long table `above` is only the end, so a total can only be seen to exceed its sum.
         adds_up = (
-            math.isclose(value, part if total["sum"] else part / rows, rel_tol=1e-3)
-            or (total["sum"] and rows > 50 and value > part > 0)
-            for value, part, rows in _column_sums(row, above, layout)
+            math.isclose(value, partition if total["sum"] else partition / rows, rel_tol=1e-3)
+            or (total["sum"] and rows > 50 and value > partition > 0)
+            for value, partition, rows in _column_sums(row, above, layout)
         )
         if foreign or not filled(above[-1]) or any(adds_up):
             return "a row of totals"
@@ -68,7 +68,7 @@ def _footer_role(row: Row, above: Sequence[Row], layout: Layout) -> str | None:
     return None
 
 
-def _column_sums(row: Row, above: Sequence[Row], layout: Layout) -> Iterator[tuple[float, float, int]]:
+def _column_sums(row: Row, above: Sequence[Row], layout: FileLayout) -> Iterator[tuple[float, float, int]]:
     """For each number in `row`: itself, and the sum and count of the numbers above it."""
     body = [other for other in above if len(other) == layout.width and filled(other)]
     body = [other for other in body if not _TOTAL.fullmatch(match_key(filled(other)[0]))]

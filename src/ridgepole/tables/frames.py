@@ -18,7 +18,7 @@ from ridgepole.tables.dates import DATETIME, parse_date
 from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import EXACT_INTEGERS
-from ridgepole.tables.table import Cells, Piece, Scratch
+from ridgepole.tables.table import Cells, Scratch, UntypedPartition
 from ridgepole.tables.words import clean_names, counted, positional_names, quoted
 
 NAME = "The table"
@@ -26,7 +26,7 @@ _CATEGORY_TYPES = ("category", "Categorical", "Enum")  # pandas' and Polars'
 
 
 @dataclass(frozen=True)
-class FramePiece:
+class FramePartition:
     frame: pl.DataFrame
     label: str
     numbers: Sequence[int]  # of the rows, as the user counts them
@@ -39,11 +39,11 @@ class FramePiece:
         return f"{self.label}row {self.numbers[row]}"
 
 
-def cut_frame(frame: pl.DataFrame, label: str, numbers: Sequence[int]) -> list[Piece]:
-    step = limits.part_rows(frame.width)
+def cut_frame(frame: pl.DataFrame, label: str, numbers: Sequence[int]) -> list[UntypedPartition]:
+    step = limits.partition_rows(frame.width)
     if frame.height <= step:
-        return [FramePiece(frame, label, numbers)]
-    return [FramePiece(frame.slice(at, step), label, numbers[at : at + step]) for at in range(0, len(frame), step)]
+        return [FramePartition(frame, label, numbers)]
+    return [FramePartition(frame.slice(at, step), label, numbers[at : at + step]) for at in range(0, len(frame), step)]
 
 
 def open_frame(data: Any, options: ReadOptions) -> Source:
@@ -66,7 +66,7 @@ def open_frame(data: Any, options: ReadOptions) -> Source:
             )
     frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
 
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
+    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
         return cut_frame(frame, "", range(1, frame.height + 1)), []
 
     shape = "an array" if written is None else "a frame"
@@ -111,7 +111,7 @@ def _columns(data: Any) -> tuple[Sequence[Any] | None, list[pl.Series]]:
         return array.dtype.names, [to_series(array[name]) for name in array.dtype.names]
     if array.ndim != 2:
         got = f"an array of shape {array.shape}" if array.ndim else type(data).__name__
-        way = " Use reshape(-1, 1) for one column, or reshape(1, -1) for one row." * (array.ndim == 1)
+        way = " Use reshape(-1, 1) for one column, or reshape(1, -1) for one row." if array.ndim == 1 else ""
         raise RidgepoleError(f"A table is a path, a frame, a dict of columns or a 2-D array, not {got}.{way}")
     limits.check_columns(NAME, array.shape[1])
     array = np.asarray(array) if isinstance(array, np.matrix) else array
@@ -198,7 +198,7 @@ def _parquet_errors(name: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class ParquetPiece:
+class ParquetPartition:
     name: str
     file: Path | bytes
     names: list[str]
@@ -226,8 +226,8 @@ def open_parquet(name: str, file: Path | bytes, options: ReadOptions) -> Source:
         rows = _scan(file).select(pl.len()).collect().item()
     names, unnamed, notes = clean_names(["" if n.startswith("__index_level_") else n for n in written])
 
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
-        step = limits.part_rows(len(names))
-        return [ParquetPiece(name, file, names, start, step) for start in range(0, rows, step)], []
+    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
+        step = limits.partition_rows(len(names))
+        return [ParquetPartition(name, file, names, start, step) for start in range(0, rows, step)], []
 
     return Source(name, None, names, "Parquet", cut, options, unnamed, True, notes)

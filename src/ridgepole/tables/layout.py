@@ -26,7 +26,7 @@ FOOTNOTE = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """`first` is the index of the first data row. Each has `width` cells, of which `kept` are the columns."""
 
     first: int
@@ -160,7 +160,7 @@ class _Head:
         return None
 
 
-def find_layout(rows: Sequence[Row], name: str, stated: bool | None, expect: Sequence[str]) -> Layout:
+def find_layout(rows: Sequence[Row], name: str, stated: bool | None, expect: Sequence[str]) -> FileLayout:
     """The layout of a table that begins with `rows`. `stated` is the user's word on a header."""
     head = _Head(rows, name)
     at = None if stated is False else head.find_header(stated, expect)
@@ -191,9 +191,9 @@ def find_layout(rows: Sequence[Row], name: str, stated: bool | None, expect: Seq
     if len(kept) < width:
         notes.append(f"Skipped {counted(width - len(kept), 'empty column')}.")
     if header is None:
-        return Layout(first, width, kept, None, positional_names(len(kept)), set(), notes)
+        return FileLayout(first, width, kept, None, positional_names(len(kept)), set(), notes)
     names, unnamed, renamed = clean_names([header[column] for column in kept])
-    return Layout(first, width, kept, header, names, unnamed, notes + renamed)
+    return FileLayout(first, width, kept, header, names, unnamed, notes + renamed)
 
 
 def _has_row_names(rows: Sequence[Row], width: int) -> bool:

@@ -2,8 +2,8 @@
 
 from ridgepole.errors import RidgepoleError
 
-PART_CELLS = 1_000_000
-PART_BYTES = 12 << 20  # long text cells make a part smaller
+PARTITION_CELLS = 1_000_000
+PARTITION_BYTES = 12 << 20  # long text cells make a part smaller
 COLUMNS = 20_000
 ROW_BYTES = 16 << 20
 EXPANSION = 200  # real tables shrink 3 to 30 times
@@ -12,8 +12,8 @@ WORKBOOK_BYTES = 1 << 30  # unpacked
 SHEET_CELLS = 20_000_000
 
 
-def part_rows(columns: int) -> int:
-    return max(1, PART_CELLS // max(1, columns))
+def partition_rows(columns: int) -> int:
+    return max(1, PARTITION_CELLS // max(1, columns))
 
 
 def check_columns(name: str, count: int) -> None:

@@ -99,8 +99,8 @@ def to_numbers(cells: pl.Series, group: pl.Series, spellings: Sequence[Spelling 
                 s.start,
                 s.length,
                 (s.decimal or decimal) == ",",
-                "-" * s.negative,
-                f"e{s.power}" * bool(s.power),
+                "-" if s.negative else "",
+                f"e{s.power}" if s.power else "",
             )
             if s
             else (0, 0, False, "", "")

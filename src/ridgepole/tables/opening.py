@@ -17,7 +17,7 @@ from ridgepole.tables.options import Kind, ReadOptions
 from ridgepole.tables.records import opened
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import EXACT_INTEGERS
-from ridgepole.tables.table import Cells, Piece, Scratch
+from ridgepole.tables.table import Cells, Scratch, UntypedPartition
 from ridgepole.tables.text import BLOCK, blocks, open_text, store
 from ridgepole.tables.words import counted, quoted
 
@@ -58,8 +58,8 @@ def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Seq
 
 def _open_stream(name: str, stream: Any, options: ReadOptions, expect: Sequence[str]) -> Source:
     keeper = Scratch()
-    chunks = iter(lambda: stream.read(BLOCK) or None, None)
-    file = store((chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks), keeper)
+    byte_blocks = iter(lambda: stream.read(BLOCK) or None, None)
+    file = store((block.encode() if isinstance(block, str) else block for block in byte_blocks), keeper)
     return _open_file(name, file, options, expect, keeper)
 
 
@@ -80,18 +80,18 @@ def _open_file(
 
 @dataclass(frozen=True)
 class _Renamed:
-    """A piece of one file in a folder, under the names and in the order of the first file."""
+    """A partition of one file in a folder, under the names and in the order of the first file."""
 
-    piece: Piece
+    untyped: UntypedPartition
     own: dict[str, str]
 
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
         names = names or list(self.own)
-        cells = self.piece.load([self.own[name] for name in names])
+        cells = self.untyped.load([self.own[name] for name in names])
         return Cells(cells.frame.rename({self.own[name]: name for name in names}), cells.skipped)
 
     def place(self, row: int) -> str:
-        return self.piece.place(row)
+        return self.untyped.place(row)
 
 
 def _open_folder(name: str, folder: Path, options: ReadOptions, expect: Sequence[str]) -> Source:
@@ -105,18 +105,20 @@ def _open_folder(name: str, folder: Path, options: ReadOptions, expect: Sequence
     files.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()))
     first = _open_file(os.path.join(name, files[0].name), files[0], options, expect)
 
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
-        pieces, notes = first.cut(scratch, remote)
+    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
+        partitions, notes = first.cut(scratch, remote)
         for path in files[1:]:
             other = _open_file(os.path.join(name, path.name), path, options, first.names)
             own = _same_columns(first, other)
             more, footnotes = other.cut(scratch, remote)
-            pieces += more if other.names == first.names else [_Renamed(piece, own) for piece in more]
+            partitions += more if other.names == first.names else [_Renamed(untyped, own) for untyped in more]
             notes = notes + [f"{path.name}: {note}" for note in other.notes + footnotes if note not in first.notes]
-        return pieces, notes
+        return partitions, notes
 
     left = sorted(path.name for path in set(entries).difference(files))
-    notes = first.notes + [f"Skipped what is no part of the table: {quoted(', '.join(left))}."] * bool(left)
+    notes = list(first.notes)
+    if left:
+        notes.append(f"Skipped what is no part of the table: {quoted(', '.join(left))}.")
     form = f"a folder of {counted(len(files), 'file')}, {first.format}"
     return replace(first, name=name, format=form, cut=cut, notes=notes)
 
@@ -161,7 +163,7 @@ def read_table(
                 raise UsageError(f"Column {quoted(name)} cannot be both categorical and numeric.")
             kinds[name] = kind
     with replace(found, in_memory=True).read(kinds) as table:
-        return _narrowed(pl.concat([part.frame() for part in table.parts], rechunk=False))
+        return _narrowed(pl.concat([partition.frame() for partition in table.partitions], rechunk=False))
 
 
 def _narrowed(frame: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
-from ridgepole.tables.layout import Layout
+from ridgepole.tables.layout import FileLayout
 from ridgepole.tables.table import Cells
 from ridgepole.tables.words import counted, quoted
 
@@ -57,7 +57,7 @@ def whole_records(data: bytes, sep: str) -> int:
 
 
 @dataclass(frozen=True)
-class TextPiece:
+class TextPartition:
     """Bytes `start` to `stop` of a file, in an encoding that keeps ASCII's quotes and line ends."""
 
     name: str
@@ -66,7 +66,7 @@ class TextPiece:
     stop: int
     encoding: str
     sep: str
-    layout: Layout
+    layout: FileLayout
     plain: Mapping[str, type[pl.DataType]]  # the columns that begin as integers or with a proven decimal point
     lines_before: int = 0  # those that `file` leaves out
 
@@ -164,7 +164,7 @@ class TextPiece:
         return frame
 
     def _by_python(self, data: bytes) -> tuple[pl.DataFrame, pl.Series, int]:
-        """The forgiving way: the rows, their lines (from 0 in this piece), and how many lines were blank."""
+        """The forgiving way: the rows, their lines (from 0 in this partition), and how many lines were blank."""
         layout = self.layout
         closed = whole_records(data, self.sep) if b'"' in data else len(data)
         if closed < len(data):

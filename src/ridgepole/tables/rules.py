@@ -12,7 +12,7 @@ RARE = 0.05  # odd cells below this share are slips; above it they may be what t
 _NONE = Seen(0)
 
 
-class Doubt(Exception):
+class Ambiguity(Exception):
     """A cell that stops a column from being read. The caller knows where its row is."""
 
     def __init__(self, seen: Seen, problem: str) -> None:
@@ -21,7 +21,7 @@ class Doubt(Exception):
 
 
 @dataclass(frozen=True)
-class Habits:
+class Locale:
     """What the table as a whole suggests for a cell that can be read both ways."""
 
     options: ReadOptions
@@ -30,20 +30,20 @@ class Habits:
     orders: frozenset[str]
 
     @classmethod
-    def of(cls, tallies: Mapping[str, Tally], options: ReadOptions, sep: str | None) -> "Habits":
+    def of(cls, tallies: Mapping[str, Tally], options: ReadOptions, sep: str | None) -> "Locale":
         marks = {m for t in tallies.values() for m in ".," if f"decimal {m}" in t and "word" not in t}
         orders = {o for t in tallies.values() for o in ("day first", "month first") if o in t}
         return cls(options, sep, frozenset(marks), frozenset(orders))
 
 
 @dataclass
-class Judge:
+class TypeInference:
     """Decides one column, and notes what it assumed."""
 
     name: str
     tally: Tally
     forced: Kind | None
-    habits: Habits
+    locale: Locale
     notes: list[str] = field(default_factory=list)
 
     def rule(self) -> Rule:
@@ -77,10 +77,10 @@ class Judge:
         name = self.name if self.name.isidentifier() else f'"{self.name}"'
         return f"\nFix the cell, or pass --categorical {name} or --drop {name}."
 
-    def _stray(self, seen: Seen, noun: str, good: int, bad: int) -> Doubt:
+    def _stray(self, seen: Seen, noun: str, good: int, bad: int) -> Ambiguity:
         others = "the other" if bad == 1 else "another"
         though = f", though {others} {good:,} values are" if good > 1 else ""
-        return Doubt(seen, f"is not a {noun}{though}.{self._way_out()}")
+        return Ambiguity(seen, f"is not a {noun}{though}.{self._way_out()}")
 
     def _kind(self) -> Kind:
         numbers, words = self._count("number", "infinite"), self._count("word", "truth")
@@ -107,7 +107,9 @@ class Judge:
 
     def _numbers(self) -> Rule:
         if infinite := self.tally.get("infinite"):
-            raise Doubt(infinite, "is infinite, and a model needs finite numbers.\nFix the cell, or leave it empty.")
+            raise Ambiguity(
+                infinite, "is infinite, and a model needs finite numbers.\nFix the cell, or leave it empty."
+            )
         strays = ("word",) if self.forced else ("word", "truth")
         if word := self._first(*strays):
             raise self._stray(word, "number", self._count("number"), self._count(*strays))
@@ -115,11 +117,13 @@ class Judge:
             found = self._family(family + " ")
             if len(found) > 1:
                 problem = f"has another {family} than {quoted(found[0][1].text)}."
-                raise Doubt(found[1][1], problem + self._way_out())
+                raise Ambiguity(found[1][1], problem + self._way_out())
         for unit, seen in self._family("unit "):
             bare = self._count("number") - seen.cells
             if unit in "%‰k" and "bare" in self.tally:
-                raise Doubt(seen, f"may be on another scale than {quoted(self.tally['bare'].text)}.{self._way_out()}")
+                raise Ambiguity(
+                    seen, f"may be on another scale than {quoted(self.tally['bare'].text)}.{self._way_out()}"
+                )
             if bare > seen.cells and not KNOWN_UNIT.fullmatch(unit):
                 raise self._stray(seen, "number", bare, seen.cells)
             fate = "read as a fraction of 1" if unit in "%‰" else "read without its unit"
@@ -131,20 +135,20 @@ class Judge:
         return Rule("number", decimal=self._decimal())
 
     def _decimal(self) -> str:
-        stated = self.habits.options.decimal
+        stated = self.locale.options.decimal
         proven = [mark for mark in ".," if f"decimal {mark}" in self.tally]
         if stated and proven and stated not in proven:
             self._note(f'its values show that "{proven[0]}" is its decimal mark, whatever --decimal says')
         if len(proven) == 2:
             point, comma = self.tally["decimal ."], self.tally["decimal ,"]
             odd, mark = (point, "comma") if point.text and point.cells < comma.cells else (comma, "point")
-            raise Doubt(odd, f"does not fit the decimal {mark} of other values.{self._way_out()}")
+            raise Ambiguity(odd, f"does not fit the decimal {mark} of other values.{self._way_out()}")
         doubtful = self._first("doubtful ,", "doubtful .")
         if stated or proven or not doubtful:
             return proven[0] if proven else stated or "."
         usual = self._habitual_decimal()
         if usual is None:
-            raise Doubt(
+            raise Ambiguity(
                 doubtful,
                 'may have a decimal mark or a thousands mark.\nPass --decimal "." or --decimal "," to say '
                 "which is the decimal mark.",
@@ -155,7 +159,7 @@ class Judge:
 
     def _habitual_decimal(self) -> str | None:
         """The decimal mark of a column whose every mark has three digits after it."""
-        marks, sep = self.habits.marks, self.habits.sep
+        marks, sep = self.locale.marks, self.locale.sep
         commas, points = "doubtful ," in self.tally, "doubtful ." in self.tally
         if not commas and sep is None:
             return "."
@@ -181,18 +185,18 @@ class Judge:
         by_day, by_month = self.tally.get("day first"), self.tally.get("month first")
         if by_day and by_month:
             odd, usual = sorted((by_day, by_month))
-            raise Doubt(odd, f"has its day and month in another order than {quoted(usual.text)}.\nFix the cell.")
+            raise Ambiguity(odd, f"has its day and month in another order than {quoted(usual.text)}.\nFix the cell.")
         either = self.tally.get("either first")
         if by_day or by_month or not either:
             return Rule("date", day_first=not by_month)
-        if len(self.habits.orders) != 1:
+        if len(self.locale.orders) != 1:
             mark = "/" if "/" in either.text else "-"
-            raise Doubt(
+            raise Ambiguity(
                 either,
                 "may have the day or the month first.\n"
                 f"Pass --date-format %d{mark}%m{mark}%Y or --date-format %m{mark}%d{mark}%Y.",
             )
-        (order,) = self.habits.orders
+        (order,) = self.locale.orders
         self._note(f"dates are read {order}, as in the table's other dates")
         return Rule("date", day_first=order == "day first")
 

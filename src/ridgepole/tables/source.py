@@ -1,4 +1,4 @@
-"""A table whose layout is known, and the one loop that reads it: survey each part, merge, decide."""
+"""A table whose layout is known, and the one loop that reads it: survey each partition, merge, decide."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,14 +11,14 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.tables.options import Kind, ReadOptions
-from ridgepole.tables.rules import Doubt, Habits, Judge, same_reading
+from ridgepole.tables.rules import Ambiguity, Locale, TypeInference, same_reading
 from ridgepole.tables.survey import DTYPES, Rule, Seen, Tally, add, survey
-from ridgepole.tables.table import Part, Piece, Scratch, Spilled, Table, spill
+from ridgepole.tables.table import Partition, Scratch, Spilled, Table, UntypedPartition, spill
 from ridgepole.tables.words import counted, match_key, quoted
 from ridgepole.workers import Workers
 
-Cutter = Callable[[Scratch, bool], tuple[list[Piece], list[str]]]
-"""Gives the pieces and notes on what it left out. The flag asks for pieces that work on other machines."""
+Cutter = Callable[[Scratch, bool], tuple[list[UntypedPartition], list[str]]]
+"""Gives the partitions and notes on what it left out. The flag asks for partitions that work on other machines."""
 
 
 @dataclass(eq=False)
@@ -58,7 +58,7 @@ class Source:
             raise RidgepoleError(f"{where} has no column {quoted(name)}.{suggestion(name, self.names)}")
         return own
 
-    def habits(self, tallies: Mapping[str, Tally]) -> Habits:
+    def locale(self, tallies: Mapping[str, Tally]) -> Locale:
         """What `tallies` suggest, along with the first rows of the columns that they leave out."""
         others = {
             name: [row[index] for row in self.sample]
@@ -66,7 +66,7 @@ class Source:
             if name not in tallies and self.sample
         }
         columns = survey(pl.DataFrame(others), dict.fromkeys(others), None)
-        return Habits.of({n: c.tally for n, c in columns.items()} | dict(tallies), self.options, self.sep)
+        return Locale.of({n: c.tally for n, c in columns.items()} | dict(tallies), self.options, self.sep)
 
     def read(self, kinds: Mapping[str, Kind | None] | None = None, workers: Workers = Workers()) -> Table:  # noqa: B008
         """Type the named columns, or all. A kind of None is decided from the values."""
@@ -83,9 +83,9 @@ class Source:
 
     def _read(self, kinds: dict[str, Kind | None], workers: Workers, scratch: Scratch) -> Table:
         remote = workers.client is not None
-        pieces, footnotes = self.cut(scratch, remote)
-        spills = len(pieces) > 1 and not remote and not self.in_memory
-        jobs = [(piece, scratch.new_file() if spills else None) for piece in pieces]
+        partitions, footnotes = self.cut(scratch, remote)
+        spills = len(partitions) > 1 and not remote and not self.in_memory
+        jobs = [(untyped, scratch.new_file() if spills else None) for untyped in partitions]
         task = partial(_first_pass, kinds, self.options, self.sep, keep=not remote)
         tallies: dict[str, Tally] = {name: {} for name in kinds}
         skipped: Counter[str] = Counter()
@@ -95,37 +95,39 @@ class Source:
                 for trait, seen in tally.items():
                     add(tallies[name], trait, seen._replace(row=seen.row + rows) if seen.text else seen)
             skipped.update(draft.skipped)
-            if draft.part.rows:
-                draft.part = replace(draft.part, start=rows)
+            if draft.partition.rows:
+                draft.partition = replace(draft.partition, start=rows)
                 drafts.append(draft)
-            rows += draft.part.rows
+            rows += draft.partition.rows
         if not rows:
-            raise RidgepoleError(f"{self.name} has {'a header but ' * self.has_header}no rows of data.")
+            raise RidgepoleError(f"{self.name} has {'a header but ' if self.has_header else ''}no rows of data.")
         notes = self.notes + [f"Skipped {counted(n, what)}." for what, n in skipped.items() if n] + footnotes
-        table = Table(self, rows, {}, notes, [draft.part for draft in drafts], scratch)
+        table = Table(self, rows, {}, notes, [draft.partition for draft in drafts], scratch)
         rules = self._decide(table, tallies, kinds)
         table.kinds = {name: rule.kind for name, rule in rules.items()}
-        table.parts = list(replace(workers, client=None).map(partial(_settle, rules, scratch), drafts))
+        table.partitions = list(replace(workers, client=None).map(partial(_settle, rules, scratch), drafts))
         return table
 
     def _decide(self, table: Table, tallies: dict[str, Tally], kinds: dict[str, Kind | None]) -> dict[str, Rule]:
-        doubts = ("doubtful ,", "doubtful .", "either first")
-        in_doubt = any(trait in tally for tally in tallies.values() for trait in doubts)
-        habits = self.habits(tallies) if in_doubt else Habits.of({}, self.options, self.sep)
+        ambiguous = ("doubtful ,", "doubtful .", "either first")
+        unsettled = any(trait in tally for tally in tallies.values() for trait in ambiguous)
+        locale = self.locale(tallies) if unsettled else Locale.of({}, self.options, self.sep)
         rules = {}
         for name, tally in tallies.items():
             try:
-                rules[name] = Judge(name, tally, kinds[name], habits, table.notes).rule()
-            except Doubt as doubt:
-                raise RidgepoleError(f"{table.place(doubt.row)}, column {quoted(name)}: {doubt.problem}") from None
+                rules[name] = TypeInference(name, tally, kinds[name], locale, table.notes).rule()
+            except Ambiguity as ambiguity:
+                raise RidgepoleError(
+                    f"{table.place(ambiguity.row)}, column {quoted(name)}: {ambiguity.problem}"
+                ) from None
         return rules
 
 
 @dataclass
 class _Draft:
-    """A part, typed by the rules that its own cells suggest. They nearly always hold for the whole table."""
+    """A partition, typed by the rules that its own cells suggest. They nearly always hold for the whole table."""
 
-    part: Part
+    partition: Partition
     tallies: dict[str, Tally]
     skipped: dict[str, int]
 
@@ -134,14 +136,14 @@ def _first_pass(
     kinds: dict[str, Kind | None],
     options: ReadOptions,
     sep: str | None,
-    job: tuple[Piece, Path | None],
+    job: tuple[UntypedPartition, Path | None],
     keep: bool,
 ) -> _Draft:
-    piece, file = job
+    untyped, file = job
     numeric = {name for name, kind in kinds.items() if kind in (None, "number")}
-    cells = piece.load(list(kinds) or None, numeric)
+    cells = untyped.load(list(kinds) or None, numeric)
     if not cells.frame.height:
-        return _Draft(Part(0, 0, piece, {}, None), {}, cells.skipped)
+        return _Draft(Partition(0, 0, untyped, {}, None), {}, cells.skipped)
     columns = survey(cells.frame if kinds else pl.DataFrame(), kinds, options.date_format)
     tallies = {name: column.tally for name, column in columns.items()}
     for name in cells.parsed:
@@ -149,22 +151,23 @@ def _first_pass(
     rules: dict[str, Rule] = {}
     stored: pl.DataFrame | Spilled | None = None
     if keep:
-        habits = Habits.of(tallies, options, sep)
+        locale = Locale.of(tallies, options, sep)
         for name, tally in tallies.items():
             rules[name] = Rule("text")
-            with suppress(Doubt):  # the other parts may settle it
-                rules[name] = Judge(name, tally, kinds[name], habits).rule()
+            with suppress(Ambiguity):  # the other partitions may settle it
+                rules[name] = TypeInference(name, tally, kinds[name], locale).rule()
         frame = pl.DataFrame({name: columns[name].convert(rule) for name, rule in rules.items()})
         stored = spill(frame, file) if file else frame
-    return _Draft(Part(0, cells.frame.height, piece, rules, options.date_format, stored), tallies, cells.skipped)
+    return _Draft(Partition(0, cells.frame.height, untyped, rules, options.date_format, stored), tallies, cells.skipped)
 
 
-def _settle(rules: dict[str, Rule], scratch: Scratch, draft: _Draft) -> Part:
-    """The part under the table's rules. It is read again only if they change one of its values."""
-    part = replace(draft.part, scratch=scratch)
-    changed = [n for n, own in part.rules.items() if not same_reading(own, rules[n], draft.tallies[n])]
+def _settle(rules: dict[str, Rule], scratch: Scratch, draft: _Draft) -> Partition:
+    """The partition under the table's rules. It is read again only if they change one of its values."""
+    partition = replace(draft.partition, scratch=scratch)
+    changed = [n for n, own in partition.rules.items() if not same_reading(own, rules[n], draft.tallies[n])]
     if all(not draft.tallies[name] for name in changed):
-        return replace(part, rules=rules, blank=changed)
-    afresh = replace(part, rules=rules, stored=None)
+        return replace(partition, rules=rules, blank=changed)
+    afresh = replace(partition, rules=rules, stored=None)
     frame = afresh.frame()
-    return replace(afresh, stored=spill(frame, part.stored.path) if isinstance(part.stored, Spilled) else frame)
+    stored = spill(frame, partition.stored.path) if isinstance(partition.stored, Spilled) else frame
+    return replace(afresh, stored=stored)

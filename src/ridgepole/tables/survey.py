@@ -165,7 +165,7 @@ def _traits(shape: str, plain: str, spelling: Spelling | None, pattern: str | No
         return ["truth" if shape in TRUTH else "infinite"]
     dated = ["offset"] if pattern and "%#z" in pattern else ["serial"] if pattern == dates.SERIAL else []
     if spelling is None:
-        return ["word", *dated] + ["code"] * (shape != "word" and bool(_CODE.fullmatch(plain)))
+        return ["word", *dated, "code"] if shape != "word" and _CODE.fullmatch(plain) else ["word", *dated]
     unit = spelling.unit.lower()
     traits = {
         "number": True,

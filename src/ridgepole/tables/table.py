@@ -1,4 +1,4 @@
-"""A table that has been read: typed columns, in parts."""
+"""A table that has been read: typed columns, in partitions."""
 
 import shutil
 import tempfile
@@ -30,7 +30,7 @@ class Cells:
     parsed: Collection[str] = ()  # the columns whose text was parsed on the way, as plain decimals
 
 
-class Piece(Protocol):
+class UntypedPartition(Protocol):
     """A run of a source's rows that can be loaded by itself, on any thread."""
 
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
@@ -104,12 +104,12 @@ def spill(frame: pl.DataFrame, path: Path) -> Spilled:
 
 
 @dataclass(frozen=True)
-class Part:
+class Partition:
     """Rows `start` to `start + rows` of a table."""
 
     start: int
     rows: int
-    piece: Piece
+    untyped: UntypedPartition
     rules: Mapping[str, Rule]
     date_format: str | None
     stored: pl.DataFrame | Spilled | None = None  # None: typed afresh each time, wherever that runs
@@ -120,7 +120,7 @@ class Part:
         """The columns that were read: Float64, Datetime("us") or String, with null for missing."""
         if self.stored is None:
             kinds = {name: rule.kind for name, rule in self.rules.items()}
-            cells = self.piece.load(list(kinds), {name for name in kinds if kinds[name] == "number"})
+            cells = self.untyped.load(list(kinds), {name for name in kinds if kinds[name] == "number"})
             columns = survey(cells.frame, kinds, self.date_format)
             return pl.DataFrame({name: columns[name].convert(rule) for name, rule in self.rules.items()})
         frame = self.stored.load() if isinstance(self.stored, Spilled) else self.stored
@@ -128,7 +128,7 @@ class Part:
 
     def original(self) -> pl.DataFrame:
         """Every column of the same rows, as the source holds them."""
-        return self.piece.load().frame
+        return self.untyped.load().frame
 
 
 @dataclass
@@ -137,13 +137,13 @@ class Table:
     rows: int
     kinds: dict[str, Kind]
     notes: list[str]
-    parts: list[Part]
+    partitions: list[Partition]
     scratch: Scratch = field(repr=False)
 
     def place(self, row: int) -> str:
         """Where a row, counted from 0, is in the source."""
-        part = self.parts[bisect_right(self.parts, row, key=lambda part: part.start) - 1]
-        return part.piece.place(int(row) - part.start)
+        partition = self.partitions[bisect_right(self.partitions, row, key=lambda partition: partition.start) - 1]
+        return partition.untyped.place(int(row) - partition.start)
 
     def close(self) -> None:
         """Remove the temporary files. Parts that were kept in them cannot be used afterwards."""

@@ -17,9 +17,9 @@ from ridgepole.tables import limits
 from ridgepole.tables.footer import TAIL_ROWS, find_footer
 from ridgepole.tables.layout import HEAD_ROWS, find_layout
 from ridgepole.tables.options import SEPARATORS, ReadOptions
-from ridgepole.tables.records import TextPiece, not_encoded, opened, split_lines, unix_lines, whole_records
+from ridgepole.tables.records import TextPartition, not_encoded, opened, split_lines, unix_lines, whole_records
 from ridgepole.tables.source import Source
-from ridgepole.tables.table import Piece, Scratch, disk_errors
+from ridgepole.tables.table import Scratch, UntypedPartition, disk_errors
 from ridgepole.tables.words import match_key
 
 BLOCK = 1 << 20
@@ -47,23 +47,23 @@ def blocks(name: str, file: Path | bytes, zipped: bool) -> Iterator[bytes]:
             raise RidgepoleError(f"{name} is damaged or cut short: {error}.") from None
 
 
-def store(chunks: Iterable[bytes], scratch: Scratch) -> Path | bytes:
+def store(byte_blocks: Iterable[bytes], scratch: Scratch) -> Path | bytes:
     """Bytes that can be read many times: in memory when few, else in a temporary file."""
-    chunks = iter(chunks)
-    first = list(islice(chunks, 8))
+    byte_blocks = iter(byte_blocks)
+    first = list(islice(byte_blocks, 8))
     if len(first) < 8:
         return b"".join(first)
     path = scratch.new_file()
     with disk_errors(), open(path, "wb") as stream:
-        stream.writelines(chain(first, chunks))
+        stream.writelines(chain(first, byte_blocks))
     return path
 
 
-def _encoding(name: str, chunks: Iterator[bytes]) -> str:
+def _encoding(name: str, byte_blocks: Iterator[bytes]) -> str:
     import chardet
 
     # Plain ASCII says nothing about the encoding, so the sample starts just before the first byte that does.
-    sample = next((block for block in islice(chunks, 16) if not block.isascii() or b"\0" in block), b"\n")
+    sample = next((block for block in islice(byte_blocks, 16) if not block.isascii() or b"\0" in block), b"\n")
     first = _TELLING.search(sample)
     sample = sample[max(0, first.start() - 200) & ~1 if first else 0 :]
     encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))["encoding"]
@@ -107,17 +107,17 @@ class _File:
     def in_place(self) -> bool:
         return self.encoding in _IN_PLACE
 
-    def chunks(self) -> Iterator[bytes]:
+    def byte_blocks(self) -> Iterator[bytes]:
         """Unpacked, and as UTF-8 unless the encoding can be cut in place."""
-        chunks = blocks(self.name, self.file, self.zipped)
+        byte_blocks = blocks(self.name, self.file, self.zipped)
         try:
-            yield from chunks if self.in_place else map(str.encode, codecs.iterdecode(chunks, self.encoding))
+            yield from byte_blocks if self.in_place else map(str.encode, codecs.iterdecode(byte_blocks, self.encoding))
         except UnicodeError:
             raise not_encoded(self.name, self.encoding) from None
 
     def head(self) -> list[bytes]:
         data = b""
-        for block in self.chunks():
+        for block in self.byte_blocks():
             data += block
             lines = [line[0] for line in islice(_LINE.finditer(data), TAIL_ROWS + 1)]
             if len(lines) > TAIL_ROWS or (len(data) >= 2 * BLOCK and len(lines) > 3):
@@ -168,19 +168,19 @@ def open_text(
     plain = {own: dtype for own, dtype in types if dtype}
     row_bytes = max(layout.width, sum(map(len, raw)) / len(raw))
 
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
+    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
         direct = text.in_place and not zipped
-        data = file if direct else store(text.chunks(), scratch)
-        whole, notes = _without_footer(TextPiece(name, data, start, 0, encoding, sep, layout, plain))
-        step = min(limits.PART_BYTES, int(limits.part_rows(layout.width) * row_bytes) + 1)
-        pieces = [replace(whole, start=a, stop=b) for a, b in _spans(whole, step)]
+        data = file if direct else store(text.byte_blocks(), scratch)
+        whole, notes = _without_footer(TextPartition(name, data, start, 0, encoding, sep, layout, plain))
+        step = min(limits.PARTITION_BYTES, int(limits.partition_rows(layout.width) * row_bytes) + 1)
+        partitions = [replace(whole, start=a, stop=b) for a, b in _spans(whole, step)]
         if remote and (not direct or keeper):
-            return list(_carrying_their_bytes(pieces)), notes
-        return list(pieces), notes
+            return list(_carrying_their_bytes(partitions)), notes
+        return list(partitions), notes
 
     has_header = layout.header is not None
     shape = "one column" if layout.width == 1 else f"{SEPARATORS.get(sep, repr(sep))}-separated"
-    form = f"{'gzip, ' * zipped}{text.encoding.upper()}, {shape}, {'with a' if has_header else 'no'} header"
+    form = f"{'gzip, ' if zipped else ''}{text.encoding.upper()}, {shape}, {'with a' if has_header else 'no'} header"
     return Source(
         name,
         None,
@@ -206,25 +206,25 @@ def _plain_type(cells: Sequence[str]) -> type[pl.DataType] | None:
     return pl.Int64 if all(cell.removeprefix("-").isdigit() for cell in cells if cell) else None
 
 
-def _without_footer(piece: TextPiece) -> tuple[TextPiece, list[str]]:
-    """The piece up to the end of the data. That is judged from the file's end, wherever the cuts fall."""
-    with opened(piece.name, piece.file) as stream:
+def _without_footer(partition: TextPartition) -> tuple[TextPartition, list[str]]:
+    """The partition up to the end of the data. That is judged from the file's end, wherever the cuts fall."""
+    with opened(partition.name, partition.file) as stream:
         size = stream.seek(0, 2)
-        begin = stream.seek(max(piece.start, size - (1 << 16) - 256 * piece.layout.width))
-        lines = _LINE.findall(stream.read())[begin > piece.start :][-TAIL_ROWS:]
-    texts = [unix_lines(line).decode(piece.encoding, "replace").rstrip("\x1a") for line in lines]
+        begin = stream.seek(max(partition.start, size - (1 << 16) - 256 * partition.layout.width))
+        lines = _LINE.findall(stream.read())[begin > partition.start :][-TAIL_ROWS:]
+    texts = [unix_lines(line).decode(partition.encoding, "replace").rstrip("\x1a") for line in lines]
     broken = [index for index, line in enumerate(texts) if line.count('"') % 2]
     if broken:  # it may be the end of a cell with several lines, so it is data, and so is all above it
-        texts[broken[-1]] = piece.sep.join("0" * piece.layout.width)
+        texts[broken[-1]] = partition.sep.join("0" * partition.layout.width)
         texts = [line for index, line in enumerate(texts) if index not in broken[:-1]]
-    rows = [row for _, row in split_lines(texts, piece.sep)]
-    count, notes = find_footer(rows, piece.layout) if len(rows) == len(texts) else (0, [])
-    if piece.layout.width == 1 and not notes:  # "" alone on a line is a missing value
+    rows = [row for _, row in split_lines(texts, partition.sep)]
+    count, notes = find_footer(rows, partition.layout) if len(rows) == len(texts) else (0, [])
+    if partition.layout.width == 1 and not notes:  # "" alone on a line is a missing value
         count = min(count, next((n for n, line in enumerate(reversed(texts)) if line.strip()), count))
-    return replace(piece, stop=size - sum(map(len, lines[len(lines) - count :]))), notes
+    return replace(partition, stop=size - sum(map(len, lines[len(lines) - count :]))), notes
 
 
-def _spans(whole: TextPiece, step: int) -> Iterator[tuple[int, int]]:
+def _spans(whole: TextPartition, step: int) -> Iterator[tuple[int, int]]:
     """Byte ranges of about `step` that end at the end of a line, outside quotes."""
     start, size = whole.start, step
     data: Any = bytearray()
@@ -252,9 +252,9 @@ def _last_line_end(data: bytes, before: int) -> int:
     return data.rfind(b"\n", 0, before) + 1 or data.rstrip(b"\r").rfind(b"\r", 0, before) + 1
 
 
-def _carrying_their_bytes(pieces: list[TextPiece]) -> Iterator[TextPiece]:
-    lines = pieces[0].first_line() - 1 if pieces else 0
-    for piece in pieces:
-        data = piece.raw()
-        yield replace(piece, file=data, start=0, stop=len(data), lines_before=lines)
+def _carrying_their_bytes(partitions: list[TextPartition]) -> Iterator[TextPartition]:
+    lines = partitions[0].first_line() - 1 if partitions else 0
+    for partition in partitions:
+        data = partition.raw()
+        yield replace(partition, file=data, start=0, stop=len(data), lines_before=lines)
         lines += unix_lines(data).count(b"\n")

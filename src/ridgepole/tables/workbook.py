@@ -14,11 +14,11 @@ from ridgepole.errors import RidgepoleError, suggestion
 from ridgepole.tables import limits
 from ridgepole.tables.footer import TAIL_ROWS, find_footer
 from ridgepole.tables.frames import cell_text, cut_frame, from_objects
-from ridgepole.tables.layout import HEAD_ROWS, Layout, find_layout
+from ridgepole.tables.layout import HEAD_ROWS, FileLayout, find_layout
 from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import EXACT_INTEGERS
-from ridgepole.tables.table import Piece, Scratch
+from ridgepole.tables.table import Scratch, UntypedPartition
 from ridgepole.tables.words import counted, match_key, quoted
 
 Grid = list[list[Any]]
@@ -50,9 +50,9 @@ def open_workbook(name: str, file: Path | bytes, options: ReadOptions, expect: S
     footer, footnotes = find_footer(_texts(body[-TAIL_ROWS:]), layout)
     body = body[: len(body) - footer]
     kept = [at for at, row in enumerate(body) if row != layout.header and any(str(c).strip() for c in row)]
-    notes = layout.notes + [f"Skipped {counted(len(body) - len(kept), 'empty or repeated header row')}."] * (
-        len(kept) < len(body)
-    )
+    notes = list(layout.notes)
+    if skipped := len(body) - len(kept):
+        notes.append(f"Skipped {counted(skipped, 'empty or repeated header row')}.")
     if others:
         notes.insert(0, f"Read the sheet {quoted(title)}; --sheet chooses another: {', '.join(others)}.")
     frame = pl.DataFrame(
@@ -63,7 +63,7 @@ def open_workbook(name: str, file: Path | bytes, options: ReadOptions, expect: S
     )
     numbers = [top + layout.first + at + 1 for at in kept]
 
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[Piece], list[str]]:
+    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
         return cut_frame(frame, f"{name}, sheet {quoted(title)}, ", numbers), footnotes
 
     has_header = layout.header is not None
@@ -96,7 +96,7 @@ def _stated_sheet(name: str, titles: list[str], sheet: str | int) -> str:
 
 def _best_sheet(
     name: str, book: Any, titles: list[str], header: bool | None, expect: Sequence[str]
-) -> tuple[str, int, Grid, Layout, list[str]]:
+) -> tuple[str, int, Grid, FileLayout, list[str]]:
     """The first sheet with the most expected names, passing over covers and notes, which are far smaller."""
     wanted = set(map(match_key, expect))
     found, problems = [], []

@@ -17,7 +17,7 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.files import PathLike, atomic_write
 from ridgepole.tables.numbers import spell_number
 from ridgepole.tables.options import ReadOptions
-from ridgepole.tables.rules import Doubt, Habits, Judge
+from ridgepole.tables.rules import Ambiguity, Locale, TypeInference
 from ridgepole.tables.shapes import as_text, nameless, plain_form
 from ridgepole.tables.source import Source
 from ridgepole.tables.survey import Rule, Tally, add, survey
@@ -89,7 +89,7 @@ def _csv_blocks(frames: Iterable[pl.DataFrame], source: Source | None, tabs: boo
 def _has_decimal_comma(source: Source) -> bool:
     if source.options.decimal:
         return source.options.decimal == ","
-    marks = source.habits({}).marks
+    marks = source.locale({}).marks
     return marks == {","} or (not marks and source.sep == ";" and any("," in "".join(r) for r in source.sample))
 
 
@@ -121,12 +121,12 @@ def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scrat
             for trait, seen in column.tally.items():
                 add(tallies.setdefault(name, {}), trait, seen)
         files.append(spill(frame, scratch.new_file()))
-    habits = Habits.of(tallies, ReadOptions(decimal=source.options.decimal), source.sep)
+    locale = Locale.of(tallies, ReadOptions(decimal=source.options.decimal), source.sep)
     rules: dict[str, Rule] = {}
     for name, tally in tallies.items():
         if not any(trait.startswith(("unit", "currency", "scaled", "zero-led")) for trait in tally):
-            with suppress(Doubt):
-                rules[name] = Judge(name, tally, None, habits).rule()
+            with suppress(Ambiguity):
+                rules[name] = TypeInference(name, tally, None, locale).rule()
     rules = {name: rule for name, rule in rules.items() if rule.kind == "number"}
     for file in files:
         frame = file.load()

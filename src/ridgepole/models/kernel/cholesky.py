@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg.cython_lapack  # noqa: F401  (loaded before any limit is put on BLAS's threads)
 from numba.extending import get_cython_function_address
 
-from ridgepole.features.matrix import Array
+from ridgepole.arrays import Array
 
 
 @cache

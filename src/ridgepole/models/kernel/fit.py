@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch, Layout, Rows, evenly
-from ridgepole.models.base import Fit, Job, in_shards, kernel_limit, shaped
+from ridgepole.arrays import Array, evenly
+from ridgepole.features.matrix import Batch, Layout, Rows
+from ridgepole.models.base import Fit, Job, in_slices, kernel_limit, shaped
 from ridgepole.models.inputs import Shaper, learn_shaper
 from ridgepole.models.kernel.leaves import ONE_LEAF, LeafSolver, leaves_for, route, split
 from ridgepole.models.kernel.similarity import weighted_sums
@@ -30,7 +31,7 @@ class KernelRidge:
     target: TargetScale
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return in_shards(self._predict, batch, threads)
+        return in_slices(self._predict, batch, threads)
 
     def _predict(self, batch: Batch) -> Array:
         points = self.metric.points(_features(self.shaper(batch), batch.codes))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, evenly
+from ridgepole.arrays import Array, evenly
 from ridgepole.models.compiled import compiled
 from ridgepole.models.kernel.weights import Metric
 

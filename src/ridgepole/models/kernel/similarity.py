@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgepole.features.matrix import Array
+from ridgepole.arrays import Array
 from ridgepole.models.compiled import compiled
 
 F = np.float32

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, evenly
+from ridgepole.arrays import Array, evenly
 from ridgepole.models.base import Job, shaped
 from ridgepole.models.kernel.cholesky import invert_root, square_root_inverse
 from ridgepole.models.kernel.similarity import Terms, gram, gram_backward
@@ -58,7 +58,7 @@ class Metric:
         )
 
 
-class Climb:
+class HyperparameterSearch:
     """The logarithms of a Metric's weights, amplitudes and noise, as one vector."""
 
     def __init__(self, features: Array, numbers: int) -> None:
@@ -117,24 +117,24 @@ class Climb:
 
 
 def learn_metric(features: Array, numbers: int, y: Array, weight: Array, job: Job) -> Metric:
-    climb, random, count = Climb(features, numbers), np.random.default_rng(job.seed), len(y)
-    mean, square = np.zeros((2, len(climb.logs)))
-    for step in range(1, STEPS + 1 if len(climb.term) else 0):
+    search, random, count = HyperparameterSearch(features, numbers), np.random.default_rng(job.seed), len(y)
+    mean, square = np.zeros((2, len(search.logs)))
+    for step in range(1, STEPS + 1 if len(search.term) else 0):
         if job.seconds_left() <= 0:
             break
         rows = random.choice(count, min(SAMPLE, count), replace=False)
         if count > 2 * SAMPLE and step % 2 == 0:
             # Random rows lie far apart. A neighbourhood shows the short range, at which a leaf predicts.
-            metric = climb.metric()[0]
+            metric = search.metric()[0]
             pool = random.choice(count, min(count, 30000), replace=False)
             points = metric.points(features[pool])
             distance = np.minimum(abs(points - points[0]), metric.terms.caps).sum(axis=1)
             near = int(0.6 * SAMPLE)
             rows = np.union1d(rows[: SAMPLE - near], pool[np.argpartition(distance, near)[:near]])
-        gradient = climb.gradient(features[rows], y[rows], weight[rows]) + climb.prior()
+        gradient = search.gradient(features[rows], y[rows], weight[rows]) + search.prior()
         mean += 0.2 * (gradient - mean)
         square += 0.05 * (gradient**2 - square)
         rate = 0.45 * min(1, 2 * (1 - (step - 1) / STEPS))
-        climb.logs += rate * mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.95**step)) + 1e-8)
+        search.logs += rate * mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.95**step)) + 1e-8)
         job.workers.progress("Learning column weights", step / STEPS, "")
-    return climb.metric(prune=True)[0]
+    return search.metric(prune=True)[0]

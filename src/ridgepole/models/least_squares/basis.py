@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import Array, Batch, Layout
+from ridgepole.features.matrix import Batch, Layout
 
 MOST_TERMS = 5000
 MOST_DEGREE = 100

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ridgepole.features.matrix import Array
+from ridgepole.arrays import Array
 from ridgepole.models.least_squares import wide
 from ridgepole.models.least_squares.basis import Basis
 from ridgepole.models.least_squares.solve import errors, factor
-from ridgepole.models.least_squares.summary import Summary
+from ridgepole.models.least_squares.statistics import SufficientStatistics
 from ridgepole.workers import Workers
 
 
@@ -21,7 +21,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldFit:
     """Weights fitted without some rows."""
 
     weights: Array
@@ -36,7 +36,7 @@ class Search:
     splits: list[tuple[Any, Any]]  # summaries of the rows to train on and of the rows to check on
     threads: int
 
-    def score(self, degree: int, alphas: Array, shrink: float) -> tuple[Array, Choice, list[Trial]]:
+    def score(self, degree: int, alphas: Array, shrink: float) -> tuple[Array, Choice, list[FoldFit]]:
         """Each split's squared error at the best of `alphas`, that choice, and each split's fit."""
         size = self.basis.size(degree)
 
@@ -50,13 +50,13 @@ class Search:
 
         scores, fits = zip(*Workers(self.threads if size > 64 else 1).map(on_split, self.splits), strict=True)
         best = int(np.argmin(np.sum(scores, axis=0)))
-        trials = [Trial(w[:, best], None if s is None else s @ np.append(-w[:, best], 1)) for w, s in fits]
-        return np.array(scores)[:, best], Choice(degree, float(alphas[best]), shrink), trials
+        fold_fits = [FoldFit(w[:, best], None if s is None else s @ np.append(-w[:, best], 1)) for w, s in fits]
+        return np.array(scores)[:, best], Choice(degree, float(alphas[best]), shrink), fold_fits
 
     def best(
-        self, whole: Summary, degrees: range, alpha: float | None, shrinks: list[float]
-    ) -> tuple[Choice, list[Trial]]:
-        def at(degree: int, shrink: float) -> tuple[Array, Choice, list[Trial]]:
+        self, whole: SufficientStatistics, degrees: range, alpha: float | None, shrinks: list[float]
+    ) -> tuple[Choice, list[FoldFit]]:
+        def at(degree: int, shrink: float) -> tuple[Array, Choice, list[FoldFit]]:
             alphas = self._alphas(whole.up_to(self.basis.size(degree))) if alpha is None else np.array([alpha])
             return self.score(degree, alphas, shrink)
 
@@ -75,9 +75,9 @@ class Search:
             gap = score - least
             return bool(gap.sum() <= min(np.sqrt(len(gap)) * gap.std(), 0.25 * least.sum()) + rounding)
 
-        return next((choice, trials) for score, choice, trials in scored if as_good(score))
+        return next((choice, fold_fits) for score, choice, fold_fits in scored if as_good(score))
 
-    def _alphas(self, whole: Summary) -> Array:
+    def _alphas(self, whole: SufficientStatistics) -> Array:
         """Four to a decade, from too small to matter to large enough to leave only the mean."""
         assert self.scale is not None
         squares = (whole.centred()[1] if self.intercept else whole).sums_of_squares()[1:-1]

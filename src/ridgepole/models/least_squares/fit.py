@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import FOLDS, Array, Batch, Rows
-from ridgepole.models.base import CHECK_ROWS, Fit, Job
+from ridgepole.features.matrix import FOLDS, Batch, Rows
+from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
 from ridgepole.models.least_squares import wide
 from ridgepole.models.least_squares.basis import MOST_TERMS, Basis, make_basis
-from ridgepole.models.least_squares.choose import Choice, Search, Trial
+from ridgepole.models.least_squares.choose import Choice, FoldFit, Search
 from ridgepole.models.least_squares.inference import standard_errors
 from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.models.least_squares.solve import Path, solve
-from ridgepole.models.least_squares.summary import EPS, Summariser, Summary, merge_folds, total
+from ridgepole.models.least_squares.statistics import EPS, SufficientStatistics, Summariser, merge_folds, total
 from ridgepole.settings import LeastSquares
 
 QR_CONDITION = 1e10  # past this, a Gram matrix cannot tell ill-conditioned terms from dependent ones
@@ -63,7 +64,7 @@ class _Problem:
         else:
             others = {k: total(parts[:k] + parts[k + 1 :]) for k, part in enumerate(parts) if part is not None}
             splits = {k: (train, parts[k]) for k, train in others.items() if train is not None}
-        self.trials: dict[int, Trial] = {}
+        self.fold_fits: dict[int, FoldFit] = {}
         # With nothing to check on (a single group), fall back on a line with a light penalty.
         fallback = min(basis.degree, 1) if model.degree is None else model.degree
         self.choice = Choice(fallback, 1.0 if model.alpha is None else model.alpha, shrinks[len(shrinks) // 2])
@@ -76,8 +77,8 @@ class _Problem:
                 job.workers.threads,
             )
             degrees = range(0 if model.degree is None else model.degree, basis.degree + 1)
-            self.choice, trials = search.best(self.whole, degrees, model.alpha, shrinks)
-            self.trials = dict(zip(splits, trials, strict=True))
+            self.choice, fold_fits = search.best(self.whole, degrees, model.alpha, shrinks)
+            self.fold_fits = dict(zip(splits, fold_fits, strict=True))
         self._solve()
 
     def _basis(self) -> Basis:
@@ -106,25 +107,25 @@ class _Problem:
         return basis.over_terms(spread / basis.unit)
 
     def _solve(self) -> None:
-        choice, summary, solved = self.choice, self.whole, None
+        choice, statistics, solved = self.choice, self.whole, None
         size = self.basis.size(choice.degree)
         if choice.degree and self.basis.wide:
-            summary, solved = wide.eliminate(summary, choice.shrink)
-        self.weights, self.path = solve(summary.up_to(size), self.model.intercept, choice.alpha, self.scale[:size])
+            statistics, solved = wide.eliminate(statistics, choice.shrink)
+        self.weights, self.path = solve(statistics.up_to(size), self.model.intercept, choice.alpha, self.scale[:size])
         self.effects = None if solved is None else solved[:, np.r_[:size, -1]] @ np.append(-self.weights, 1)
 
     def needs_qr(self) -> bool:
         if self.path.condition() > QR_CONDITION:
             return self.choice.alpha == 0 or self.model.alpha is not None or self._graded()
-        return bool(self.trials) and self.model.alpha != 0 and self._graded()
+        return bool(self.fold_fits) and self.model.alpha != 0 and self._graded()
 
     def _graded(self) -> bool:
         """Whether the penalty sees terms of such different sizes that a Gram matrix's path loses the small ones."""
         sizes = (self.whole.sums_of_squares()[:-1] / self.scale**2)[1:]
         return bool(sizes.max(initial=0) > QR_CONDITION * sizes[sizes > 0].min(initial=np.inf))
 
-    def _equation(self, basis: Basis, trial: Trial) -> Equation:
-        weights = trial.weights.copy()
+    def _equation(self, basis: Basis, fold_fit: FoldFit) -> Equation:
+        weights = fold_fit.weights.copy()
         weights[0] += self.offset
         unseen = np.zeros(len(basis.levels))
         if basis.degree and basis.narrow:
@@ -132,12 +133,12 @@ class _Problem:
             for category, first, term in basis.narrow:
                 span = slice(term, term + basis.levels[category] - first)
                 unseen[category] = shares[span] @ weights[span]
-        return Equation(basis, weights, np.zeros(0) if trial.effects is None else trial.effects, unseen)
+        return Equation(basis, weights, np.zeros(0) if fold_fit.effects is None else fold_fit.effects, unseen)
 
     def finish(self, checked: Batch | None) -> Fit:
         model, rows, choice = self.model, self.rows, self.choice
         basis = self.basis if choice.degree == self.basis.degree else replace(self.basis, degree=choice.degree)
-        equation = self._equation(basis, Trial(self.weights, self.effects))
+        equation = self._equation(basis, FoldFit(self.weights, self.effects))
         own = basis.in_own_units(equation.weights)
         details: dict[str, Any] = {"alpha": choice.alpha, "degree": choice.degree}
         if self.effects is not None:
@@ -150,12 +151,12 @@ class _Problem:
                 pair = refine(rows, basis, equation.weights, whitener, self.path.condition())
                 equation, own = replace(equation, weights=pair[0]), _exactly_in_own_units(basis, pair)
             if not self.job.lean:
-                classical, robust, freedom = standard_errors(rows, basis, 0.0, equation.weights, whitener)
+                classical, robust, degrees_of_freedom = standard_errors(rows, basis, 0.0, equation.weights, whitener)
                 known = np.where(self.path.determined(), 1.0, np.nan)
                 details |= {
                     "std_errors": classical * known,
                     "robust_std_errors": robust * known,
-                    "freedom": freedom,
+                    "freedom": degrees_of_freedom,
                 }
         details["weights"] = own
         settled: Any = {name: getattr(choice, name) for name in ("alpha", "degree") if name in model.options()}
@@ -166,19 +167,21 @@ class _Problem:
         return Fit(equation, *self._held_out(basis, checked), details, again)
 
     def _held_out(self, basis: Basis, checked: Batch | None) -> tuple[Batch | None, Array | None]:
-        if self.job.lean or not self.trials:
+        if self.job.lean or not self.fold_fits:
             return None, None
         if self.rows.validation is not None:
-            return self.rows.validation, self._equation(basis, self.trials[0]).predict(self.rows.validation)
-        checked = self.rows.sample(CHECK_ROWS) if checked is None else checked
+            return self.rows.validation, self._equation(basis, self.fold_fits[0]).predict(self.rows.validation)
+        checked = self.rows.sample(VALIDATION_ROWS) if checked is None else checked
         held_out = np.full(len(checked), np.nan)
-        for k, trial in self.trials.items():
+        for k, fold_fit in self.fold_fits.items():
             inside = np.flatnonzero(checked.fold % self.folds == k)
-            held_out[inside] = self._equation(basis, trial).predict(checked[inside])
+            held_out[inside] = self._equation(basis, fold_fit).predict(checked[inside])
         return checked, held_out
 
 
-def _loses_digits(basis: Basis, path: Path, whole: Summary, weights: Array, own: Array, count: int) -> bool:
+def _loses_digits(
+    basis: Basis, path: Path, whole: SufficientStatistics, weights: Array, own: Array, count: int
+) -> bool:
     """Whether rounding may have moved some coefficient in its 14th digit; on a large table, in its 10th.
 
     In a well-conditioned problem, a coefficient that is smaller than its sampling error is judged against that.

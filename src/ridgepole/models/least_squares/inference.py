@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch, Rows
+from ridgepole.arrays import Array
+from ridgepole.features.matrix import Batch, Rows
 from ridgepole.models.least_squares.basis import Basis
-from ridgepole.models.least_squares.summary import blocks, total
+from ridgepole.models.least_squares.statistics import blocks, total
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ def standard_errors(
 ) -> tuple[Array, Array, int]:
     """Classical and robust errors in the table's own units, and the residual degrees of freedom."""
     rank = whitener.shape[1]
-    freedom = rows.count - rank
-    if freedom <= 0:
+    degrees_of_freedom = rows.count - rank
+    if degrees_of_freedom <= 0:
         return np.full(len(weights), np.nan), np.full(len(weights), np.nan), 0
     mixer = np.zeros((len(weights) + 1, rank + 1))
     mixer[:-1, :-1], mixer[:-1, -1], mixer[-1, -1] = whitener, -weights, 1
@@ -41,6 +42,6 @@ def standard_errors(
     # The whitened Gram matrix is nearly the identity, so inverting it restores what the first pass rounded off.
     own = basis.in_own_units(whitener)
     bread = np.linalg.solve(plain[:-1, :-1], own.T).T
-    classical = (bread * own).sum(axis=1) * plain[-1, -1] / freedom
-    sandwich = (bread @ robust[:-1, :-1] * bread).sum(axis=1) * rows.count / freedom
-    return np.sqrt(classical), np.sqrt(np.maximum(sandwich, 0)), freedom
+    classical = (bread * own).sum(axis=1) * plain[-1, -1] / degrees_of_freedom
+    sandwich = (bread @ robust[:-1, :-1] * bread).sum(axis=1) * rows.count / degrees_of_freedom
+    return np.sqrt(classical), np.sqrt(np.maximum(sandwich, 0)), degrees_of_freedom

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch, Layout
-from ridgepole.models.base import shaped
+from ridgepole.arrays import Array, slices
+from ridgepole.features.matrix import Batch, Layout
+from ridgepole.models.base import in_slices, shaped
 from ridgepole.models.least_squares.basis import MOST_DEGREE, Basis
-from ridgepole.models.least_squares.summary import BLOCK_CELLS, shards
-from ridgepole.workers import Workers
+from ridgepole.models.least_squares.statistics import BLOCK_CELLS, rows_in_a_turn
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,11 @@ class Equation:
     unseen: Array  # each category's average effect, which a level that training never saw receives
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return np.concatenate(list(Workers(threads).map(self._predict, shards(batch, len(self.weights)))))
+        return in_slices(self._predict, batch, threads, rows_in_a_turn(len(self.weights)))
 
     def _predict(self, batch: Batch) -> Array:
         basis, out = self.basis, np.empty(len(batch))
-        height = max(BLOCK_CELLS // len(self.weights), 64)
-        for start in range(0, len(batch), height):
-            rows = slice(start, start + height)
+        for rows in slices(len(batch), max(BLOCK_CELLS // len(self.weights), 64)):
             # Not a BLAS product, whose rounding would depend on the batch's size.
             np.einsum("rt,t->r", basis.expand(batch.numbers[rows], batch.codes[rows]), self.weights, out=out[rows])
         if basis.degree and basis.levels:

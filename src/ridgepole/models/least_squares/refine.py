@@ -11,10 +11,14 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from ridgepole.features.matrix import Array, Batch, Rows
+from ridgepole.arrays import Array, slices
+from ridgepole.features.matrix import Batch, Rows
+from ridgepole.models.base import SLICE_ROWS
 from ridgepole.models.compiled import compiled
 from ridgepole.models.least_squares.basis import Basis
 
+MOST_PASSES = 8  # each gains the digits that the first solve had, so more would mean divergence
+ONE_PASS_CONDITION = 1e4  # under this, one correction is exact to float64
 LANES = 32  # rows that move together, so that the loops over them vectorise
 
 
@@ -88,8 +92,8 @@ class _Gradient:
         plain = Basis(min(basis.degree, 1), np.zeros(p), np.ones(p), basis.flags, basis.levels, (), basis.baseline)
         center, unit = np.zeros(plain.size()), np.ones(plain.size())
         center[1 : 1 + p], unit[1 : 1 + p] = basis.center[:p], basis.unit[:p]
-        for start in range(0, len(batch), 2048):
-            rows = batch[start : start + 2048]
+        for some in slices(len(batch), SLICE_ROWS):
+            rows = batch[some]
             weight = np.ones(len(rows)) if rows.weight is None else np.array(rows.weight)
             raw = plain.expand(rows.numbers, rows.codes)
             part = _gradient(raw, np.array(rows.y), weight, center, unit, *basis.products, self.weights)
@@ -101,7 +105,7 @@ def refine(rows: Rows, basis: Basis, weights: Array, whitener: Array, condition:
     """(2, terms): the least-squares weights as high and low parts."""
     pair = np.array([weights, np.zeros_like(weights)])
     previous = np.inf
-    for _ in range(8):
+    for _ in range(MOST_PASSES):
         gradient = np.zeros_like(pair)
         for part in rows.map(_Gradient(basis, pair)):
             gradient = np.array(_add.py_func(*gradient, *part))
@@ -110,7 +114,7 @@ def refine(rows: Rows, basis: Basis, weights: Array, whitener: Array, condition:
         if not size < previous:
             break
         pair = np.array(_add.py_func(*pair, whitener @ whitened, 0.0))
-        if condition < 1e4 or size < 1e-10 * previous < np.inf or size == 0:
+        if condition < ONE_PASS_CONDITION or size < 1e-10 * previous < np.inf or size == 0:
             break
         previous = size
     return pair

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepole.features.matrix import Array
-from ridgepole.models.least_squares.summary import Summary
+from ridgepole.arrays import Array
+from ridgepole.models.least_squares.statistics import SufficientStatistics
 
 
 @dataclass(frozen=True)
@@ -52,30 +52,30 @@ class Path:
         return known
 
 
-def factor(summary: Summary, intercept: bool, scale: Array | None = None) -> Path:
+def factor(statistics: SufficientStatistics, intercept: bool, scale: Array | None = None) -> Path:
     """Factor the terms divided by `scale`, which is what a penalty sees; by default, by their own sizes."""
-    before = summary.sums_of_squares()
-    mean, centred = summary.centred() if intercept else (np.zeros(len(before)), summary)
+    before = statistics.sums_of_squares()
+    mean, centred = statistics.centred() if intercept else (np.zeros(len(before)), statistics)
     squares = centred.sums_of_squares()
-    terms = 1 + np.flatnonzero(squares[1:-1] > summary.noise() * before[1:-1])
+    terms = 1 + np.flatnonzero(squares[1:-1] > statistics.noise() * before[1:-1])
     scale = np.sqrt(squares[terms]) if scale is None else scale[terms]
     values, vectors, projected = centred.spectrum(terms, scale)
-    sound = values > summary.noise() * values.max(initial=0)
+    sound = values > statistics.noise() * values.max(initial=0)
     return Path(mean, terms, scale, values[sound], vectors[:, sound], projected[sound], intercept)
 
 
-def solve(summary: Summary, intercept: bool, alpha: float, scale: Array) -> tuple[Array, Path]:
+def solve(statistics: SufficientStatistics, intercept: bool, alpha: float, scale: Array) -> tuple[Array, Path]:
     """The weights that minimise ‖y − Xw‖² + alpha · ‖scale · w‖², in which the constant goes unpenalised."""
-    if alpha and len(summary.matrix) < summary.matrix.shape[1]:  # fewer rows than terms
-        path = factor(summary, intercept, scale)
+    if alpha and len(statistics.matrix) < statistics.matrix.shape[1]:  # fewer rows than terms
+        path = factor(statistics, intercept, scale)
         return path.weights(np.array([alpha]))[:, 0], path
     if alpha:
         # Folding the penalty in first lets each term be scaled by its own size, however unequal `scale` is.
-        summary = summary.with_ridge(np.append(0, alpha * scale[1:] ** 2))
-    path = factor(summary, intercept)
+        statistics = statistics.with_ridge(np.append(0, alpha * scale[1:] ** 2))
+    path = factor(statistics, intercept)
     return path.weights(np.zeros(1))[:, 0], path
 
 
-def errors(weights: Array, check: Summary) -> Array:
+def errors(weights: Array, check: SufficientStatistics) -> Array:
     """The sum of squared errors, on the rows that `check` summarises, of each column of weights."""
     return check.squares(np.vstack([-weights, np.ones(weights.shape[1])]))

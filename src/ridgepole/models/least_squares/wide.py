@@ -7,28 +7,28 @@ its mean residual.
 
 import numpy as np
 
-from ridgepole.features.matrix import Array
-from ridgepole.models.least_squares.summary import Gram
+from ridgepole.arrays import Array
+from ridgepole.models.least_squares.statistics import Gram
 
 SHRINKS = (0.25, 1.0, 4.0, 16.0, 64.0, 1e4)  # in rows
 
 
-def eliminate(summary: Gram, shrink: float) -> tuple[Gram, Array]:
+def eliminate(statistics: Gram, shrink: float) -> tuple[Gram, Array]:
     """The problem that is left, and S, by conjugate gradients: one step where there is one wide category."""
-    diagonal = summary.pairs.diagonal()[:, None] + shrink
-    solved, residual = np.zeros_like(summary.sums), summary.sums.copy()
+    diagonal = statistics.pairs.diagonal()[:, None] + shrink
+    solved, residual = np.zeros_like(statistics.sums), statistics.sums.copy()
     direction = residual / diagonal
     size = first = (residual * direction).sum(axis=0)
     for _ in range(1000):
         if (size <= 1e-26 * first).all():
             break
-        image = summary.pairs @ direction + shrink * direction
+        image = statistics.pairs @ direction + shrink * direction
         step = size / np.maximum((direction * image).sum(axis=0), 1e-300)
         solved += step * direction
         residual -= step * image
         previous, size = size, (residual**2 / diagonal).sum(axis=0)
         direction = residual / diagonal + size / np.maximum(previous, 1e-300) * direction
-    return Gram(summary.matrix - summary.sums.T @ solved), solved
+    return Gram(statistics.matrix - statistics.sums.T @ solved), solved
 
 
 def after_effects(check: Gram, solved: Array) -> Gram:

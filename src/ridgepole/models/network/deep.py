@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgepole.features.matrix import FOLDS, Array, Batch, Layout, Rows, evenly
+from ridgepole.arrays import Array, evenly
+from ridgepole.features.matrix import FOLDS, Batch, Layout, Rows
 from ridgepole.interrupts import Stop
-from ridgepole.models.base import Fit, Job, in_shards, sample_limit, shaped
+from ridgepole.models.base import Fit, Job, in_slices, sample_limit, shaped
 from ridgepole.models.inputs import Shaper, learn_shaper
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.optimisers import SOAP
@@ -47,7 +48,7 @@ class DeepEnsemble:
     high: float
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return in_shards(lambda rows: self.in_units(self.ensemble.mean(self.inputs(rows))), batch, threads)
+        return in_slices(lambda rows: self.in_units(self.ensemble.mean(self.inputs(rows))), batch, threads)
 
     def in_units(self, outputs: Array) -> Array:
         return np.minimum(np.maximum(self.target.back(outputs), self.low), self.high)
@@ -86,7 +87,7 @@ class _Member:
         plan = self.plan._replace(batch=-(-len(rows) // batches))  # no small, noisy last batch
         start = initial_parameters(shape, random)
         trainer = Trainer(shape, plan, self.data, rows, checks[:5000], start, int(random.integers(2**62)))
-        for seconds in trainer.spells():
+        for seconds in trainer.bursts():
             if self.stop.asked or trainer.step == trainer.plan.steps:
                 break
             affordable = trainer.step + max(deadline - time.time(), 0) / seconds
@@ -106,7 +107,7 @@ def _recipe(rows: int, noisy: bool) -> tuple[int, int, Plan]:
     width, epochs = (32, 27) if rows < MANY_ROWS else (64, 9)
     steps = int(np.clip(epochs * rows / batch, 400 if noisy else 1000, 30_000))
     members = FOLDS if rows < 250 else 8 if steps < 600 else 6
-    plan = Plan(SOAP, 0.01, batch, steps, steps // CHECKS, beta2=0.95, anneal=True, decay=0.05, table_rate=4.0)
+    plan = Plan(SOAP, 0.01, batch, steps, steps // CHECKS, beta2=0.95, anneal=True, decay=0.05, embedding_rate=4.0)
     return members, width, plan
 
 
@@ -137,12 +138,12 @@ def fit_deep(rows: Rows, job: Job, noisy: bool = False) -> Fit:
     elif len(folds) == 1:
         folds = [-1]
     members, width, plan = _recipe(count, noisy)
-    tables = len(embedded.smooth) + len(embedded.categories)
+    embeddings = len(embedded.smooth) + len(embedded.categories)
     ensemble = Ensemble(
-        inputs.shape[1] - tables,
+        inputs.shape[1] - embeddings,
         (width,) * 3,
         False,
-        tables,
+        embeddings,
         len(embedded.smooth),
         embedded.knots,
     )

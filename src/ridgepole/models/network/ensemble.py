@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch
+from ridgepole.arrays import Array
+from ridgepole.features.matrix import Batch
 from ridgepole.models.base import shaped
-from ridgepole.models.network.layers import Shape, make_scratch, make_shape, predict
+from ridgepole.models.network.layers import Shape, make_activations, make_shape, predict
 from ridgepole.models.network.training import Examples
 
 
@@ -28,7 +29,7 @@ class Ensemble:
     def outputs(self, inputs: Array) -> Array:
         """(members, rows) float32."""
         out = np.empty((len(self.members), len(inputs)), np.float32)
-        predict(self.shape, self.members, make_scratch(self.shape, min(len(inputs), 256)), inputs, out)
+        predict(self.shape, self.members, make_activations(self.shape, min(len(inputs), 256)), inputs, out)
         return out
 
     def mean(self, inputs: Array) -> Array:

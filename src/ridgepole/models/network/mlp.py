@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import Array, Batch, Layout, Rows
-from ridgepole.models.base import Fit, Job, in_shards, sample_limit, shaped
+from ridgepole.features.matrix import Batch, Layout, Rows
+from ridgepole.models.base import Fit, Job, in_slices, sample_limit, shaped
 from ridgepole.models.levels import FEW_LEVELS, LevelValues, level_values
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.training import Plan, Trainer, initial_parameters
@@ -46,7 +47,7 @@ class Network:
     target: TargetScale
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return in_shards(lambda rows: self.target.back(self.ensemble.mean(self.inputs(rows))), batch, threads)
+        return in_slices(lambda rows: self.target.back(self.ensemble.mean(self.inputs(rows))), batch, threads)
 
     def fits(self, layout: Layout) -> bool:
         inputs, p = self.inputs, len(layout.center)
@@ -73,7 +74,7 @@ def _learn_inputs(batch: Batch, layout: Layout) -> tuple[ScaledInputs, Array]:
     return inputs, inputs(batch, crossed)
 
 
-def _plan(model: MLP, rows: int, bend: float) -> Plan:
+def _plan(model: MLP, rows: int, huber_delta: float) -> Plan:
     batch = int(np.clip(2 ** round(np.log2(rows / 32)), 32, 256)) if model.batch_size is None else model.batch_size
     batch = min(int(batch) or rows, rows)
     per_epoch = -(-rows // batch)
@@ -88,7 +89,7 @@ def _plan(model: MLP, rows: int, bend: float) -> Plan:
         per_epoch,
         patience,
         LOSSES.index(model.loss),
-        bend,
+        huber_delta,
     )
 
 
@@ -99,7 +100,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     scaled, inputs = _learn_inputs(batch, layout)
     target = target_scale(batch.y, layout.scale)
     # Huber's loss bends at half a standard deviation of the target.
-    bend = 0.5 * float(target.forward(batch.y).std()) or 1.0
+    huber_delta = 0.5 * float(target.forward(batch.y).std()) or 1.0
     checked = np.zeros(len(batch), bool)
     if rows.validation is not None:
         inputs = np.concatenate([inputs, scaled(rows.validation)])
@@ -113,7 +114,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     if sum(a * b for a, b in zip((inputs.shape[1], *hidden), (*hidden, 1), strict=True)) > MOST_WEIGHTS:
         raise RidgepoleError(f"That network has over {MOST_WEIGHTS:,} weights, the limit. Use a smaller --hidden.")
     ensemble = Ensemble(inputs.shape[1], hidden, relu=True)
-    plan, random = _plan(model, len(train), bend), np.random.default_rng(job.seed)
+    plan, random = _plan(model, len(train), huber_delta), np.random.default_rng(job.seed)
     data = examples(inputs, target.forward(batch.y), batch)
     start = initial_parameters(ensemble.shape, random)
     trainer = Trainer(ensemble.shape, plan, data, train, checks, start, int(random.integers(2**62)))
@@ -147,7 +148,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
         )
 
     saved = -np.inf
-    for _ in trainer.spells():
+    for _ in trainer.bursts():
         losses = trainer.training_losses
         remark = f"epoch {len(losses)}, loss {losses[-1] * unit:.5g}" if losses else ""
         job.workers.progress("Training", trainer.step / plan.steps, remark)

@@ -4,17 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgepole.features.matrix import Array
+from ridgepole.arrays import Array
 from ridgepole.models.compiled import NO, YES, compiled
 from ridgepole.models.network.layers import Shape, weights_of
 from ridgepole.models.network.products import multiply, multiply_transposed
 
 GD, ADAM, SOAP = range(3)  # the first two in the order of settings.OPTIMIZERS
 WIDEST_BASIS = 400  # SOAP leaves a side with more units unrotated, since its cost grows with their cube
+MOMENTUM = 0.9  # Adam's usual first decay; SOAP's covariances forget at the same rate
+TRACK_EVERY, REFRESH_EVERY = 4, 40  # steps; a covariance moves slowly, and its eigenvectors cost more than a step
+EARLY_STEPS = 20  # in which the covariances are new, and so are tracked at every step
 TINY = np.float32(1e-30)
 
 
-class Memory(NamedTuple):
+class OptimiserState(NamedTuple):
     """What an optimiser carries from step to step."""
 
     mean: Array  # running mean of each gradient
@@ -24,14 +27,14 @@ class Memory(NamedTuple):
     spare: Array
 
 
-def make_memory(shape: Shape, kind: int) -> Memory:
+def initial_state(shape: Shape, kind: int) -> OptimiserState:
     count = int(shape.starts[-1])
     sizes = np.column_stack([shape.widths[1:], shape.widths[:-1] + 1]).ravel()
     sizes = np.where((sizes <= WIDEST_BASIS) & (kind == SOAP), sizes, 0)
     sides = np.concatenate([np.stack([np.zeros((n, n)), np.eye(n)]).ravel() for n in sizes], dtype=np.float32)
     spare = np.zeros(max(count, 2 * sizes.max() ** 2) if kind == SOAP else 0, np.float32)
     mean, square = np.zeros((2, count), np.float32)
-    return Memory(mean, square, sides, np.cumsum([0, *(2 * sizes**2)]), spare)
+    return OptimiserState(mean, square, sides, np.cumsum([0, *(2 * sizes**2)]), spare)
 
 
 @compiled("contract")
@@ -44,10 +47,10 @@ def descend(parameters: Array, direction: Array, rate: float, decay: float) -> N
 @compiled("contract")
 def adam(gradient: Array, mean: Array, square: Array, step: int, beta2: float) -> None:
     """Replace the gradient by its running mean over its running size (Kingma and Ba 2015)."""
-    fast, slow = np.float32(0.1), np.float32(1 - beta2)
+    fast, slow = np.float32(1 - MOMENTUM), np.float32(1 - beta2)
     # Both averages start at zero, which these factors undo.
     unbias_mean, unbias_square = (
-        np.float32(1 / (1 - 0.9 ** float(step))),
+        np.float32(1 / (1 - MOMENTUM ** float(step))),
         np.float32(1 / (1 - beta2 ** float(step))),
     )
     for i in range(len(gradient)):
@@ -60,9 +63,9 @@ def adam(gradient: Array, mean: Array, square: Array, step: int, beta2: float) -
 
 
 @compiled(inline=True)
-def _side(memory: Memory, index: int) -> Array:
+def _side(state: OptimiserState, index: int) -> Array:
     """(2, n, n): a covariance, and its eigenvectors as rows. n is 0 for a side that is not rotated."""
-    flat = memory.sides[memory.side_starts[index] : memory.side_starts[index + 1]]
+    flat = state.sides[state.side_starts[index] : state.side_starts[index + 1]]
     n = int(np.sqrt(len(flat) / 2) + 0.5)
     return flat.reshape(2, n, n)
 
@@ -118,36 +121,36 @@ def _refresh(side: Array, spare: Array) -> None:
 def _track(g: Array, left: Array, right: Array, spare: Array) -> None:
     """Move the running GGᵀ and GᵀG a tenth of the way to this gradient's."""
     multiply_transposed(g, g, spare[: left[0].size].reshape(left[0].shape), g.shape[1])
-    descend(left[0].reshape(left[0].size), spare, -0.1, -1.0)
+    descend(left[0].reshape(left[0].size), spare, MOMENTUM - 1, -1.0)
     multiply(g.T, g, spare[: right[0].size].reshape(right[0].shape), right.shape[1])
-    descend(right[0].reshape(right[0].size), spare, -0.1, -1.0)
+    descend(right[0].reshape(right[0].size), spare, MOMENTUM - 1, -1.0)
 
 
 @compiled(inline=True)
-def _rotate_gradient(shape: Shape, gradient: Array, memory: Memory, step: int, back: np.bool_) -> None:
+def _rotate_gradient(shape: Shape, gradient: Array, state: OptimiserState, step: int, back: np.bool_) -> None:
     """SOAP is Adam in the eigenbases of each weight matrix's running GGᵀ and GᵀG (Vyas et al. 2024).
 
     This turns the gradient into those bases, and turns Adam's answer `back`.
     """
     for layer in range(len(shape.widths) - 1):
         g = weights_of(shape, gradient, layer)
-        left, right = _side(memory, 2 * layer), _side(memory, 2 * layer + 1)
-        if not back and (step <= 20 or step % 4 == 0):
-            _track(g, left, right, memory.spare)
-        if not back and (step % 40 == 0 or (step < 40 and step & (step - 1) == 0)):
-            mean = weights_of(shape, memory.mean, layer)
-            _rotate(mean, left[1], right[1], memory.spare, back=YES)
-            _refresh(left, memory.spare)
-            _refresh(right, memory.spare)
-            _rotate(mean, left[1], right[1], memory.spare, back=NO)
-        _rotate(g, left[1], right[1], memory.spare, back)
+        left, right = _side(state, 2 * layer), _side(state, 2 * layer + 1)
+        if not back and (step <= EARLY_STEPS or step % TRACK_EVERY == 0):
+            _track(g, left, right, state.spare)
+        if not back and (step % REFRESH_EVERY == 0 or (step < REFRESH_EVERY and step & (step - 1) == 0)):
+            mean = weights_of(shape, state.mean, layer)
+            _rotate(mean, left[1], right[1], state.spare, back=YES)
+            _refresh(left, state.spare)
+            _refresh(right, state.spare)
+            _rotate(mean, left[1], right[1], state.spare, back=NO)
+        _rotate(g, left[1], right[1], state.spare, back)
 
 
 @compiled(inline=True)
-def to_direction(kind: int, shape: Shape, gradient: Array, memory: Memory, step: int, beta2: float) -> None:
+def to_direction(kind: int, shape: Shape, gradient: Array, state: OptimiserState, step: int, beta2: float) -> None:
     """Turn the gradient, in place, into the direction to descend. Plain gradient descent leaves it as it is."""
     for back in (NO, YES):
         if kind == SOAP:
-            _rotate_gradient(shape, gradient, memory, step, back)
+            _rotate_gradient(shape, gradient, state, step, back)
         if kind != GD and not back:
-            adam(gradient, memory.mean, memory.square, step, beta2)
+            adam(gradient, state.mean, state.square, step, beta2)

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ridgepole.features.matrix import Array
+from ridgepole.arrays import Array
 from ridgepole.models.compiled import compiled
 
 LANES = 16 if not os.environ.get("NUMBA_CPU_NAME") and binding.get_host_cpu_features().get("avx512f") else 8

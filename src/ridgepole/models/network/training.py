@@ -7,27 +7,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgepole.features.matrix import Array
+from ridgepole.arrays import Array
 from ridgepole.models.compiled import compiled
 from ridgepole.models.network.layers import (
     BLOCK,
-    Scratch,
+    Activations,
     Shape,
     backward,
-    build_table,
+    build_embedding,
     forward,
     load,
-    make_scratch,
+    make_activations,
     predict,
     weights_of,
 )
-from ridgepole.models.network.losses import MSE, loss_and_deltas
-from ridgepole.models.network.optimisers import Memory, descend, make_memory, to_direction
+from ridgepole.models.network.losses import MSE, loss_and_grads
+from ridgepole.models.network.optimisers import OptimiserState, descend, initial_state, to_direction
 
-WARM_UP = 20  # steps
+WARM_UP = 20  # steps, in which the optimiser learns the size of the gradients
+HOLD = 1 / 3  # of the steps, before the rate starts to fall
 RUNAWAY = 1e4  # a loss this many times the first one has diverged
+STEP_COST = 3e4  # what a step costs besides its rows, in multiply-adds
 STEP, CURSOR, RANDOM = range(3)  # a Run's counters
-SPELL = 3e8  # multiply-adds between pauses: a few hundredths of a second
+BURST = 3e8  # multiply-adds between pauses: a few hundredths of a second
 
 
 class Examples(NamedTuple):
@@ -44,11 +46,11 @@ class Plan(NamedTuple):
     round: int  # steps from one check to the next
     patience: int = 0  # rounds without a better validation loss; 0 never stops early
     loss: int = MSE
-    bend: float = 1.0
+    huber_delta: float = 1.0
     beta2: float = 0.999
-    anneal: bool = False  # warm up, hold the rate for a third of the steps, then bring it down to zero
+    anneal: bool = False  # warm up, hold the rate, then bring it down to zero
     decay: float = 0.0
-    table_rate: float = 1.0  # the embedding's rate, as a multiple
+    embedding_rate: float = 1.0  # the embedding's rate, as a multiple
 
 
 class Run(NamedTuple):
@@ -84,7 +86,9 @@ def _shuffle(order: Array, counters: Array) -> None:
 
 
 @compiled(entry=True)
-def _advance(shape: Shape, plan: Plan, run: Run, scratch: Scratch, memory: Memory, data: Examples, log: Array) -> None:
+def _advance(
+    shape: Shape, plan: Plan, run: Run, activations: Activations, state: OptimiserState, data: Examples, log: Array
+) -> None:
     """Take a step for each row of `log`, and note there its batch's summed loss and size."""
     parameters, counters, output = run.parameters, run.counters, shape.units[-2]
     whole = plan.batch >= len(run.order)
@@ -96,30 +100,30 @@ def _advance(shape: Shape, plan: Plan, run: Run, scratch: Scratch, memory: Memor
         counters[STEP] += 1
         log[entry, 0], log[entry, 1] = 0, len(rows)
 
-        build_table(shape, parameters, scratch.table)
+        build_embedding(shape, parameters, activations.embedding)
         for start in range(0, len(rows), BLOCK):
             block = rows[start : start + BLOCK]
             if not (entry and whole and len(rows) <= BLOCK):  # or else they are there from the last step
-                load(shape, scratch, data.inputs, block)
-            forward(shape, parameters, scratch, len(block))
-            outputs, deltas = scratch.values[output], scratch.deltas[output]
-            log[entry, 0] += loss_and_deltas(
-                plan.loss, plan.bend, outputs, data.y, data.weight, block, 1 / len(rows), deltas
+                load(shape, activations, data.inputs, block)
+            forward(shape, parameters, activations, len(block))
+            outputs, grads = activations.values[output], activations.grads[output]
+            log[entry, 0] += loss_and_grads(
+                plan.loss, plan.huber_delta, outputs, data.y, data.weight, block, 1 / len(rows), grads
             )
-            backward(shape, parameters, scratch, len(block), run.part if start else run.gradient)
+            backward(shape, parameters, activations, len(block), run.part if start else run.gradient)
             if start:
                 descend(run.gradient, run.part, -1.0, 0.0)  # adds the part
 
-        step, rate, tables = counters[STEP], plan.rate, shape.starts[0]
+        step, rate, embeddings = counters[STEP], plan.rate, shape.starts[0]
         if plan.anneal:
-            rate *= max(0.0, min(step / WARM_UP, 1.0, 1.5 * (1 - (step - 1) / plan.steps)))
-        to_direction(plan.optimizer, shape, run.gradient, memory, step, plan.beta2)
-        descend(parameters[:tables], run.gradient[:tables], rate * plan.table_rate, plan.decay)
-        descend(parameters[tables:], run.gradient[tables:], rate, plan.decay)
+            rate *= max(0.0, min(step / WARM_UP, 1.0, (1 - (step - 1) / plan.steps) * (1 / (1 - HOLD))))
+        to_direction(plan.optimizer, shape, run.gradient, state, step, plan.beta2)
+        descend(parameters[:embeddings], run.gradient[:embeddings], rate * plan.embedding_rate, plan.decay)
+        descend(parameters[embeddings:], run.gradient[embeddings:], rate, plan.decay)
 
 
 class Trainer:
-    """Trains one network in short spells, so that its caller can report, save or stop between them."""
+    """Trains one network in short bursts, so that its caller can report, save or stop between them."""
 
     def __init__(
         self, shape: Shape, plan: Plan, data: Examples, rows: Array, checks: Array, parameters: Array, seed: int
@@ -127,7 +131,7 @@ class Trainer:
         self.shape, self.plan, self.data = shape, plan, data
         gradient, part = np.zeros((2, len(parameters)), np.float32)
         self.run = Run(parameters, gradient, part, rows.copy(), np.array([0, 0, seed], np.int64))
-        self.scratch, self.memory = make_scratch(shape), make_memory(shape, plan.optimizer)
+        self.activations, self.state = make_activations(shape), initial_state(shape, plan.optimizer)
         self.checks = Examples(*(part[checks] for part in data))
         self.training_losses: list[float] = []  # one for each round
         self.validation_losses: list[float] = []
@@ -139,14 +143,16 @@ class Trainer:
     def step(self) -> int:
         return int(self.run.counters[STEP])
 
-    def spells(self) -> Iterator[float]:
+    def bursts(self) -> Iterator[float]:
         """Train to the end, pausing now and then with the seconds that a step takes."""
-        longest = max(1, int(SPELL // (min(self.plan.batch, len(self.run.order)) * len(self.run.parameters) + 3e4)))
+        longest = max(
+            1, int(BURST // (min(self.plan.batch, len(self.run.order)) * len(self.run.parameters) + STEP_COST))
+        )
         while self.step < self.plan.steps and not self._stalled():
             plan, started = self.plan, time.perf_counter()
             to_check = plan.round - self.step % plan.round if len(self.checks.y) else longest
             log = np.empty((min(longest, to_check, plan.steps - self.step), 2))
-            _advance(self.shape, plan, self.run, self.scratch, self.memory, self.data, log)
+            _advance(self.shape, plan, self.run, self.activations, self.state, self.data, log)
             if self._record(log) and len(self.checks.y):
                 self._check()
             yield (time.perf_counter() - started) / len(log)
@@ -171,8 +177,10 @@ class Trainer:
 
     def loss(self, parameters: Array, data: Examples) -> float:
         outputs, rows = np.empty((1, len(data.y)), np.float32), np.arange(len(data.y))
-        predict(self.shape, parameters[None], self.scratch, data.inputs, outputs)
-        total = loss_and_deltas(self.plan.loss, self.plan.bend, outputs[0], data.y, data.weight, rows, 1.0, outputs[0])
+        predict(self.shape, parameters[None], self.activations, data.inputs, outputs)
+        total = loss_and_grads(
+            self.plan.loss, self.plan.huber_delta, outputs[0], data.y, data.weight, rows, 1.0, outputs[0]
+        )
         return float(total / len(rows))
 
     def _stalled(self) -> bool:

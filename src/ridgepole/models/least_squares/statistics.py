@@ -1,7 +1,7 @@
 """Everything that least squares needs to know about some rows, in a form that merges.
 
-With Z = √weight · [terms, y], a Gram holds ZᵀZ and a Root holds any R with RᵀR = ZᵀZ. A Gram takes one fast pass
-but squares the condition number. A Root comes from QR, keeps it, and is the smaller when rows are few.
+With Z = √weight · [terms, y], a Gram holds ZᵀZ and an RFactor holds any R with RᵀR = ZᵀZ. A Gram takes one fast pass
+but squares the condition number. An RFactor comes from QR, keeps it, and is the smaller when rows are few.
 """
 
 from collections.abc import Iterator
@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from ridgepole.features.matrix import Array, Batch, by_column
+from ridgepole.arrays import Array, by_column, slices
+from ridgepole.features.matrix import Batch
 from ridgepole.models.least_squares.basis import Basis
 from ridgepole.workers import Workers
 
 EPS = float(np.finfo(float).eps)
 BLOCK_CELLS = 120_000  # stays in the cache
-SHARD_CELLS = 1_000_000  # one thread's turn
+TURN_CELLS = 1_000_000  # one thread's turn
 
 
 @dataclass(frozen=True)
@@ -66,29 +67,29 @@ class Gram:
 
 
 @dataclass(frozen=True)
-class Root:
+class RFactor:
     matrix: Array
 
-    def __add__(self, other: "Root") -> "Root":
-        return Root.of(np.vstack([self.matrix, other.matrix]))
+    def __add__(self, other: "RFactor") -> "RFactor":
+        return RFactor.of(np.vstack([self.matrix, other.matrix]))
 
     @staticmethod
-    def of(rows: Array) -> "Root":
-        return Root(np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows.copy())
+    def of(rows: Array) -> "RFactor":
+        return RFactor(np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows.copy())
 
-    def up_to(self, size: int) -> "Root":
-        return Root(self.matrix[:, np.r_[:size, -1]])
+    def up_to(self, size: int) -> "RFactor":
+        return RFactor(self.matrix[:, np.r_[:size, -1]])
 
-    def with_ridge(self, penalty: Array) -> "Root":
-        return Root(np.vstack([self.matrix, np.diag(np.sqrt(np.append(penalty, 0)))]))
+    def with_ridge(self, penalty: Array) -> "RFactor":
+        return RFactor(np.vstack([self.matrix, np.diag(np.sqrt(np.append(penalty, 0)))]))
 
     def sums_of_squares(self) -> Array:
         return (self.matrix**2).sum(axis=0)
 
-    def centred(self) -> tuple[Array, "Root"]:
+    def centred(self) -> tuple[Array, "RFactor"]:
         ones = self.matrix[:, 0]
         mean = ones @ self.matrix / (ones @ ones)
-        return mean, Root(self.matrix - ones[:, None] * mean)
+        return mean, RFactor(self.matrix - ones[:, None] * mean)
 
     def noise(self) -> float:
         return (8 * EPS * max(self.matrix.shape[1], 16)) ** 2
@@ -101,12 +102,12 @@ class Root:
         return ((self.matrix @ combinations) ** 2).sum(axis=0)
 
 
-Summary = Gram | Root
+SufficientStatistics = Gram | RFactor
 
 
 def total(summaries: Any) -> Any:
     """The merge of some summaries, any of which may be None for no rows."""
-    present = (summary for summary in summaries if summary is not None)
+    present = (statistics for statistics in summaries if statistics is not None)
     return reduce(add, present, next(present, None))
 
 
@@ -115,8 +116,8 @@ def blocks(basis: Basis, offset: float, batch: Batch) -> Iterator[tuple[Batch, A
     width = basis.size() + 1
     height = max(BLOCK_CELLS // width, 1024)
     buffer = np.empty((min(height, len(batch)), width), order="F" if by_column(batch.numbers) else "C")
-    for start in range(0, len(batch), height):
-        rows = batch if len(batch) <= height else batch[start : start + height]
+    for some in slices(len(batch), height):
+        rows = batch if len(batch) <= height else batch[some]
         z = basis.expand(rows.numbers, rows.codes, buffer[: len(rows)])
         np.subtract(rows.y, offset, out=z[:, -1])
         if rows.weight is not None:
@@ -124,9 +125,8 @@ def blocks(basis: Basis, offset: float, batch: Batch) -> Iterator[tuple[Batch, A
         yield rows, z
 
 
-def shards(batch: Batch, width: int) -> list[Batch]:
-    height = max(SHARD_CELLS // width, 16 * width)
-    return [batch] if len(batch) <= height else [batch[at : at + height] for at in range(0, len(batch), height)]
+def rows_in_a_turn(terms: int) -> int:
+    return max(TURN_CELLS // terms, 16 * terms)  # so that merging a summary costs far less than making it
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,10 @@ class Summariser:
     threads: int = 1
 
     def __call__(self, batch: Batch) -> list[Any]:
-        return merge_folds(Workers(self.threads).map(self._shard, shards(batch, self.basis.size())))
+        turns = slices(len(batch), rows_in_a_turn(self.basis.size()))
+        return merge_folds(Workers(self.threads).map(lambda some: self._by_fold(batch[some]), turns))
 
-    def _shard(self, batch: Batch) -> list[Any]:
+    def _by_fold(self, batch: Batch) -> list[Any]:
         if self.folds == 1:
             return [self._summary(batch)]
         fold = batch.fold % self.folds
@@ -150,10 +151,12 @@ class Summariser:
         batch = Batch(batch.numbers, batch.codes, batch.y, batch.weight)[np.argsort(fold, kind="stable")]
         return [self._summary(batch[start:stop]) for start, stop in pairwise(ends)]
 
-    def _summary(self, batch: Batch) -> Summary | None:
+    def _summary(self, batch: Batch) -> SufficientStatistics | None:
+        if not len(batch):
+            return None
         if self.by_qr:
-            return total(Root.of(z) for _, z in blocks(self.basis, self.offset, batch))
-        if not (self.basis.wide and self.basis.degree and len(batch)):
+            return total(RFactor.of(z) for _, z in blocks(self.basis, self.offset, batch))
+        if not (self.basis.wide and self.basis.degree):
             return total(Gram(z.T @ z) for _, z in blocks(self.basis, self.offset, batch))
         z = np.vstack([z.copy() for _, z in blocks(self.basis, self.offset, batch)])
         levels = self.basis.wide_levels(batch).multiply(z[:, :1]).tocsr()

@@ -1,0 +1,51 @@
+"""Small operations on arrays that every layer needs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+GOLDEN_RATIO = 0.6180339887498949  # its multiples fill [0, 1) more evenly than any other number's
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """`count` rows in runs of `size`. No rows give one empty run, so that there is always a result to join."""
+    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+
+
+def take(values: Array, rows: Any) -> Array:
+    """values[rows], quickly, keeping the order in memory: a table's is by column, and a user's array's by row."""
+    if not isinstance(rows, np.ndarray) or rows.dtype == bool or not values.flags.forc:
+        return values[rows]
+    return values.take(rows, axis=0) if values.flags.c_contiguous else values.T.take(rows, axis=1).T
+
+
+def by_column(values: Array) -> bool:
+    return values.strides[0] < values.strides[1]
+
+
+def evenly(count: int, limit: int) -> Any:
+    """An index that takes at most `limit` of `count` rows, from all over and with no period to alias."""
+    if count <= limit:
+        return slice(None)
+    step = count / limit
+    at = np.arange(limit)
+    return (np.ceil(at * step) + (at * GOLDEN_RATIO % 1) * int(step)).astype(np.int64)
+
+
+def exact_center(numbers: Array) -> Array:
+    """Column means that return a constant column's value to the last bit."""
+    return numbers[0] + (numbers - numbers[0]).mean(axis=0)
+
+
+def scramble(values: Array, seed: int) -> Array:
+    """Whole numbers → uniform values in [0, 1), by the SplitMix64 finaliser."""
+    z = values.astype(np.uint64)
+    z += np.uint64((seed * 0xD1342543DE82EF95 + 1) % 2**64)
+    for factor, shift in ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27)):
+        z *= np.uint64(factor)
+        z ^= z >> np.uint64(shift)
+    z *= np.uint64(0x94D049BB133111EB)
+    z >>= np.uint64(11)
+    return z.view(np.int64) * 2.0**-53
