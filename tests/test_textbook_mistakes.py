@@ -44,7 +44,7 @@ def test_a_constant_column_survives_min_max_scaling(model):
 def test_the_degree_and_penalty_ignore_the_test_rows():
     train = rp.generate("sine", 60)
     a, b = (rp.Runner(rp.Polynomial()).train(train, "y", test=rp.generate(curve)).summary for curve in ("sine", "line"))
-    assert (a.details["degree"], a.details["alpha"]) == (b.details["degree"], b.details["alpha"])
+    assert (a.to_dict()["degree"], a.to_dict()["alpha"]) == (b.to_dict()["degree"], b.to_dict()["alpha"])
 
 
 def test_the_saved_file_takes_raw_rows_and_holds_no_pickle(tmp_path):

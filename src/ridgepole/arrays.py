@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+VECTOR = 1024  # values that one NumPy loop needs in order to run at the speed of memory
 GOLDEN_RATIO = 0.6180339887498949  # its multiples fill [0, 1) more evenly than any other number's
 
 
@@ -34,6 +35,17 @@ def evenly(count: int, limit: int) -> Any:
     return (np.ceil(at * step) + (at * GOLDEN_RATIO % 1) * int(step)).astype(np.int64)
 
 
+def extremes(values: Array) -> tuple[Array, Array]:
+    """Each column's least and greatest value, as float64. NaN for a column with a gap, and infinite for no rows."""
+    rows, width = values.shape
+    stack = VECTOR // max(width, 1)
+    if values.flags.c_contiguous and 1 < stack <= rows // 8:  # NumPy pays for each row, so rows are laid end to end
+        whole = rows - rows % stack
+        long = values[:whole].reshape(-1, stack * width)
+        values = np.vstack([long.min(axis=0).reshape(stack, -1), long.max(axis=0).reshape(stack, -1), values[whole:]])
+    return values.min(axis=0, initial=np.inf).astype(float), values.max(axis=0, initial=-np.inf).astype(float)
+
+
 def exact_center(numbers: Array) -> Array:
     """Column means that return a constant column's value to the last bit."""
     return numbers[0] + (numbers - numbers[0]).mean(axis=0)
@@ -49,3 +61,13 @@ def scramble(values: Array, seed: int) -> Array:
     z *= np.uint64(0x94D049BB133111EB)
     z >>= np.uint64(11)
     return z.view(np.int64) * 2.0**-53
+
+
+def scale_of(values: Array, kind: str) -> tuple[Array, Array]:
+    """The center and spread, along the first axis, of standard, min-max or no scaling."""
+    if kind == "standard":
+        center = exact_center(values)
+        reach = np.maximum(np.ptp(values, axis=0), 1e-300)  # keeps the squares finite
+        return center, reach * np.sqrt((((values - center) / reach) ** 2).mean(axis=0))
+    low, high = values.min(axis=0), values.max(axis=0)
+    return (low, high - low) if kind == "minmax" else (np.where(high > low, 0, low), 1.0 * (high > low))

@@ -8,7 +8,6 @@ import numpy as np
 from ridgepole.analysis.coefficients import Coefficients, coefficients_of
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, missing_extra
-from ridgepole.pipeline.plain import fit_plain
 from ridgepole.runner import Runner
 from ridgepole.settings import (
     LEVEL,
@@ -23,6 +22,7 @@ from ridgepole.settings import (
     Ridge,
     Settings,
 )
+from ridgepole.training.shortcut import fit_arrays
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -78,7 +78,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         weight = None if sample_weight is None else _weights(sample_weight, len(y))
         plain = isinstance(X, np.ndarray) and X.dtype.kind == "f" and not any(settings[name] for name in _PREPARING)
         pipeline = (
-            fit_plain(model, runner.settings, X, y, weight) if plain and isinstance(model, LeastSquares) else None
+            fit_arrays(model, runner.settings, X, y, weight) if plain and isinstance(model, LeastSquares) else None
         )
         if pipeline is not None:
             runner._pipeline = pipeline
@@ -93,7 +93,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
             settings["weight"] = "sample_weight"
             runner = Runner(model, test_size=0, **settings)
             runner.train(columns | {"sample_weight": weight}, target=y)
-        runner._trial = None  # an estimator keeps no copy of its training rows
+        runner._trained = None  # an estimator keeps no copy of its training rows
         self._runner, self.n_features_in_ = runner, X.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
@@ -195,7 +195,7 @@ class RidgeRegressor(_LeastSquares):
 
     @property
     def alpha_(self) -> float:
-        return float(self._fitted().pipeline.about["details"]["alpha"])
+        return float(self._fitted().pipeline.training.details.to_dict()["alpha"])
 
 
 @dataclass(repr=False, eq=False)
@@ -208,7 +208,7 @@ class PolynomialRegressor(RidgeRegressor):
 
     @property
     def degree_(self) -> int:
-        return int(self._fitted().pipeline.about["details"]["degree"])
+        return int(self._fitted().pipeline.training.details.to_dict()["degree"])
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -42,6 +42,13 @@ def require_level(level: Any) -> None:
     require("level", level, is_number(level) and 0 < level < 1, "between 0 and 1, such as 0.9")
 
 
+def _settle_flags(record: Any) -> None:
+    """Any true or false value may be given for a switch. It is kept as a bool, which a model file can hold."""
+    for item in fields(record):
+        if item.type is bool:
+            object.__setattr__(record, item.name, bool(getattr(record, item.name)))
+
+
 def _require_alpha(alpha: Any) -> None:
     require("alpha", alpha, alpha is None or (is_number(alpha) and alpha >= 0), "a number, 0 or more")
 
@@ -51,6 +58,9 @@ class Model:
     """A kind of model and its settings. It holds nothing learned; a Runner trains it."""
 
     name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        _settle_flags(self)
 
     def options(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
@@ -76,6 +86,7 @@ class Ridge(Model):
     intercept: bool = True
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _require_alpha(self.alpha)
 
 
@@ -89,6 +100,7 @@ class Polynomial(Model):
     intercept: bool = True
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _require_alpha(self.alpha)
         require_whole("degree", self.degree, 0, optional=True)
 
@@ -185,6 +197,9 @@ class Settings:
         require_whole("seed", self.seed, 0)
         require_whole("threads", self.threads, 1, optional=True)
         require_choice("scale", self.scale, SCALES)
+        _settle_flags(self)
+        for name in ("group", "weight"):
+            object.__setattr__(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
         for name in ("time", "drop", "categorical", "numeric"):
             given = getattr(self, name)
             many = isinstance(given, Iterable) and not isinstance(given, str)
@@ -194,3 +209,6 @@ class Settings:
         """Those that describe the model, and not the machine that trained it."""
         local = ("threads", "time_limit", "checkpoint", "scheduler")
         return {item.name: getattr(self, item.name) for item in fields(self) if item.name not in local}
+
+    def portable(self) -> "Settings":
+        return Settings(**self.saved())

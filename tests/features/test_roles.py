@@ -40,7 +40,7 @@ def test_roles(name, values, role):
 
 def test_an_unnamed_counting_first_column_is_left_out(tmp_path):
     homes().to_pandas().to_csv(tmp_path / "t.csv")
-    assert fit(rp.Ridge(), tmp_path / "t.csv").summary.about["left_out"] == {"column 1": "a row number"}
+    assert fit(rp.Ridge(), tmp_path / "t.csv").summary.to_dict()["left_out"] == {"column 1": "a row number"}
 
 
 def test_options_override_roles():
@@ -77,7 +77,7 @@ def test_gaps_are_filled_with_the_median_and_flagged():
         pl.when(pl.int_range(pl.len()) % 5 > 0).then("area"), price=pl.col("price").shift(0)
     )
     runner = fit(rp.Linear(), table)
-    assert runner.pipeline.encoder.fill[0] == table["area"].median()
+    assert runner.pipeline.encoder.imputer.median[0] == table["area"].median()
     assert "area (missing)" in runner.coefficients
     assert runner.predict_table(table)["warning"].is_null().all()
 

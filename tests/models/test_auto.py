@@ -4,11 +4,11 @@ import pytest
 from samples import MODELS, fit, homes, rmse
 
 import ridgepole as rp
-from ridgepole.models.blend import choose_shares
+from ridgepole.models.blend import choose_weights
 
 
 def shares(runner):
-    return {member["model"]: member["share"] for member in runner.summary.details["members"]}
+    return {member["model"]: member["share"] for member in runner.summary.to_dict()["members"]}
 
 
 @pytest.mark.parametrize(("rows", "noise", "seed"), [(10, 0, 0), (30, 2, 1), (100, 0, 2), (100, 2, 3), (500, 2, 4)])
@@ -34,13 +34,18 @@ def test_pure_noise_gives_an_r2_near_zero():
     assert -0.03 < fit(rp.Auto(), x[:400], y[:400]).evaluate(x[400:], y[400:]).r2 < 0.005
 
 
-def test_shares_follow_the_errors():
-    a, b, c = np.random.default_rng(0).normal(size=(3, 50_000))
-    none = dict.fromkeys(("ridge", "kernel", "deep"), 0.0)
-    # Independent errors are best mixed in proportion to their precisions, 1 : 1/4.
-    found = choose_shares({"ridge": 30 * c, "kernel": a, "deep": 2 * b}, none)
-    assert found == pytest.approx({"kernel": 0.8, "deep": 0.2}, abs=0.02)
-    assert choose_shares({"ridge": 30 * c, "kernel": a, "deep": 1.5 * a + 0.1 * b}, none) == {"kernel": 1}
+def test_blend_weights_follow_the_errors_of_any_number_of_members():
+    a, b, c, d, e = np.random.default_rng(0).normal(size=(5, 50_000))
+
+    def weights(*errors):
+        return choose_weights(np.array(errors), np.zeros(len(errors)))
+
+    # Independent errors are best mixed in proportion to their precisions.
+    assert weights(30 * c, a, 2 * b) == pytest.approx([0, 0.8, 0.2], abs=0.02)
+    assert weights(30 * c, a, 2 * b, 2 * d, 2**0.5 * e) == pytest.approx([0, 0.5, 0.125, 0.125, 0.25], abs=0.02)
+    assert weights(2 * c, a) == pytest.approx([0.2, 0.8], abs=0.02)
+    assert weights(30 * c, a, 1.5 * a + 0.1 * b).tolist() == [0, 1, 0]
+    assert weights(c).tolist() == [1]
 
 
 @pytest.mark.parametrize("model", [m for m in MODELS if m.name != "polynomial"], ids=lambda model: model.name)

@@ -134,11 +134,11 @@ def test_cross_validation_finds_the_degree_and_the_penalty():
     random = np.random.default_rng(0)
     x = random.uniform(-2, 2, 300)
     cubic = fit(rp.Polynomial(), {"x": x, "y": x**3 - x + 0.3 * random.normal(size=300)}, "y")
-    assert cubic.summary.details["degree"] == 3
+    assert cubic.summary.to_dict()["degree"] == 3
     # With N(0, 1) weights on unit columns, the best penalty is the noise's variance.
     x = random.normal(size=(300, 150))
     ridge = fit(rp.Ridge(), x, x @ random.normal(size=150) + 6 * random.normal(size=300))
-    assert 15 < ridge.summary.details["alpha"] < 90
+    assert 15 < ridge.summary.to_dict()["alpha"] < 90
 
 
 @pytest.mark.parametrize("categories", [1, 2])
@@ -149,7 +149,7 @@ def test_wide_categories_equal_ridge_on_their_indicator_columns(categories):
     table = {"x": x, "y": y} | {f"c{j}": [f"level {c}" for c in column] for j, column in enumerate(codes)}
     design = np.column_stack([x, *(np.eye(600)[column] for column in codes)])
     runner = fit(rp.Ridge(2.0), table, "y", scale="none")
-    assert "shrink" in runner.summary.details
+    assert "shrink" in runner.summary.to_dict()
     assert rmse(runner.predict(table), Ridge(2.0).fit(design, y).predict(design)) < 1e-8
 
 

@@ -64,7 +64,7 @@ def test_networks_train_on_a_bounded_sample_and_say_so(model, folder, monkeypatc
     runner = fit(model, folder)
     assert runner.evaluate(sales(seed=1).with_columns(street=1)).rmse < 25
     if model.name == "auto":
-        seen = {member["model"]: member["rows"] for member in runner.summary.details["members"]}
+        seen = {member["model"]: member["rows"] for member in runner.summary.to_dict()["members"]}
         assert seen["ridge"] == 6300 and seen["deep"] < 2500
     else:
         assert "on a sample of" in str(runner)

@@ -71,7 +71,7 @@ class Trap:
     [
         (in_index(b'"version": 1', b'"version": 99'), "newer ridgepole"),
         (in_index(b'"format": "ridgepole"', b'"format": "other"'), "not a ridgepole model"),
-        (in_index(b'"class": "Encoder"', b'"class": "Path"'), "damaged"),
+        (in_index(b'"class": "DeepEnsemble"', b'"class": "Path"'), "damaged"),
         (in_index(b'"knots": ', b'"knots": 99999'), "damaged"),
         (in_index(b'"hidden": [', b'"hidden": [4000000000, '), "damaged"),
         (lambda entries: entries.pop("arrays/3.npy"), "damaged"),

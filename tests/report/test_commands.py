@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from homes import homes
 
 import ridgepole as rp
-from ridgepole.analysis import trial
 from ridgepole.cli import main
+from ridgepole.training import train
 
 TRAIN = "train homes.csv --target price --model linear"
 
@@ -88,14 +88,14 @@ def test_a_figure_or_study_that_fails_costs_nothing_else():
 
 
 def test_ctrl_c_after_the_fit_still_saves(monkeypatch, ctrl_c):
-    score, pending = trial.score_split, [signal.SIGINT]
+    score, pending = train.score_split, [signal.SIGINT]
 
     def interrupted(*arguments, **keywords):
         if pending:
             signal.raise_signal(pending.pop())
         return score(*arguments, **keywords)
 
-    monkeypatch.setattr(trial, "score_split", interrupted)
+    monkeypatch.setattr(train, "score_split", interrupted)
     run(f"{TRAIN} -o m", 130)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert rp.Runner.load("m").coefficients["area"] == pytest.approx(2, abs=0.05)

@@ -1,6 +1,6 @@
 """A least-squares model's weights, by name and in the table's own units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
-from ridgepole.features.encoder import BLANK
-from ridgepole.models.drift import Drifting
-from ridgepole.models.least_squares.predictor import Equation
+from ridgepole.features.levels import BLANK
+from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.pipeline.fitted import Pipeline
 
 
@@ -22,7 +21,7 @@ class Coefficients:
     values: Array
     std_errors: Array | None
     robust_std_errors: Array | None
-    freedom: int
+    degrees_of_freedom: int
     intercept: bool
 
     def table(self, level: float = 0.95) -> pl.DataFrame:
@@ -32,10 +31,10 @@ class Coefficients:
 
             with np.errstate(divide="ignore", invalid="ignore"):
                 t = self.values / self.std_errors
-            reach = stdtrit(self.freedom, (1 + level) / 2) * self.std_errors
+            reach = stdtrit(self.degrees_of_freedom, (1 + level) / 2) * self.std_errors
             columns |= {"std_error": self.std_errors, "robust_std_error": self.robust_std_errors, "t": t}
             columns |= {
-                "p": 2 * stdtr(self.freedom, -abs(t)),
+                "p": 2 * stdtr(self.degrees_of_freedom, -abs(t)),
                 "lower": self.values - reach,
                 "upper": self.values + reach,
             }
@@ -57,18 +56,18 @@ class Coefficients:
 
 def coefficients_of(pipeline: Pipeline) -> Coefficients | None:
     """None unless the model is least squares. Terms are in order of degree, and then of the table's columns."""
-    equation = pipeline.predictor.inner if isinstance(pipeline.predictor, Drifting) else pipeline.predictor
-    if not isinstance(equation, Equation):
+    equation, details = pipeline.equation, pipeline.training.details
+    if equation is None or not isinstance(details, LeastSquaresDetails):
         return None
-    basis, encoder, details = equation.basis, pipeline.encoder, pipeline.about["details"]
-    numbers, place = encoder.names(), {name: at for at, name in enumerate(encoder.schema.table)}
+    basis, encoder = equation.basis, pipeline.encoder
+    numbers, place = encoder.numbers, {name: at for at, name in enumerate(encoder.schema.table)}
     terms: dict[int, tuple[tuple[int, ...], str]] = {0: ((0,), "intercept")}  # each term's rank and name
     for t, factors in enumerate(basis.factors()):
         if factors:
-            factors = tuple(sorted(factors, key=lambda j: (place[numbers[j][0]], j)))
-            powers = [(numbers[j][1], len(list(run))) for j, run in groupby(factors)]
+            factors = tuple(sorted(factors, key=lambda j: (place[numbers[j].source], j)))
+            powers = [(numbers[j].name, len(list(run))) for j, run in groupby(factors)]
             name = "*".join(name if power == 1 else f"{name}^{power}" for name, power in powers)
-            terms[t] = ((len(factors), *(place[numbers[j][0]] for j in factors), t), name)
+            terms[t] = ((len(factors), *(place[numbers[j].source] for j in factors), t), name)
     spans, start = (basis.narrow if basis.degree else [])[:], basis.size()
     for category in basis.wide if basis.degree else ():
         spans.append((category, 0, start))
@@ -81,13 +80,14 @@ def coefficients_of(pipeline: Pipeline) -> Coefficients | None:
     names: dict[str, None] = {}
     for t in order[1:]:  # a column may itself be called "x^2"
         names[terms[t][1] if terms[t][1] not in names else f"{terms[t][1]} (term {t})"] = None
-    errors = [details[key][order] if key in details else None for key in ("std_errors", "robust_std_errors")]
-    values = np.append(details["weights"], equation.effects)[order] + 0.0
-    return Coefficients(
-        ["intercept", *names],
-        values,
-        errors[0],
-        errors[1],
-        details.get("freedom", 0),
-        pipeline.about["options"]["intercept"],
+    values, errors = np.append(details.coefficients, equation.effects)[order] + 0.0, details.standard_errors
+    intercept = pipeline.training.model.options().get("intercept", True)
+    found = Coefficients(["intercept", *names], values, None, None, 0, intercept)
+    if errors is None:
+        return found
+    return replace(
+        found,
+        std_errors=errors.classical[order],
+        robust_std_errors=errors.robust[order],
+        degrees_of_freedom=errors.degrees_of_freedom,
     )

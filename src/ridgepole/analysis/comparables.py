@@ -44,7 +44,7 @@ class Rulers:
     def place(self, raw: Raw) -> tuple[Array, Array]:
         """(rulers, rows) of places, and (categories, rows) of codes."""
         encoder, places = self.pipeline.encoder, []
-        for values, fill, (marks, along, gap) in zip(raw.numbers.T, encoder.fill, self.numbers, strict=True):
+        for values, fill, (marks, along, gap) in zip(raw.numbers.T, encoder.imputer.median, self.numbers, strict=True):
             missing = np.isnan(values)
             places += [np.interp(np.where(missing, fill, values), marks, along)]
             places += [gap * missing] if gap else []
@@ -57,9 +57,9 @@ def measure(pipeline: Pipeline, sales: Raw, threads: int) -> Rulers:
     encoder, probes = pipeline.encoder, taken(sales, evenly(len(sales), PROBES))
     numbers, levels, mismatch = [], [], []
     for j, values in enumerate(sales.numbers.T):
-        known = np.append(values, [encoder.low[j], encoder.high[j], encoder.fill[j]])
+        known = np.append(values, [encoder.imputer.low[j], encoder.imputer.high[j], encoder.imputer.median[j]])
         marks = np.unique(np.nanquantile(known, np.linspace(0, 1, MARKS), method="nearest"))
-        found = varied(pipeline, probes, j, [*marks, encoder.fill[j], np.nan], threads)
+        found = varied(pipeline, probes, j, [*marks, encoder.imputer.median[j], np.nan], threads)
         steps = abs(np.diff(found, axis=0)).mean(axis=1)
         numbers.append((marks, np.append(0, steps[:-2].cumsum()), float(steps[-1])))
     for j, category in enumerate(encoder.levels, len(numbers)):

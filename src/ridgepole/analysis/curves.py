@@ -11,7 +11,7 @@ from ridgepole.analysis.synthetic import Function, curve_of, values_of
 from ridgepole.arrays import Array, evenly
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.encoder import fences
+from ridgepole.features.imputer import fences
 from ridgepole.pipeline.fitted import Pipeline
 
 MOST_POINTS = 1500  # more would only be drawn over each other

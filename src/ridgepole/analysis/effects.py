@@ -48,11 +48,11 @@ def effect(pipeline: Pipeline, raw: Raw, rows: Raw, column: str, threads: int = 
     encoder = pipeline.encoder
     j, kind = list(pipeline.schema.kinds).index(column), pipeline.schema.kinds[column]
     if kind == "text":
-        labels = encoder.levels[j - len(encoder.fill)].labels
+        labels = encoder.levels[j - len(encoder.imputer.median)].labels
         found = varied(pipeline, rows, j, labels[:CURVE_LEVELS], threads).mean(axis=1)
         order, names = np.argsort(-found, kind="stable"), np.array([*map(level_name, labels[: len(found)])])
         return Effect(column, kind, names[order], found[order], len(labels) - len(found))
-    known = np.append(raw.numbers[~np.isnan(raw.numbers[:, j]), j], encoder.fill[j])
+    known = np.append(raw.numbers[~np.isnan(raw.numbers[:, j]), j], encoder.imputer.median[j])
     values = np.unique(known)
     if len(values) > CURVE_POINTS:
         low, high = np.quantile(known, [0.02, 0.98])

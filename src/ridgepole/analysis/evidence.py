@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepole.analysis.curves import MOST_POINTS, Clipping, Scene, clippings, has_one_feature, scene_of
 from ridgepole.analysis.effects import CURVE_ROWS, Effect, effect, importances
-from ridgepole.analysis.metrics import Evaluation, Scored
+from ridgepole.analysis.metrics import Scored
 from ridgepole.analysis.probing import cells, taken
 from ridgepole.analysis.ratios import ratio_study
 from ridgepole.analysis.summary import Summary
@@ -17,7 +17,9 @@ from ridgepole.arrays import Array, evenly
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
 from ridgepole.features.split import ROW
+from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.pipeline.records import Evaluation
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,8 @@ class Evidence:
     @property
     def history(self) -> Array | None:
         """An mlp's (epochs, 2) training and validation losses."""
-        losses = self.pipeline.about["details"].get("history")
-        return losses if losses is not None and len(losses) else None
+        details = self.pipeline.training.details
+        return details.history if isinstance(details, MLPDetails) and len(details.history) else None
 
     @property
     def gain(self) -> float | None:

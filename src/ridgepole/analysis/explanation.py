@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ridgepole.analysis.comparables import Comparable, comparables
-from ridgepole.analysis.probing import cells, typical_row
+from ridgepole.analysis.probing import cells
 from ridgepole.analysis.shapley import contributions
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
@@ -47,7 +47,7 @@ class Explanation:
 
     @property
     def typical(self) -> dict[str, Any]:
-        return cells(self.encoder, typical_row(self.encoder), 0)
+        return cells(self.encoder, self.encoder.typical_row(), 0)
 
     def row(self, at: int) -> dict[str, Any]:
         """One row as plain values, with its largest contribution first."""

@@ -10,10 +10,12 @@ import polars as pl
 
 from ridgepole.arrays import Array
 from ridgepole.features.columns import EPOCH, Raw, Schema
-from ridgepole.features.encoder import ColumnStatistics, Levels, fences
+from ridgepole.features.imputer import fences
 from ridgepole.features.labelled import Labelled, named_partitions
+from ridgepole.features.levels import Levels
 from ridgepole.features.roles import assign_roles, name_columns
 from ridgepole.features.split import ROW
+from ridgepole.features.statistics import ColumnStatistics
 from ridgepole.settings import Settings
 from ridgepole.tables import ReadOptions, open_table
 from ridgepole.workers import Workers

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,9 @@ import polars as pl
 from ridgepole.arrays import Array, exact_center
 from ridgepole.features.labelled import Labelled, own_copy
 from ridgepole.features.split import ROW, sampled
-from ridgepole.pipeline.fitted import Pipeline, marks_of
+from ridgepole.pipeline.fingerprint import row_hashes
+from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.pipeline.records import Evaluation
 from ridgepole.settings import LEVEL
 
 Metric = Callable[[Array, Array], float]
@@ -32,40 +33,18 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    rows: int
-    mse: float
-    rmse: float
-    mae: float
-    r2: float | None  # None for a single row
-    rmse_error: float | None  # the standard error of `rmse`, from the luck of which rows these are
-    coverage: float | None  # the share of rows inside their ranges
-    level: float
-    baseline: dict[str, float | None]  # the same errors for always guessing the training mean
-    metrics: dict[str, float] = field(default_factory=dict)  # the user's own
-    ratio_study: Any = None
-    seen_share: float = 0.0  # about how many of these rows the model was trained on, as a share
-    notes: tuple[str, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        found = asdict(self)
-        return {key: value for key, value in found.items() if key != "ratio_study" or value is not None}
-
-
-@dataclass(frozen=True)
 class _Sums:
     rows: int
     mean: float  # of y
     spread: float  # Σ (y − mean)²
     sums: Array  # Σ error², Σ |error|, Σ error⁴, Σ (y − guess)², Σ |y − guess|
-    marks: Array  # the pipeline's marks that these rows bear
+    agreement: Array  # with the training rows' fingerprint
 
     def __add__(self, other: "_Sums") -> "_Sums":
         rows, gap = self.rows + other.rows, other.mean - self.mean
         share = other.rows / max(rows, 1)
         spread = self.spread + other.spread + gap * gap * self.rows * share
-        marks = np.union1d(self.marks, other.marks)
-        return _Sums(rows, self.mean + gap * share, spread, self.sums + other.sums, marks)
+        return _Sums(rows, self.mean + gap * share, spread, self.sums + other.sums, self.agreement + other.agreement)
 
 
 Sides = Callable[[pl.DataFrame], Sequence[Array]]
@@ -84,25 +63,24 @@ class _Scorer:
     def __call__(self, frame: pl.DataFrame) -> list[tuple[_Sums, pl.DataFrame, Array]]:
         pipeline = self.pipeline
         raw, y = pipeline.schema.gather(frame), frame[pipeline.schema.target].to_numpy()
-        predicted, marks = pipeline.predict(raw, self.threads), np.zeros(0)
-        if self.sides is None:
-            learned = y if pipeline.log_gain is None else np.log(np.maximum(y, 1e-300))
-            marks = np.intersect1d(marks_of(pipeline.encoder.encode(raw), learned), pipeline.marks)
+        predicted, agreement = pipeline.predict(raw, self.threads), np.zeros(2)
+        if self.sides is None and (fingerprint := pipeline.training.fingerprint):
+            agreement = fingerprint.agreement(row_hashes(pipeline.encoder.encode(raw), pipeline.target.forward(y)))
         found, masks = [], self.sides(frame) if self.sides else [np.ones(len(y), bool)]
         for mask, share in zip(masks, self.shares, strict=True):
             rows = np.flatnonzero(mask)
             kept = rows[sampled(frame[ROW].to_numpy()[rows], share)]
-            sums = self._sums(y[rows], predicted[rows], marks)
+            sums = self._sums(y[rows], predicted[rows], agreement)
             found.append((sums, frame if len(kept) == len(y) else own_copy(frame[kept]), predicted[kept]))
         return found
 
-    def _sums(self, y: Array, predicted: Array, marks: Array) -> _Sums:
-        errors, guesses = abs(predicted - y), abs(y - self.pipeline.about["target_mean"])
+    def _sums(self, y: Array, predicted: Array, agreement: Array) -> _Sums:
+        errors, guesses = abs(predicted - y), abs(y - self.pipeline.training.target_mean)
         with np.errstate(over="ignore"):
             squares = errors**2
             sums = np.array([part.sum() for part in (squares, errors, squares**2, guesses**2, guesses)])
         mean = float(exact_center(y)) if len(y) else 0.0
-        return _Sums(len(y), mean, float(((y - mean) ** 2).sum()), sums, marks)
+        return _Sums(len(y), mean, float(((y - mean) ** 2).sum()), sums, agreement)
 
 
 def score(pipeline: Pipeline, rows: Labelled, level: float, metrics: Mapping[str, Metric]) -> tuple[Evaluation, Scored]:
@@ -113,8 +91,8 @@ def score_split(
     pipeline: Pipeline, rows: Labelled, metrics: Mapping[str, Metric], sides: Sides, tested: bool
 ) -> list[tuple[Evaluation, Scored]]:
     """The training rows and, if some are `tested`, those too, in one pass. Training rows get no ranges."""
-    held = max(rows.count - pipeline.about["rows"], 1)
-    wanted = [(1.0 if rows.share == 1 else rows.share / 3, None), (rows.share * rows.count / held, LEVEL)]
+    others = max(rows.count - pipeline.training.rows, 1)
+    wanted = [(1.0 if rows.share == 1 else rows.share / 3, None), (rows.share * rows.count / others, LEVEL)]
     return _score(pipeline, rows, metrics, sides, wanted[: 1 + tested])
 
 
@@ -153,8 +131,8 @@ def _evaluation(
     # The standard error of the mean squared error, carried through the square root.
     error = math.sqrt(max(fourth - mse * mse, 0) / (count - 1) / (4 * mse)) if count > 1 and mse else None
     slack = 1e-12 * abs(scored.y)  # an exact fit has ranges as narrow as rounding
-    held = (scored.lower - slack <= scored.y) & (scored.y <= scored.upper + slack)
-    seen = len(total.marks) / max(len(set(pipeline.marks.tolist())), 1) * pipeline.about["rows"] / count
+    inside = (scored.lower - slack <= scored.y) & (scored.y <= scored.upper + slack)
+    fingerprint = pipeline.training.fingerprint
     return Evaluation(
         count,
         mse,
@@ -162,9 +140,9 @@ def _evaluation(
         mae,
         r2(mse),
         error,
-        None if np.isnan(scored.lower).all() else float(held.mean()),
+        None if np.isnan(scored.lower).all() else float(inside.mean()),
         level,
         {"mse": guess_mse, "rmse": math.sqrt(guess_mse), "mae": guess_mae, "r2": r2(guess_mse)},
         {name: float(metric(scored.y, scored.predicted)) for name, metric in metrics.items()},
-        seen_share=min(seen, 1.0),
+        seen_share=fingerprint.seen_share(total.agreement, count) if fingerprint else 0.0,
     )

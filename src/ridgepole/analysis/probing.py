@@ -7,21 +7,16 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.features.columns import Raw, Text
-from ridgepole.features.encoder import BLANK, Encoder
+from ridgepole.features.encoder import Encoder
+from ridgepole.features.levels import BLANK
 from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.pipeline.fitted import Pipeline
-
-
-def typical_row(encoder: Encoder) -> Raw:
-    """Each number's and date's median in training, and each category's commonest level."""
-    texts = tuple(Text(levels.labels[:1] or [None], np.zeros(1, int)) for levels in encoder.levels)
-    return Raw(np.array(encoder.fill, float)[None], texts)
 
 
 def is_additive(pipeline: Pipeline) -> bool:
     """Whether a prediction is known to be a sum of one term for each column."""
     model = pipeline.predictor
-    return isinstance(model, Equation) and model.basis.degree <= 1 and pipeline.log_gain is None
+    return isinstance(model, Equation) and model.basis.degree <= 1 and pipeline.target.power == 1
 
 
 def taken(raw: Raw, rows: Any) -> Raw:

@@ -10,7 +10,7 @@ from ridgepole.analysis.metrics import Scored
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Text, level_key
-from ridgepole.features.encoder import BLANK
+from ridgepole.features.levels import BLANK
 
 ACCEPTED = {"median_ratio": (0.90, 1.10), "cod": (5.0, 15.0), "prd": (0.98, 1.03), "prb": (-0.05, 0.05)}
 FEWEST_SALES = 5  # a smaller group has figures, but no verdict

@@ -9,7 +9,7 @@ from math import comb
 
 import numpy as np
 
-from ridgepole.analysis.probing import is_additive, mixed, taken, typical_row
+from ridgepole.analysis.probing import is_additive, mixed, taken
 from ridgepole.arrays import Array
 from ridgepole.features.columns import Raw
 from ridgepole.pipeline.fitted import Pipeline
@@ -21,7 +21,7 @@ PREDICTIONS = 2**EXACT_COLUMNS  # for one row
 
 def contributions(pipeline: Pipeline, raw: Raw, workers: Workers) -> tuple[float, Array]:
     """The baseline, and (rows, columns) in the order of `schema.kinds`. No row depends on another."""
-    encoder, typical = pipeline.encoder, typical_row(pipeline.encoder)
+    encoder, typical = pipeline.encoder, pipeline.encoder.typical_row()
     baseline, columns = float(pipeline.predict(typical)[0]), len(pipeline.schema.kinds)
     found = np.zeros((len(raw), columns))
     if not found.size:

@@ -29,7 +29,7 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
     """
     from ridgepole import runner
     from ridgepole.analysis.summary import summary_of_file
-    from ridgepole.pipeline.storage import blamed_on, is_model_file
+    from ridgepole.pipeline.storage import is_model_file
     from ridgepole.report.text import inspection_text, model_text
 
     found: Any
@@ -38,8 +38,7 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
         if plot is not None:
             raise UsageError(f"--plot draws a table's columns, and {file} is a model. Try evaluate --plot.")
         found = summary_of_file(file)
-        with blamed_on(file):
-            text = model_text(found)
+        text = model_text(found)
     else:
         with ProgressBar() as progress:
             found = runner.inspect(file, progress=progress, **options.take(given, options.SETTINGS + options.READING))

@@ -11,22 +11,26 @@ import polars as pl
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.encoder import ColumnStatistics, Encoder, learn_encoder
+from ridgepole.features.encoder import Encoder
+from ridgepole.features.encoders.base import TrainingColumns
 from ridgepole.features.labelled import Labelled, Sampler, chain
 from ridgepole.features.matrix import Batch, Layout, Result
 from ridgepole.features.roles import Named, assign_roles
 from ridgepole.features.split import (
     ROW,
     Cut,
-    Marks,
     Places,
+    RowHashes,
     Splitter,
     edge_for,
     fold_edges,
-    make_marker,
+    folds_of,
+    make_hasher,
     make_splitter,
     sampled,
 )
+from ridgepole.features.statistics import ColumnStatistics
+from ridgepole.features.target import IDENTITY, LOGARITHM, TargetTransform
 from ridgepole.settings import Settings
 
 EXACT_ROWS = 1_000_000  # up to here the split knows every row, and the test share is exact
@@ -34,15 +38,15 @@ EXACT_ROWS = 1_000_000  # up to here the split knows every row, and the test sha
 
 @dataclass(frozen=True)
 class Side:
-    """The rows before every cut; or, if `held`, those after the last one."""
+    """The rows before every cut; or, if `held_out`, those after the last one."""
 
     cuts: tuple[Cut, ...] = ()
-    held: bool = False
+    held_out: bool = False
 
     def mask(self, places: Places) -> Array:
         inside = np.ones(len(places.key), bool)
         for cut in self.cuts:
-            inside &= cut.sides(places.order, places.key)[self.held and cut is self.cuts[-1]]
+            inside &= cut.sides(places.order, places.key)[self.held_out and cut is self.cuts[-1]]
         return inside
 
 
@@ -55,7 +59,7 @@ class Preparer:
     encoder: Encoder
     edges: Array  # the keys at which folds change
     weight: str | None
-    log_target: bool
+    target: TargetTransform
 
     def __call__(self, frame: pl.DataFrame) -> Batch:
         places = self.splitter.places(frame)
@@ -67,10 +71,11 @@ class Preparer:
         y = frame[schema.target].to_numpy()
         return replace(
             self.encoder.encode(schema.gather(frame) if raw is None else raw, training),
-            y=np.log(y) if self.log_target else y,
+            y=self.target.forward(y),
             weight=None if self.weight is None else frame[self.weight].to_numpy() if training else np.ones(len(y)),
-            fold=self.edges.searchsorted(key, "right").astype(np.int8),
+            fold=folds_of(key, self.edges),
             group=key if self.splitter.grouped else None,
+            position=frame[ROW].to_numpy(),
         )
 
 
@@ -82,8 +87,7 @@ class TableRows:
     prepare: Preparer
     layout: Layout
     count: int
-    held: Batch  # the side's rows in the table's sample
-    positions: Array  # and where each is in the table
+    loaded: Batch  # the side's rows in the table's sample
     validation: Batch | None = None
 
     @property
@@ -92,15 +96,18 @@ class TableRows:
 
     def map(self, summarise: Callable[[Batch], Result]) -> Iterator[Result]:
         if self.whole:
-            return iter([summarise(self.held)])
+            return iter([summarise(self.loaded)])
         return self.labelled.map(chain(self.prepare, summarise), "Fitting")
+
+    def validated_on(self, frame: pl.DataFrame) -> "TableRows":
+        return replace(self, validation=self.prepare.batch(frame, np.arange(frame.height) / frame.height, False))
 
     def sample(self, limit: int) -> Batch:
         share = min(1.0, limit / self.count)
         if share < self.labelled.share:
-            return self.held[np.flatnonzero(sampled(self.positions, share))]
+            return self.loaded[np.flatnonzero(sampled(self.loaded.position, share))]
         if share == self.labelled.share:
-            return self.held
+            return self.loaded
         return Batch.join(list(self.labelled.map(chain(Sampler(share), self.prepare), "Sampling")))
 
 
@@ -156,13 +163,13 @@ class Dataset:
         self.roles = assign_roles(table.source, self.named, labelled.sample.drop(ROW), labelled.share)
         self.schema = self.roles.schema
         complete = table.rows <= EXACT_ROWS
-        marker = make_marker(self.roles, labelled.sample, complete)
-        marks = Marks.join(list(labelled.map(marker, "Splitting"))) if complete else marker(labelled.sample)
-        self.splitter = make_splitter(marker, marks, complete, self.roles, self.settings.seed)
-        self.places = self.splitter.of(marks) if complete else self.splitter.places(labelled.sample)
+        hasher = make_hasher(self.roles, labelled.sample, complete)
+        hashed = RowHashes.join(list(labelled.map(hasher, "Splitting"))) if complete else hasher(labelled.sample)
+        self.splitter = make_splitter(hasher, hashed, complete, self.roles, self.settings.seed)
+        self.places = self.splitter.of(hashed) if complete else self.splitter.places(labelled.sample)
         self.every = Side()
         self.train = self.cut(self.every, self.test_size)
-        self.test = replace(self.train, held=True) if self.train.cuts else None
+        self.test = replace(self.train, held_out=True) if self.train.cuts else None
         if self.test_size and not self.test:
             what = f'the same "{self.named.time[0]}"' if self.named.time else "the same group, or is a copy"
             raise RidgepoleError(
@@ -196,9 +203,17 @@ class Dataset:
         if cut.edge == np.inf:
             return side
         if self.named.time and self.named.group:
-            held = partial(_keys, self.splitter, Side((*side.cuts, cut), held=True))
+            held = partial(_keys, self.splitter, Side((*side.cuts, cut), held_out=True))
             cut = replace(cut, groups=np.unique(np.concatenate(list(self.labelled.map(held)))))
         return Side((*side.cuts, cut))
+
+    def masks(self) -> Callable[[pl.DataFrame], list[Array]]:
+        """A frame → which of its rows are for training and, if any are held out, which are for the test."""
+        return partial(_masks, self.splitter, [side for side in (self.train, self.test) if side])
+
+    def choose(self, side: Side) -> Callable[[pl.DataFrame], pl.DataFrame]:
+        """A frame → its rows that have a target and are on this side."""
+        return chain(self.labelled.usable, partial(_on_side, self.splitter, side))
 
     def rows(self, side: Side, like: TableRows | None = None) -> TableRows:
         """A side, prepared by an Encoder that is learned from it; or by that of `like`, which contains it."""
@@ -214,11 +229,29 @@ class Dataset:
             )
         else:
             statistics = self.census.statistics[0] if side is self.train else add(*self.census.statistics)
-            encoder, count = learn_encoder(self.schema, statistics, raw, settings.clip_outliers), statistics.rows
-            prepare = Preparer(self.splitter, side, encoder, edges, self.named.weight, settings.log_target)
-        held = prepare.batch(frame, places.key[inside], True, raw)
-        layout = like.layout if like else prepare.encoder.layout(settings.scale, held, self.splitter.marker.time)
-        return TableRows(self.labelled, prepare, layout, count, held, frame[ROW].to_numpy())
+            encoder, count = (
+                Encoder.learn(TrainingColumns(self.schema, statistics, raw), settings.clip_outliers),
+                statistics.rows,
+            )
+            prepare = Preparer(
+                self.splitter, side, encoder, edges, self.named.weight, LOGARITHM if settings.log_target else IDENTITY
+            )
+        loaded = prepare.batch(frame, places.key[inside], True, raw)
+        layout = (
+            like.layout
+            if like
+            else prepare.encoder.layout(settings.scale, loaded, prepare.target, self.splitter.hasher.time)
+        )
+        return TableRows(self.labelled, prepare, layout, count, loaded)
+
+
+def _masks(splitter: Splitter, sides: list[Side], frame: pl.DataFrame) -> list[Array]:
+    places = splitter.places(frame)
+    return [side.mask(places) for side in sides]
+
+
+def _on_side(splitter: Splitter, side: Side, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.filter(side.mask(splitter.places(frame)))
 
 
 def _keys(splitter: Splitter, side: Side, frame: pl.DataFrame) -> Array:

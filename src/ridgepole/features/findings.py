@@ -6,6 +6,10 @@ from ridgepole.arrays import Array, evenly
 from ridgepole.features.encoder import Encoder
 from ridgepole.features.matrix import Batch
 
+ROWS, MOST_COLUMNS = 4000, 1000  # that are looked at, so that the findings cost well under a second
+FEWEST_ROWS = 20  # with fewer, a column can match the target by chance
+RELATED, GIVEN_AWAY = 0.7, 0.995  # correlations: enough to be worth ranking, and more than honest columns reach
+
 
 def listed(names: list[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
@@ -13,7 +17,7 @@ def listed(names: list[str], most: int = 8) -> str:
 
 def findings(encoder: Encoder, batch: Batch) -> list[str]:
     names = np.array([*encoder.schema.numbers, *encoder.schema.dates], object)
-    varies = encoder.high > encoder.low
+    varies = encoder.imputer.high > encoder.imputer.low
     notes = []
     constant = [
         *names[~varies],
@@ -21,19 +25,19 @@ def findings(encoder: Encoder, batch: Batch) -> list[str]:
     ]
     if constant:
         notes.append(f"Constant or empty in training, so of no effect: {listed(constant)}.")
-    rows = evenly(len(batch), 4000)
+    rows = evenly(len(batch), ROWS)
     numbers, y, names = batch.numbers[rows][:, np.flatnonzero(varies)], batch.y[rows], names[varies]
     unit = _unit_columns(numbers)
     if len(names) >= len(batch):
         notes.append(f"There are more columns than rows, so all are dependent: {listed(list(names))}.")
-    elif 1 < len(names) <= min(1000, len(unit) - 1) and len(dependent := _dependent(unit)):
+    elif 1 < len(names) <= min(MOST_COLUMNS, len(unit) - 1) and len(dependent := _dependent(unit)):
         notes.append(f"Dependent columns, which combine to give each other: {listed(list(names[dependent]))}.")
-    if len(encoder.schema.kinds) > 1 and len(y) >= 20 and y.min() < y.max():
+    if len(encoder.schema.kinds) > 1 and len(y) >= FEWEST_ROWS and y.min() < y.max():
         strength = abs(_unit_columns(y[:, None])[:, 0] @ unit)
-        for j in np.flatnonzero(strength > 0.7):  # a curved relation, such as a logarithm, shows in the ranks
+        for j in np.flatnonzero(strength > RELATED):  # a curved relation, such as a logarithm, shows in the ranks
             ranks = _unit_columns(np.column_stack([np.searchsorted(np.sort(v), v) for v in (numbers[:, j], y)]))
             strength[j] = max(strength[j], abs(ranks[:, 0] @ ranks[:, 1]))
-        if len(leaks := np.flatnonzero(strength > 0.995)):
+        if len(leaks := np.flatnonzero(strength > GIVEN_AWAY)):
             notes.append(
                 f"{listed(list(names[leaks]))} predicts the target almost perfectly. "
                 "If it is not known before the target is, pass it to --drop."

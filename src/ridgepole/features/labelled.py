@@ -14,7 +14,8 @@ from ridgepole.tables import Partition, Table, open_table
 from ridgepole.workers import Workers
 
 Result = TypeVar("Result")
-SAMPLE_CELLS = 3_000_000
+SAMPLE_CELLS = 3_000_000  # 24 MB as numbers
+SAMPLE_ROWS = 5000  # however wide the table is
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,10 @@ def own_copy(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col(pl.String) + "") if pl.String in rows.dtypes else rows
 
 
+def sample_share(rows: int, columns: int) -> float:
+    return min(1.0, max(SAMPLE_CELLS // (columns + 1), SAMPLE_ROWS) / rows)
+
+
 @dataclass(frozen=True)
 class Sampler:
     share: float
@@ -97,14 +102,16 @@ class Labelled:
     ) -> None:
         self.table, self.partitions, self.target, self.workers = table, partitions, target, workers
         self.usable = Usable(target, weight)
-        self.share = min(1.0, max(SAMPLE_CELLS // (len(table.kinds) + 1), 5000) / table.rows)
+        self.share = sample_share(table.rows, len(table.kinds))
         self.whole = False
         counts, samples = zip(*self.map(_Counted(Sampler(self.share)), "Surveying"), strict=True)
         self.count = sum(counts)
         self.sample: pl.DataFrame = pl.concat(samples, rechunk=True) if len(samples) > 1 else samples[0]
         self.whole = self.share == 1 and workers.client is None
-        if self.sample.height < min(self.count, 1000):  # few rows have a target, so the sample must reach further
-            self.share = min(1.0, 5000 / self.count)
+        if self.sample.height < min(
+            self.count, SAMPLE_ROWS // 5
+        ):  # few rows have a target, so the sample must reach further
+            self.share = min(1.0, SAMPLE_ROWS / self.count)
             self.sample = pl.concat(self.map(Sampler(self.share), "Sampling"))
 
     def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "") -> Iterator[Result]:

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from ridgepole.arrays import Array, evenly, take
+from ridgepole.features.target import IDENTITY, TargetTransform
 
 Result = TypeVar("Result")
 
@@ -23,6 +24,7 @@ class Batch:
     weight: Array | None = None
     fold: Array = None  # type: ignore[assignment]  # (rows,) in 0…FOLDS-1
     group: Array | None = None  # (rows,); rows that share a value are in one fold and leave together
+    position: Array = None  # type: ignore[assignment]  # (rows,) rising: each row's place in its table
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -57,6 +59,7 @@ class Layout:
     levels: tuple[int, ...] = ()  # of each category
     flags: int = 0  # the last `flags` numbers are 0/1 marks of a missing value
     trends: tuple[int, ...] = ()  # numbers that count time
+    target: TargetTransform = IDENTITY  # what has been done to y
 
 
 class Rows(Protocol):

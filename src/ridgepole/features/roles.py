@@ -26,6 +26,10 @@ _CODE = re.compile(
     r"|plz|postleitzahl|pincode|fips|geoid|tract|code)|.*(邮编|邮政编码|代码)"
 )
 
+# Rows for each value, below which a column tells rows apart and does not group them. A parcel can sell many times.
+OWN_ID_ROWS, OTHER_ID_ROWS, FREE_TEXT_ROWS, TEXT_ID_ROWS = 20, 2, 2, 1.2
+SENTENCE = 5  # breaks between words; an address has fewer
+
 IDENTIFIER, ROW_NUMBER, FREE_TEXT = "an identifier", "a row number", "free text"
 
 
@@ -157,11 +161,11 @@ def _role(source: Source, sample: pl.DataFrame, name: str, kind: str, share: flo
         return kind if kind == "number" or not len(values) or len(values[0].split()) < 3 else FREE_TEXT
     # A sample meets only `share` of each value's repeats.
     rows_per_value = 1 + (len(values) / values.n_unique() - 1) / share
-    if (own_id and rows_per_value < 20) or (other_id and rows_per_value < 2):
+    if (own_id and rows_per_value < OWN_ID_ROWS) or (other_id and rows_per_value < OTHER_ID_ROWS):
         return IDENTIFIER
     if kind == "text":
-        wordy = float(values.head(1000).str.count_matches(r"\s+|\p{Han}{3}").mean()) >= 5  # type: ignore[arg-type]
-        if rows_per_value < (2 if wordy else 1.2):
+        wordy = float(values.head(1000).str.count_matches(r"\s+|\p{Han}{3}").mean()) >= SENTENCE  # type: ignore[arg-type]
+        if rows_per_value < (FREE_TEXT_ROWS if wordy else TEXT_ID_ROWS):
             return FREE_TEXT if wordy else IDENTIFIER
         return kind
     if not counter:

@@ -13,7 +13,7 @@ from ridgepole.features.roles import Roles, order_of_time
 
 ROW = "\0row"  # the column that carries each row's position in its table
 LATEST_SHARE = 0.2  # of the training rows, which validate under a time split
-MOST_TWINS = 50  # an identifier on more rows than this, and on 2% of them, is a placeholder
+PLACEHOLDER_ROWS = 50  # an identifier on more rows than this, and on 2% of them, is a placeholder
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if number}
 
 
@@ -23,31 +23,31 @@ def sampled(rows: Array, share: float) -> Array:
 
 
 @dataclass(frozen=True)
-class Marks:
+class RowHashes:
     """All that the split needs to know about some rows."""
 
     rows: Array
-    identities: Array  # (kinds of sameness, rows) uint64; 0 for none
+    hashes: Array  # (group keys, rows) uint64; 0 for none
     time: Array | None
 
     @staticmethod
-    def join(parts: "list[Marks]") -> "Marks":
+    def join(parts: "list[RowHashes]") -> "RowHashes":
         time = None if parts[0].time is None else np.concatenate([part.time for part in parts])
-        return Marks(
+        return RowHashes(
             np.concatenate([part.rows for part in parts]),
-            np.hstack([part.identities for part in parts]),
+            np.hstack([part.hashes for part in parts]),
             time,
         )
 
 
 @dataclass(frozen=True)
-class Marker:
-    sames: tuple[tuple[str, ...], ...]  # rows that agree in any one of these sets of columns belong together
+class RowHasher:
+    group_keys: tuple[tuple[str, ...], ...]  # rows that agree in any one of these sets of columns belong together
     time: tuple[str, ...]
 
-    def __call__(self, frame: pl.DataFrame) -> Marks:
-        identities = np.zeros((len(self.sames), frame.height), np.uint64)
-        for out, names in zip(identities, self.sames, strict=True):
+    def __call__(self, frame: pl.DataFrame) -> RowHashes:
+        hashes = np.zeros((len(self.group_keys), frame.height), np.uint64)
+        for out, names in zip(hashes, self.group_keys, strict=True):
             if len(names) > 1:
                 for column in map(frame.get_column, names):
                     numeric = column.dtype == pl.Float64
@@ -62,7 +62,7 @@ class Marker:
         time = None
         for name in self.time:  # a year, then a month, then a day
             time = _as_time(frame[name]) + (0 if time is None else 100 * time)
-        return Marks(frame[ROW].to_numpy(), identities, time)
+        return RowHashes(frame[ROW].to_numpy(), hashes, time)
 
 
 def _as_time(column: pl.Series) -> Array:
@@ -95,62 +95,65 @@ class Places:
 
 @dataclass(frozen=True)
 class Splitter:
-    marker: Marker
+    hasher: RowHasher
     seed: int
-    twins: Array | None = None  # (2, n): rows, and the first row that each belongs with. None: key by content
+    duplicates: Array | None = None  # (2, n): rows, and the first row that each belongs with. None: key by content
     grouped: bool = False  # some rows share a key
     note: str = ""
 
     def places(self, frame: pl.DataFrame) -> Places:
-        return self.of(self.marker(frame))
+        return self.of(self.hasher(frame))
 
-    def of(self, marks: Marks) -> Places:
-        anchor = marks.rows.astype(np.uint64)
-        if self.twins is None:
-            np.copyto(anchor, marks.identities[0], where=marks.identities[0] > 0)
-        elif self.twins.size:
-            at = np.minimum(np.searchsorted(self.twins[0], marks.rows), self.twins.shape[1] - 1)
-            anchor = np.where(self.twins[0, at] == marks.rows, self.twins[1, at], marks.rows)
+    def of(self, hashed: RowHashes) -> Places:
+        anchor = hashed.rows.astype(np.uint64)
+        if self.duplicates is None:
+            np.copyto(anchor, hashed.hashes[0], where=hashed.hashes[0] > 0)
+        elif self.duplicates.size:
+            at = np.minimum(np.searchsorted(self.duplicates[0], hashed.rows), self.duplicates.shape[1] - 1)
+            anchor = np.where(self.duplicates[0, at] == hashed.rows, self.duplicates[1, at], hashed.rows)
         key = scramble(anchor, self.seed)
-        return Places(key, key if marks.time is None else marks.time)
+        return Places(key, key if hashed.time is None else hashed.time)
 
 
-def make_marker(roles: Roles, sample: pl.DataFrame, complete: bool) -> Marker:
+def make_hasher(roles: Roles, sample: pl.DataFrame, complete: bool) -> RowHasher:
     named = roles.named
     copies = (named.target, *roles.schema.kinds)
     if not complete and len(copies) > 3:
         # These are hashed again on every pass, and a few columns usually tell rows apart as well as all do.
         few, every = (sample[list(names)].hash_rows().n_unique() for names in (copies[:3], copies))
         copies = copies[:3] if few == every else copies
-    sames = [(name,) for name in ([named.group] if named.group else roles.identifiers)]
-    return Marker((*sames, *[copies] * (len(copies) > 1)), tuple(order_of_time(sample, named.time)))
+    group_keys: list[tuple[str, ...]] = [(name,) for name in ([named.group] if named.group else roles.identifiers)]
+    if len(copies) > 1:
+        group_keys.append(copies)
+    return RowHasher(tuple(group_keys), tuple(order_of_time(sample, named.time)))
 
 
-def make_splitter(marker: Marker, marks: Marks, complete: bool, roles: Roles, seed: int) -> Splitter:
-    """`marks` covers every row if `complete`, and otherwise a sample.
+def make_splitter(hasher: RowHasher, hashed: RowHashes, complete: bool, roles: Roles, seed: int) -> Splitter:
+    """`hashed` covers every row if `complete`, and otherwise a sample.
 
     With every row at hand, a key comes from a row's position, so editing one row moves no other. Beyond that it
-    comes from the content of one set of columns, which needs no memory of other parts.
+    comes from the content of one set of columns, which needs no memory of other partitions.
     """
-    count, links, reasons, kept = len(marks.rows), [], [], []
-    for names, identity in zip(marker.sames, marks.identities, strict=True):
-        ordered = np.sort(identity)
+    count, links, reasons, kept = len(hashed.rows), [], [], []
+    for names, own in zip(hasher.group_keys, hashed.hashes, strict=True):
+        ordered = np.sort(own)
         if complete and (ordered[1:] != ordered[:-1]).all():
             continue
-        _, first, which, sizes = np.unique(identity, return_index=True, return_inverse=True, return_counts=True)
-        shared = (sizes[which] > 1) & (identity > 0)
+        _, first, which, sizes = np.unique(own, return_index=True, return_inverse=True, return_counts=True)
+        shared = (sizes[which] > 1) & (own > 0)
         copies, stated = len(names) > 1, names == (roles.named.group,)
         if copies and len(first) <= count / 2:  # where most rows are copies, they are the experiment's design
             continue
         if not copies and not stated:
-            shared &= sizes[which] <= max(MOST_TWINS, count // 50)
-        if shared.any() or (not complete and (copies or stated)):  # a sample can miss rare twins
+            shared &= sizes[which] <= max(PLACEHOLDER_ROWS, count // 50)
+        if shared.any() or (not complete and (copies or stated)):  # a sample can miss rare duplicates
             kept.append(names)
             links.append(np.where(shared, first[which], np.arange(count)))
-            reasons += ["are exact copies" if copies else f'share a "{names[0]}"'] * bool(shared.any())
+        if shared.any():
+            reasons.append("are exact copies" if copies else f'share a "{names[0]}"')
     note = f"Rows that {' or '.join(reasons)} stay on one side of each split." if reasons else ""
     if not complete and kept:
-        return Splitter(replace(marker, sames=(kept[0],)), seed, None, bool(reasons), note)
+        return Splitter(replace(hasher, group_keys=(kept[0],)), seed, None, bool(reasons), note)
     anchor = np.arange(count)
     while True:  # spread the least position through every chain of links
         previous = anchor
@@ -163,7 +166,7 @@ def make_splitter(marker: Marker, marks: Marks, complete: bool, roles: Roles, se
             break
     moved = np.flatnonzero(anchor != np.arange(count))
     return Splitter(
-        replace(marker, sames=()), seed, marks.rows[np.array([moved, anchor[moved]])], bool(len(moved)), note
+        replace(hasher, group_keys=()), seed, hashed.rows[np.array([moved, anchor[moved]])], bool(len(moved)), note
     )
 
 
@@ -181,3 +184,8 @@ def fold_edges(key: Array) -> Array:
     distinct = np.unique(key)
     folds = min(FOLDS, len(distinct))
     return distinct[np.arange(1, folds) * len(distinct) // folds]
+
+
+def folds_of(key: Array, edges: Array) -> Array:
+    """Each row's fold. Whoever needs fewer takes the remainder: `fold % 5` gives five."""
+    return edges.searchsorted(key, "right").astype(np.int8)

@@ -4,7 +4,7 @@ from functools import partial
 
 from ridgepole.features.matrix import Rows
 from ridgepole.models.base import Fit, Job
-from ridgepole.models.blend import fit_auto
+from ridgepole.models.blend import fit_blend
 from ridgepole.models.drift import with_drift
 from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.settings import MLP, Deep, Kernel, Linear, Model, Polynomial, Ridge
@@ -28,5 +28,5 @@ def fit_model(model: Model, rows: Rows, job: Job) -> Fit:
         case Kernel():
             from ridgepole.models.kernel.fit import fit_kernel
 
-            return with_drift(fit_kernel, rows, job)
-    return fit_auto(rows, job)
+            return with_drift(partial(fit_kernel, model), rows, job)
+    return fit_blend(model, rows, job, fit_model)

@@ -2,15 +2,18 @@
 
 import math
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from ridgepole.arrays import Array, slices
-from ridgepole.features.matrix import Batch, Layout, Rows
+from ridgepole.features.matrix import Batch, Layout
 from ridgepole.interrupts import Stop
+from ridgepole.models.details import Details
+from ridgepole.settings import Model
 from ridgepole.workers import Workers
 
 SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
@@ -18,14 +21,16 @@ SLICE_ROWS = 2048  # stay in the cache, and are enough to hide the cost of a cal
 VALIDATION_ROWS = 20_000  # enough held-out rows to blend members and calibrate ranges
 
 
-class Predictor(Protocol):
+class Predictor(ABC):
     """A trained model: a frozen dataclass of arrays, which the model file stores field by field."""
 
+    @abstractmethod
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         """(rows,) float64. Each row's value is the same, to the bit, in any batch."""
 
-    def fits(self, layout: Layout) -> bool:
-        """Whether the arrays have the shapes that compiled code will trust them to have."""
+    @abstractmethod
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
+        """Whether its parts agree with each other and with batches of this shape, as compiled code will trust."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Job:
     deadline: float = math.inf  # on the `time.time` clock, which a cluster's workers share
     stop: Stop = field(default_factory=Stop)
     lean: bool = False  # only the predictor is wanted: no held-out predictions and no standard errors
+    noisy: bool = False  # much of the target is known to be beyond any model
     keep: Callable[["Fit"], None] | None = None  # receives the best model so far, now and then
 
     def seconds_left(self) -> float:
@@ -52,10 +58,11 @@ class Fit:
     """A predictor, and what is known about how it does on rows that it did not see."""
 
     predictor: Predictor
-    checked: Batch | None = None
-    held_out: Array | None = None  # for each checked row, the prediction of a fit that left it out
-    details: dict[str, Any] = field(default_factory=dict)  # plain values, for the summary and the model file
-    again: Callable[[Rows, Job], "Fit"] | None = None  # fits other rows with the choices made here
+    details: Details
+    chosen: Model  # settings that repeat this fit's choices on other rows
+    validation: Batch | None = None
+    held_out: Array | None = None  # for each of those rows, the prediction of a fit that left it out, or NaN
+    excess: float = 0.0  # how much the mean square of those errors is known to overstate the predictor's
 
 
 def sample_limit(layout: Layout, extra_columns: int = 0) -> int:
@@ -65,16 +72,6 @@ def sample_limit(layout: Layout, extra_columns: int = 0) -> int:
 def kernel_limit(layout: Layout) -> int:
     """The kernel keeps each row's features four times over: in three terms, and in overlapping leaves."""
     return sample_limit(layout) // 4
-
-
-def shaped(array: Any, dtype: str, *shape: int | None) -> bool:
-    """Whether `array` is C-contiguous with this type and shape. None matches any length."""
-    return (
-        getattr(array, "dtype", None) == dtype
-        and array.flags.c_contiguous
-        and array.ndim == len(shape)
-        and all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True))
-    )
 
 
 def in_slices(run: Callable[[Any], Array], rows: Any, threads: int, size: int = SLICE_ROWS) -> Array:

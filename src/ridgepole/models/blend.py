@@ -1,137 +1,157 @@
-"""`auto`: ridge, `kernel` and `deep`, blended by their errors on rows that they did not train on."""
+"""`auto`: several models, blended by their errors on rows that they did not train on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import reduce
 from itertools import combinations
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from ridgepole.arrays import Array, evenly
+from ridgepole.arrays import Array
 from ridgepole.features.matrix import Batch, InMemoryRows, Layout, Rows
-from ridgepole.models.base import Fit, Job, Predictor, kernel_limit, sample_limit, shaped
-from ridgepole.models.drift import with_drift
-from ridgepole.models.least_squares.fit import fit_least_squares
-from ridgepole.settings import Ridge
+from ridgepole.models.base import VALIDATION_ROWS, Fit, Job, Predictor, kernel_limit
+from ridgepole.models.details import BlendDetails, MemberResult
+from ridgepole.settings import Auto, Deep, Kernel, Model, Ridge
 
 KERNEL_ROWS = 60_000  # beyond this, more rows cost the kernel more than they add to the blend
-LEAST_SHARE = 0.05
-NOISY = 0.06  # of the target's variance, left unexplained by the kernel
-Fitter = Callable[[Rows, Job], Fit]
+LEAST_WEIGHT = 0.05  # a member with less is not worth its time in every prediction
+FEWEST_ROWS = 3  # to compare members on
+NOISY = 0.06  # of the target's variance, left unexplained by a curved member
+MOST_EXCESS = 0.3  # of a member's squared error; networks that disagree by more have not settled
+# A blend replaces the line if it is better by this many standard errors and by more than a trifle, or else by far.
+SIGNIFICANT, TRIFLE, BY_FAR = 2.3, 0.997, 0.4
 
 
 @dataclass(frozen=True)
-class Blend:
+class Member:
+    model: Model
+    most_rows: int | None = None
+    time_share: float = 1.0  # of what is left when its turn comes
+    weight: float = 0.0  # once chosen
+
+
+def members_of(model: Auto, layout: Layout) -> tuple[Member, ...]:
+    """In the order of fitting. The first is the baseline: the others are used only if they clearly beat it."""
+    return (
+        Member(Ridge()),
+        Member(Kernel(), min(KERNEL_ROWS, kernel_limit(layout)), time_share=0.4),
+        Member(Deep()),
+    )
+
+
+@dataclass(frozen=True)
+class ChosenBlend(Model):
+    name: ClassVar[str] = Auto.name
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True)
+class Blend(Predictor):
     members: tuple[Predictor, ...]
-    shares: Array
+    weights: Annotated[Array, "float64 members"]
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         total: Any = 0.0
-        for member, share in zip(self.members, self.shares.tolist(), strict=True):
-            total = total + share * member.predict(batch, threads)
+        for member, weight in zip(self.members, self.weights.tolist(), strict=True):
+            total = total + weight * member.predict(batch, threads)
         return total
 
-    def fits(self, layout: Layout) -> bool:
-        return shaped(self.shares, "float64", len(self.members) or -1) and all(m.fits(layout) for m in self.members)
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
+        return bool(self.members) and all(member.fits(numbers, levels) for member in self.members)
 
 
-def fit_auto(rows: Rows, job: Job, shares: dict[str, float] | None = None, ridge: Fitter | None = None) -> Fit:
-    """Given `shares`, and the `ridge` that goes with them, nothing is chosen: only those members are fitted."""
-    from ridgepole.models.kernel.fit import fit_kernel
-    from ridgepole.models.network.deep import fit_deep
-
-    batch = rows.sample(sample_limit(rows.layout))
-    some = evenly(len(batch), min(KERNEL_ROWS, kernel_limit(rows.layout)))
-    everything = InMemoryRows(batch, rows.layout, rows.validation)
-    checked = batch[some] if rows.validation is None else rows.validation
-    inner = replace(job, keep=None)
-    fits = {"ridge": ridge(rows, inner) if ridge else fit_least_squares(Ridge(), rows, inner, checked)}
-    fits["ridge"].details["rows"] = rows.count
-    if batch.y.min() == batch.y.max() or fits["ridge"].held_out is None:
-        shares = {"ridge": 1.0}
-
-    def wanted(name: str) -> bool:
-        if job.keep and not ridge:
-            job.keep(_blend(fits, checked, shares))
-        return name in (shares or [name]) and (ridge is not None or job.seconds_left() > 0)
-
-    if wanted("kernel"):
-        fits["kernel"] = with_drift(fit_kernel, replace(everything, batch=batch[some]), inner.share(0.4))
-    if wanted("deep"):
-        known = fits["kernel"].held_out if "kernel" in fits else None
-        errors = np.zeros(1) if known is None else np.nan_to_num(known - checked.y)
-        noisy = bool(np.mean(errors**2) > NOISY * checked.y.var())
-        deep = fits["deep"] = with_drift(partial(fit_deep, noisy=noisy), everything, inner)
-        if rows.validation is None and deep.held_out is not None:
-            fits["deep"] = replace(deep, held_out=deep.held_out[some])
-    return _blend(fits, checked, shares)
+def fit_blend(model: Any, rows: Rows, job: Job, fit_model: Callable[[Model, Rows, Job], Fit]) -> Fit:
+    """`model` is an Auto, or the ChosenBlend that one gave, whose members are all fitted however short time is."""
+    choosing = isinstance(model, Auto)
+    members = members_of(model, rows.layout) if choosing else model.members
+    own_job, fits = replace(job, keep=None), list[Fit]()
+    for member in members:
+        if choosing and fits:
+            if job.keep:
+                job.keep(_blend(members, fits, choosing))
+            if job.seconds_left() <= 0 or fits[0].held_out is None or not np.ptp(rows.sample(VALIDATION_ROWS).y):
+                break
+        own_rows = rows
+        if member.most_rows:
+            own_rows = InMemoryRows(rows.sample(member.most_rows), rows.layout, rows.validation)
+        fit = fit_model(member.model, own_rows, own_job.share(member.time_share))
+        if not isinstance(member.model, Ridge) and fit.validation is not None and fit.held_out is not None:
+            errors = np.nan_to_num(fit.held_out - fit.validation.y)
+            own_job = replace(own_job, noisy=bool(np.mean(errors**2) > NOISY * fit.validation.y.var()))
+        fits.append(fit)
+    return _blend(members, fits, choosing)
 
 
-def _blend(fits: dict[str, Fit], checked: Batch, shares: dict[str, float] | None) -> Fit:
-    held = {
-        name: fit.held_out
-        for name, fit in fits.items()
-        if fit.held_out is not None and len(fit.held_out) == len(checked)
-    }
-    known = np.isfinite(sum(held.values(), np.zeros(len(checked))))
-    weight = checked.relative_weight()
-    errors = {name: ((values - checked.y) * np.sqrt(weight))[known] for name, values in held.items()}
-    if shares is None:
-        spread = {name: fit.details.get("disagreement", 0.0) for name, fit in fits.items()}
-        shares = choose_shares(errors, spread) if known.sum() >= 3 else {"ridge": 1.0}
-    members = [
-        {
-            "model": name,
-            "share": shares.get(name, 0.0),
-            "rmse": float(np.sqrt(np.mean(errors[name] ** 2))) if name in errors and known.any() else None,
-            "rows": fit.details["rows"],
-        }
-        for name, fit in fits.items()
-    ]
-    blend = Blend(tuple(fits[name].predictor for name in shares), np.array(list(shares.values())))
-    held_out: Any = sum(share * held[name] for name, share in shares.items()) if set(shares) <= set(held) else None
-
-    def again(rows: Rows, job: Job) -> Fit:
-        return fit_auto(rows, job, shares, fits["ridge"].again)
-
-    return Fit(blend, checked, held_out, {"members": members}, again)
+def _blend(members: tuple[Member, ...], fits: list[Fit], choosing: bool) -> Fit:
+    """Of the first members, which have been fitted."""
+    members = members[: len(fits)]
+    validation, held_out = _on_the_same_rows(fits)
+    errors = held_out if validation is None else (held_out - validation.y) * np.sqrt(validation.relative_weight())
+    errors = errors[:, np.isfinite(errors).all(axis=0)]
+    weights = np.array([member.weight for member in members])
+    if choosing:
+        weights = choose_weights(errors, np.array([fit.excess for fit in fits]))
+    used = np.flatnonzero(weights).tolist()
+    results = tuple(
+        MemberResult(member.model.name, weight, float(np.sqrt(np.mean(own**2))) if len(own) else None, fit.details.rows)
+        for member, weight, own, fit in zip(members, weights.tolist(), errors, fits, strict=True)
+    )
+    return Fit(
+        Blend(tuple(fits[m].predictor for m in used), weights[used]),
+        BlendDetails(
+            results,
+            rows=max(fit.details.rows for fit in fits),
+            rows_held=max(fits[m].details.rows_held for m in used),
+        ),
+        ChosenBlend(tuple(replace(members[m], model=fits[m].chosen, weight=float(weights[m])) for m in used)),
+        *_mixed([fits[m] for m in used], weights[used]),
+    )
 
 
-def choose_shares(errors: dict[str, Array], disagreement: dict[str, float]) -> dict[str, float]:
-    """The mix with the least squared error, pulled toward equal shares by as much as the errors leave in doubt.
+def _on_the_same_rows(fits: list[Fit]) -> tuple[Batch | None, Array]:
+    """The validation rows that every fit has, and (fits, rows) held-out predictions."""
+    known = [(fit.validation, fit.held_out) for fit in fits if fit.validation is not None and fit.held_out is not None]
+    if len(known) < len(fits):
+        return None, np.zeros((len(fits), 0))
+    shared = reduce(np.intersect1d, [batch.position for batch, _ in known])
+    held_out = np.array([values[batch.position.searchsorted(shared)] for batch, values in known])
+    return known[0][0][known[0][0].position.searchsorted(shared)], held_out
 
-    A row's held-out error for an ensemble is one network's, which exceeds the ensemble's by their `disagreement`.
+
+def _mixed(fits: list[Fit], weights: Array) -> tuple[Batch | None, Array | None]:
+    validation, held_out = _on_the_same_rows(fits)
+    return validation, None if validation is None else weights @ held_out
+
+
+def choose_weights(errors: Array, excess: Array) -> Array:
+    """The mix of (members, rows) errors that has the least mean square, less each member's known `excess`.
+
+    By as much as the errors leave in doubt, the baseline is pulled toward nothing and the rest toward equal weights.
     """
-    names = list(errors)
-    residuals = np.array([errors[name] for name in names])
-    rows = residuals.shape[1]
-    products = residuals @ residuals.T / rows
-    products -= np.diag([min(disagreement[name], 0.3 * products[i, i]) for i, name in enumerate(names)])
-    if len(names) == 1 or not products[0, 0] > 0:
-        return {"ridge": 1.0}
-    pull = np.zeros_like(products)
-    if len(names) == 3:  # ridge is pulled toward nothing, the other two toward each other
-        best = residuals[1:].mean(axis=0)
-        for direction in (np.array([0, 1, -1]), np.array([2, 0, 0])):
-            apart = direction @ residuals - (2 * best if direction[0] else 0)
-            pull += np.outer(direction, direction) * (apart * best).std() / np.sqrt(rows)
-    candidates = []
-    for size in range(1, len(names) + 1):
-        for members in map(list, combinations(range(len(names)), size)):
-            shares = np.zeros(len(names))
-            shares[members] = np.linalg.pinv((products + pull)[np.ix_(members, members)]).sum(axis=1)
-            if shares.sum() > 0 and (shares[members] >= LEAST_SHARE * shares.sum()).all():
-                candidates.append(shares / shares.sum())
-    shares = min(candidates, key=lambda shares: shares @ (products + pull) @ shares)
-    if not _clearly_better(shares @ residuals, residuals[0]):  # only a line is safe beyond the training range
-        return {"ridge": 1.0}
-    return {name: float(share) for name, share in zip(names, shares, strict=True) if share}
+    count, rows = errors.shape
+    alone = np.eye(count)
+    if count == 1 or rows < FEWEST_ROWS or not errors[0].any():
+        return alone[0]
+    products = errors @ errors.T / rows
+    products -= np.diag(np.minimum(excess, MOST_EXCESS * products.diagonal()))
+    typical = errors[1:].mean(axis=0)
+    pulls = [(2 * alone[0], 2 * (errors[0] - typical))]
+    pulls += [(alone[i] - alone[j], (errors[i] - errors[j]) / (count - 2)) for i, j in combinations(range(1, count), 2)]
+    for direction, apart in pulls:
+        products += np.outer(direction, direction) * (apart * typical).std() / np.sqrt(rows)
+    used = list(range(count))
+    while True:  # drop the least wanted member until each that is left earns its place
+        weights = np.linalg.pinv(products[np.ix_(used, used)]).sum(axis=1) if len(used) > 1 else np.ones(1)
+        if weights.sum() > 0 and weights.min() >= LEAST_WEIGHT * weights.sum():
+            break
+        used.pop(int(weights.argmin()))
+    weights = weights / weights.sum() @ alone[used]
+    return weights if _clearly_better(weights @ errors, errors[0]) else alone[0]  # only a line is safe beyond its range
 
 
 def _clearly_better(blend: Array, line: Array) -> bool:
-    """By over two standard errors, in squared errors or in absolute ones, which a few wild rows cannot swamp."""
-    ratio = np.mean(blend**2) / np.mean(line**2)
+    """In squared errors or in absolute ones, which a few wild rows cannot swamp."""
     gains = (line**2 - blend**2, abs(line) - abs(blend))
-    significant = any(gain.mean() > 2.3 * gain.std() / np.sqrt(len(gain)) for gain in gains)
-    return bool(ratio < (0.997 if significant else 0.4))
+    significant = any(gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)) for gain in gains)
+    return bool(np.mean(blend**2) / np.mean(line**2) < (TRIFLE if significant else BY_FAR))

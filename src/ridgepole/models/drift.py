@@ -6,23 +6,25 @@ average trend, from a ridge fit, is added for the time since: for at most as lon
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, cast
 
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.matrix import Batch, InMemoryRows, Layout, Rows
-from ridgepole.models.base import VALIDATION_ROWS, Fit, Job, Predictor, shaped
+from ridgepole.features.matrix import Batch, InMemoryRows, Rows
+from ridgepole.features.target import LOGARITHM
+from ridgepole.models.base import VALIDATION_ROWS, Fit, Job, Predictor
+from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.settings import Ridge
 
 
 @dataclass(frozen=True)
 class Drift:
-    columns: Array
-    last: Array
-    span: Array
-    slopes: Array
+    columns: Annotated[Array, "int64 trends"]
+    last: Annotated[Array, "float64 trends"]
+    span: Annotated[Array, "float64 trends"]
+    slopes: Annotated[Array, "float64 trends"]
     relative: bool  # a positive target grows by a share, and any other by an amount
 
     def still(self, batch: Batch) -> Batch:
@@ -37,42 +39,35 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class Drifting:
+class Drifting(Predictor):
     inner: Predictor
     drift: Drift
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         return self.drift.move(self.inner.predict(self.drift.still(batch), threads), batch)
 
-    def fits(self, layout: Layout) -> bool:
-        drift = self.drift
-        return self.inner.fits(layout) and all(
-            shaped(a, "float64", len(drift.columns)) for a in (drift.last, drift.span, drift.slopes)
-        )
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
+        return self.inner.fits(numbers, levels)
 
 
 def with_drift(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     if not rows.layout.trends:
         return fit(rows, job)
     sample, columns = rows.sample(VALIDATION_ROWS), np.array(rows.layout.trends)
-    relative = bool(sample.y.min() > 0)
-    y = np.log(sample.y) if relative else sample.y
+    additive = rows.layout.target.additive(sample.y)
+    y = additive.forward(sample.y)
     layout = replace(rows.layout, scale="standard", target_center=float(y[0]))
     line = fit_least_squares(Ridge(), InMemoryRows(replace(sample, y=y), layout), replace(job, lean=True))
     times = sample.numbers[:, columns]
-    drift = Drift(columns, times.max(axis=0), np.ptp(times, axis=0), line.details["weights"][1 + columns], relative)
+    slopes = cast(LeastSquaresDetails, line.details).coefficients[1 + columns]
+    drift = Drift(columns, times.max(axis=0), np.ptp(times, axis=0), slopes, additive == LOGARITHM)
     validation = rows.validation
 
     def wrapped(found: Fit) -> Fit:
-        again: Any = found.again
-        found = replace(
-            found,
-            predictor=Drifting(found.predictor, drift),
-            again=lambda rows, job: with_drift(again, rows, job),
-        )
+        found = replace(found, predictor=Drifting(found.predictor, drift))
         if validation is None or found.held_out is None:
             return found
-        return replace(found, checked=validation, held_out=drift.move(found.held_out, validation))
+        return replace(found, validation=validation, held_out=drift.move(found.held_out, validation))
 
     if validation is not None:
         undrifted = replace(drift.still(validation), y=drift.move(validation.y, validation, -1))

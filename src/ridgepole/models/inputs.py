@@ -1,30 +1,34 @@
 """The inputs that `deep` and `kernel` share: each number bounded, and as a rank from 0 to 1."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import Batch, Layout
-from ridgepole.models.base import shaped
 from ridgepole.models.compiled import compiled
-from ridgepole.models.levels import LevelValues, level_values
+from ridgepole.models.target_encoding import TargetEncoding, learn_target_encoding
 
-KNOTS = 128
+KNOTS = 128  # of a rank, which is a line between them
+QUANTILE_ROWS = 50_000  # hundreds for each knot
+BOUND = 3.0  # interquartile ranges, which a bounded value never quite reaches
 
 
 @dataclass(frozen=True)
-class Shaper:
-    levels: LevelValues
-    columns: Array  # those that vary, among the numbers followed by the level values
-    center: Array
-    spread: Array
-    knots: Array  # (columns, KNOTS): distinct quantiles
-    counts: Array  # how many knots each column has
+class InputTransform:
+    encoding: TargetEncoding
+    columns: Annotated[Array, "int64 columns"]  # those that vary, among the numbers followed by the encoded levels
+    center: Annotated[Array, "float64 columns"]
+    spread: Annotated[Array, "float64 columns"]
+    knots: Annotated[Array, f"float64 columns {KNOTS}"]  # distinct quantiles
+    counts: Annotated[Array, "int64 columns"]  # how many knots each column has
 
     def __call__(self, batch: Batch) -> Array:
         """(2, rows, columns) float32: bounded values, and ranks."""
-        return self.of(_beside(batch.numbers, self.levels(batch.codes)) if len(self.levels.starts) else batch.numbers)
+        return self.of(
+            _beside(batch.numbers, self.encoding(batch.codes)) if len(self.encoding.starts) else batch.numbers
+        )
 
     def of(self, numbers: Array) -> Array:
         out = np.empty((2, len(numbers), len(self.columns)), np.float32)
@@ -32,42 +36,35 @@ class Shaper:
         _shape(numbers, self.columns, self.center, self.spread, self.knots, self.counts, out)
         return out
 
-    def fits(self, layout: Layout) -> bool:
-        q, offered = len(self.columns), len(layout.center) + len(self.levels.starts)
-        return (
-            self.levels.fits(layout)
-            and all(shaped(part, "float64", q) for part in (self.center, self.spread))
-            and all(shaped(part, "int64", q) for part in (self.columns, self.counts))
-            and shaped(self.knots, "float64", q, KNOTS)
-            and bool(
-                ((self.columns >= 0) & (self.columns < offered) & (self.counts >= 2) & (self.counts <= KNOTS)).all()
-            )
-        )
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
+        offered = numbers + len(self.encoding.starts)
+        sound = (self.columns < offered) & (self.counts >= 2) & (self.counts <= KNOTS)
+        return self.encoding.fits(numbers, levels) and bool(sound.all())
 
 
-def learn_shaper(batch: Batch, layout: Layout) -> tuple[Shaper, Array]:
-    """A Shaper, and what it makes of the training rows."""
-    none = LevelValues(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
-    shaper = _learn(batch.numbers, none)
-    inputs = shaper.of(batch.numbers)
-    levels, crossed = (
-        level_values(batch, inputs[0].astype(float), layout, fewest=3) if layout.levels else (none, inputs)
+def learn_input_transform(batch: Batch, layout: Layout) -> tuple[InputTransform, Array]:
+    """An InputTransform, and what it makes of the training rows."""
+    none = TargetEncoding(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+    transform = _learn(batch.numbers, none)
+    inputs = transform.of(batch.numbers)
+    levels, out_of_fold = (
+        learn_target_encoding(batch, inputs[0].astype(float), layout, fewest=3) if layout.levels else (none, inputs)
     )
     if not len(levels.starts):
-        return shaper, inputs
-    numbers = _beside(batch.numbers, crossed)
-    shaper = _learn(numbers, levels)
-    return shaper, shaper.of(numbers)
+        return transform, inputs
+    numbers = _beside(batch.numbers, out_of_fold)
+    transform = _learn(numbers, levels)
+    return transform, transform.of(numbers)
 
 
 def _beside(left: Array, right: Array) -> Array:
     return np.concatenate([left, right], axis=1)
 
 
-def _learn(numbers: Array, levels: LevelValues) -> Shaper:
+def _learn(numbers: Array, levels: TargetEncoding) -> InputTransform:
     low, high = numbers.min(axis=0), numbers.max(axis=0)
     columns = np.flatnonzero(high > low)
-    ordered = np.sort(numbers[evenly(len(numbers), 50_000)].T[columns], axis=1)
+    ordered = np.sort(numbers[evenly(len(numbers), QUANTILE_ROWS)].T[columns], axis=1)
     ordered[:, 0], ordered[:, -1] = low[columns], high[columns]
     last = ordered.shape[1] - 1
     first, median, third = ordered[:, [round(last * share) for share in (0.25, 0.5, 0.75)]].T
@@ -78,7 +75,7 @@ def _learn(numbers: Array, levels: LevelValues) -> Shaper:
     for j, values in enumerate(ordered):
         distinct = np.unique(values[picks])
         knots[j, : len(distinct)], counts[j] = distinct, len(distinct)
-    return Shaper(levels, columns, median.copy(), spread, knots, counts)
+    return InputTransform(levels, columns, median.copy(), spread, knots, counts)
 
 
 @compiled(entry=True)
@@ -95,7 +92,7 @@ def _shape(
         for j in range(len(columns)):
             x = numbers[r, columns[j]]
             u = min(max((x - center[j]) / spread[j], -1e9), 1e9)
-            out[0, r, j] = u / np.sqrt(1 + u * u / 9)
+            out[0, r, j] = u / np.sqrt(1 + u * u / BOUND**2)
             knot, left = np.uint64(0), np.uint64(counts[j] - 1)
             while left > 1:  # a binary search with no branch to mispredict
                 half = left >> np.uint64(1)

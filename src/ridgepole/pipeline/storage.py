@@ -1,74 +1,46 @@
-"""The model file: a zip of JSON and .npy arrays. Loading builds only the classes listed here, and runs no code."""
+"""The model file: a zip of JSON and .npy arrays. Loading builds only known records, and runs no code."""
 
-import importlib
 import io
 import json
-import math
 import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw, Text
+from ridgepole.features.columns import Raw
 from ridgepole.features.encoder import Encoder
 from ridgepole.files import PathLike, atomic_write
+from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.pipeline.format import from_json, to_json
+from ridgepole.pipeline.migration import from_format_1
+from ridgepole.pipeline.records import Training
 
-FORMAT, VERSION = "ridgepole", 1
+FORMAT, VERSION = "ridgepole", 2
 INDEX = "model.json"
 DTYPES = ("float64", "float32", "int64")
-# A class's name and its fields are part of the format. Changing either needs a new VERSION and a migration.
-CLASSES = {
-    "Pipeline": "pipeline.fitted",
-    **dict.fromkeys(("Ranges", "Signs"), "pipeline.ranges"),
-    **dict.fromkeys(("Encoder", "Levels"), "features.encoder"),
-    "Schema": "features.columns",
-    "Layout": "features.matrix",
-    "Blend": "models.blend",
-    **dict.fromkeys(("Drift", "Drifting"), "models.drift"),
-    "Shaper": "models.inputs",
-    "LevelValues": "models.levels",
-    "TargetScale": "models.target",
-    "Basis": "models.least_squares.basis",
-    "Equation": "models.least_squares.predictor",
-    "Ensemble": "models.network.ensemble",
-    **dict.fromkeys(("Network", "ScaledInputs"), "models.network.mlp"),
-    **dict.fromkeys(("DeepEnsemble", "EmbeddedInputs"), "models.network.deep"),
-    "Metric": "models.kernel.weights",
-    "KernelRidge": "models.kernel.fit",
-}
+EXPANSION = 20  # times its size that a file may unpack to: room for one that was zipped again with compression
 
 
 def save(pipeline: Pipeline, path: PathLike) -> None:
-    arrays: list[Any] = []
+    arrays: dict[str, Array] = {}
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            arrays.append(np.ascontiguousarray(value, value.dtype if value.dtype.kind == "f" else np.int64))
-            return {"array": f"arrays/{len(arrays) - 1}.npy"}
-        if is_dataclass(value):
-            return {
-                "class": type(value).__name__,
-                "fields": {f.name: plain(getattr(value, f.name)) for f in fields(value)},
-            }
-        if isinstance(value, dict):
-            return {"map": {key: plain(item) for key, item in value.items()}}
-        if isinstance(value, list | tuple):
-            return [plain(item) for item in value]
-        value = value.item() if isinstance(value, np.generic) else value
-        return None if isinstance(value, float) and not math.isfinite(value) else value
+    def store(array: Array) -> str:
+        name = f"arrays/{len(arrays)}.npy"
+        arrays[name] = np.ascontiguousarray(array, array.dtype if array.dtype.kind == "f" else np.int64)
+        return name
 
-    index = {"format": FORMAT, "version": VERSION, "pipeline": plain(pipeline)}
+    index = {"format": FORMAT, "version": VERSION, "pipeline": to_json(pipeline, store)}
     # Entries are stored, not deflated, so that a file can never unpack to more than its own size.
     with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(index))
-        for number, array in enumerate(arrays):
-            with archive.open(zipfile.ZipInfo(f"arrays/{number}.npy"), "w", force_zip64=array.nbytes > 2**30) as entry:
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 2**30) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
 
 
@@ -84,19 +56,21 @@ def is_model_file(path: PathLike) -> bool:
 
 def load(path: PathLike) -> Pipeline:
     with _opened(path) as (reader, saved):
-        pipeline: Pipeline = reader.build(saved)
+        pipeline: Pipeline = from_json(Pipeline, saved, reader.array, "pipeline")
         _check(pipeline)
         return pipeline
 
 
-def describe(path: PathLike) -> tuple[Encoder, dict[str, Any]]:
-    """A saved model's Encoder and its `about`, without loading the code that predicts."""
+def describe(path: PathLike) -> tuple[Encoder, Training]:
+    """Two parts of a saved pipeline, without loading the code that predicts."""
     with _opened(path) as (reader, saved):
-        return reader.build(saved["fields"]["encoder"]), reader.build(saved["fields"]["about"])
+        encoder = from_json(Encoder, saved["encoder"], reader.array, "pipeline.encoder")
+        _typical_row(encoder)
+        return encoder, from_json(Training, saved["training"], reader.array, "pipeline.training")
 
 
 @contextmanager
-def blamed_on(path: PathLike) -> Iterator[None]:
+def _blamed_on(path: PathLike) -> Iterator[None]:
     """A damaged file can fail in any way at all, and each means the same to its owner."""
     try:
         yield
@@ -123,20 +97,23 @@ class _Foreign(Exception): ...
 
 @contextmanager
 def _opened(path: PathLike) -> Iterator[tuple["_Reader", Any]]:
-    with blamed_on(path), zipfile.ZipFile(path) as archive:
+    with _blamed_on(path), zipfile.ZipFile(path) as archive:
         reader = _Reader(archive, os.path.getsize(path))
         index = json.loads(reader.entry(INDEX)) if INDEX in archive.namelist() else None
         if not isinstance(index, dict) or index.get("format") != FORMAT:
             raise _Foreign
         if index["version"] > VERSION:
             raise _Newer(index["version"])
-        yield reader, index["pipeline"]
+        yield (
+            reader,
+            index["pipeline"] if index["version"] == VERSION else from_format_1(index["pipeline"], reader.array),
+        )
 
 
 class _Reader:
     def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
         self.archive = archive
-        self.allowance = 20 * size + 2**20  # room for a file that was zipped again with compression
+        self.allowance = EXPANSION * size + 2**20
 
     def entry(self, name: str) -> bytes:
         info = self.archive.getinfo(name)
@@ -154,25 +131,32 @@ class _Reader:
             raise ValueError(f"{name} is not a plain array of numbers")
         return np.frombuffer(stream.read(), dtype).reshape(shape).astype(dtype.name)
 
-    def build(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(map(self.build, value))
-        if not isinstance(value, dict):
-            return value
-        if "array" in value:
-            return self.array(value["array"])
-        if "map" in value:
-            return {key: self.build(item) for key, item in value["map"].items()}
-        kind = getattr(importlib.import_module(f"ridgepole.{CLASSES[value['class']]}"), value["class"])
-        return kind(**{name: self.build(item) for name, item in value["fields"].items()})
+
+def _typical_row(encoder: Encoder) -> Raw:
+    """Also checks that the encoder's parts agree with each other, by encoding it."""
+    schema, row = encoder.schema, encoder.typical_row()
+    batch, columns = encoder.encode(row), (*schema.numbers, *schema.dates, *schema.texts)
+    if (
+        (batch.numbers.shape[1], batch.codes.shape[1]) != (len(encoder.numbers), len(schema.texts))
+        or not len(columns) == len(schema.kinds) == row.numbers.shape[1] + len(row.texts)
+        or not {*schema.clock} <= {*columns} <= {*schema.table} - {schema.target}
+    ):
+        raise ValueError("its columns do not fit together")
+    return row
 
 
 def _check(pipeline: Pipeline) -> None:
-    """Compiled code trusts its arrays' shapes, so they are checked before it runs; then one row is tried."""
-    encoder, layout = pipeline.encoder, pipeline.layout
-    row = Raw(encoder.fill[None], tuple(Text([None], np.zeros(1, int)) for _ in encoder.levels))
-    sizes = (encoder.encode(row).numbers.shape[1], tuple(len(levels.labels) for levels in encoder.levels))
-    names = len(encoder.schema.kinds) == len(encoder.fill) + len(encoder.levels)
-    if sizes != (len(layout.center), layout.levels) or not names or not pipeline.predictor.fits(layout):
+    """Types cannot say that one record agrees with another. Compiled code trusts that, so it is checked first."""
+    encoder, details = pipeline.encoder, pipeline.training.details
+    row = _typical_row(encoder)
+    if not pipeline.predictor.fits(len(encoder.numbers), encoder.sizes):
         raise ValueError("its parts do not fit together")
+    if isinstance(details, LeastSquaresDetails) and (equation := pipeline.equation):
+        errors = details.standard_errors
+        if len(details.coefficients) != len(equation.weights) or (
+            errors and (len(errors.robust), len(equation.effects)) != (len(equation.weights), 0)
+        ):
+            raise ValueError("its coefficients do not fit its terms")
+    if np.isnan(pipeline.predict(row)).any():
+        raise ValueError("it gives no prediction")
     pipeline.bounds(row, 0.5)

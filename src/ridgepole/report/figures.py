@@ -8,6 +8,7 @@ from ridgepole.analysis.evidence import Evidence
 from ridgepole.analysis.sweeping import Sweep
 from ridgepole.analysis.synthetic import Function
 from ridgepole.errors import RidgepoleError
+from ridgepole.models.details import MLPDetails
 from ridgepole.report import drawing
 from ridgepole.report.canvas import label, panels, styled
 from ridgepole.report.text import number
@@ -30,16 +31,17 @@ def kinds_for(evidence: Evidence) -> list[str]:
 
 
 def draw(axes: Axes, kind: str, evidence: Evidence, truth: str | Function | None = None) -> None:
-    about = evidence.pipeline.about
+    training = evidence.pipeline.training
     if kind == "fit":
         drawing.scene(axes, evidence.scene(truth), "fitted")
     elif kind != "loss":
         getattr(drawing, kind)(axes, evidence.points)
-    elif evidence.history is None:
-        raise RidgepoleError(f"Only an mlp has a loss for each epoch, and this is {about['model']}.")
+    elif evidence.history is not None and isinstance(training.details, MLPDetails):
+        name = training.model.options().get("loss", "loss").upper()
+        name += " of the logarithm" if training.settings.log_target else ""
+        drawing.loss(axes, evidence.history, name, training.details.best_epoch)
     else:
-        name = about["options"]["loss"].upper() + " of the logarithm" * about["settings"]["log_target"]
-        drawing.loss(axes, evidence.history, name, about["details"].get("best_epoch"))
+        raise RidgepoleError(f"Only an mlp has a loss for each epoch, and this is {training.model.name}.")
 
 
 @styled()

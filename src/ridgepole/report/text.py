@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ridgepole.analysis.inspection import Inspection
-from ridgepole.analysis.metrics import Evaluation
 from ridgepole.analysis.summary import Summary
 from ridgepole.errors import printable
 from ridgepole.features.findings import listed
+from ridgepole.models.details import DeepDetails, LeastSquaresDetails, MLPDetails
+from ridgepole.pipeline.records import Evaluation
+from ridgepole.settings import MLP
 
 WIDTH = 100
 MOST_TERMS = 20
@@ -63,8 +65,11 @@ def errors_grid(sides: dict[str, Evaluation]) -> list[str]:
     last = list(sides.values())[-1]
     keys = ("mse", "rmse", "mae", "r2")
     rows: list[list[Any]] = [["", "rows", "MSE", "RMSE", "MAE", "R²", *last.metrics]]
-    rows += [[name, e.rows, *(getattr(e, key) for key in keys), *e.metrics.values()] for name, e in sides.items()]
-    rows.append(["Guessing the mean", last.rows, *(last.baseline[key] for key in keys), *[""] * len(last.metrics)])
+    rows += [
+        [name, e.rows, *(getattr(e, key) for key in keys), *map(e.metrics.get, last.metrics)]
+        for name, e in sides.items()
+    ]
+    rows.append(["Guessing the mean", last.rows, *map(last.baseline.get, keys), *[""] * len(last.metrics)])
     for row in rows[1:]:
         row[5] = r_squared(row[5])
     return grid(rows)
@@ -86,32 +91,33 @@ def evaluation_text(errors: Evaluation) -> str:
 
 
 def model_line(summary: Summary) -> str:
-    details, options, said = summary.details, summary.about["options"], [summary.model]
-    for key in ("degree", "alpha"):
-        if key in options:
-            said.append(f"{key} {number(details[key])}" + " (chosen by validation)" * (options[key] is None))
-    if "shrink" in details:
-        said.append("with the levels of large categories shrunk by their counts")
-    if summary.model == "mlp":
-        said.append(
-            f"hidden {','.join(map(str, options['hidden'])) or 'none'}, "
-            f"{options['optimizer']}, {details['epochs']:,} epochs"
-        )
-        if details["validation_rows"]:
-            said.append(f"kept epoch {details['best_epoch']:,} by {details['validation_rows']:,} validation rows")
-    if "networks" in details:
-        said.append(f"{details['networks']} networks")
-    if details.get("rows", math.inf) + details.get("validation_rows", 0) < summary.about["rows"]:
-        said.append(f"on a sample of {details['rows']:,} rows")
-    return ", ".join(said) + ", of the target's logarithm" * summary.about["settings"]["log_target"]
+    training, said = summary.training, [summary.model]
+    details, options, seen = training.details, training.model.options(), training.details.rows
+    if isinstance(details, LeastSquaresDetails):
+        for key in ("degree", "alpha"):
+            if key in options:
+                chosen = " (chosen by validation)" if options[key] is None else ""
+                said.append(f"{key} {number(getattr(details, key))}{chosen}")
+        if details.shrink is not None:
+            said.append("with the levels of large categories shrunk by their counts")
+    elif isinstance(details, MLPDetails) and isinstance(training.model, MLP):
+        widths = ",".join(map(str, options["hidden"])) or "none"
+        said.append(f"hidden {widths}, {training.model.optimizer}, {details.epochs:,} epochs")
+        if details.validation_rows:
+            said.append(f"kept epoch {details.best_epoch:,} by {details.validation_rows:,} validation rows")
+        seen += details.validation_rows
+    elif isinstance(details, DeepDetails):
+        said.append(f"{details.networks} networks")
+    if seen < training.rows:
+        said.append(f"on a sample of {details.rows:,} rows")
+    if training.settings.log_target:
+        said.append("of the target's logarithm")
+    return ", ".join(said)
 
 
 def _members(summary: Summary) -> list[str]:
-    rows = [
-        [m["model"], m["rows"], m["rmse"], f"{m['share']:.0%}" if m["share"] else "dropped"]
-        for m in summary.details.get("members", ())
-    ]
-    error = "held-out RMSE" + " (log)" * summary.about["settings"]["log_target"]
+    rows = [[m.model, m.rows, m.rmse, f"{m.weight:.0%}" if m.weight else "dropped"] for m in summary.members]
+    error = "held-out RMSE (log)" if summary.training.settings.log_target else "held-out RMSE"
     return grid([["Member", "rows seen", error, "share"], *rows]) if rows else []
 
 
@@ -134,10 +140,10 @@ def _coefficients(summary: Summary, most: int) -> list[str]:
 
 
 def summary_text(summary: Summary) -> str:
-    about, schema = summary.about, summary.encoder.schema
+    outcome, schema = summary.training.outcome, summary.encoder.schema
     kinds = {"numeric": schema.numbers, "date": schema.dates, "category": schema.texts}
     columns = ", ".join(f"{len(names):,} {kind}" for kind, names in kinds.items() if names) or "no"
-    head = [f"Read {t['name']}: {t['rows']:,} rows ({t['format']})."] if (t := about.get("table")) else []
+    head = [f"Read {outcome.table.name}: {outcome.table.rows:,} rows ({outcome.table.format})."] if outcome else []
     head += [
         f"Predicting {schema.target} from {columns} {'column' if len(schema.kinds) == 1 else 'columns'}.",
         f"Model: {model_line(summary)}.",
@@ -146,15 +152,15 @@ def summary_text(summary: Summary) -> str:
         name: errors for name, side in (("Training", "train"), ("Test", "test")) if (errors := summary.evaluation(side))
     }
     results = errors_grid(sides) if sides else ["A checkpoint from the middle of training: it has not been tested."]
-    if "Test" in sides:
-        results += _verdict("Test RMSE", sides["Test"])
-        kept = f"was then refitted on all {about['rows']:,} rows" if about["refitted"] else "is the tested one"
+    if outcome and outcome.test:
+        results += _verdict("Test RMSE", outcome.test)
+        kept = f"was then refitted on all {summary.training.rows:,} rows" if outcome.refitted else "is the tested one"
         results.append(f"The model that is kept {kept}.")
     elif sides:
         results.append("No rows were held out, so the error on new rows is unknown, and larger than this.")
-    notes = ["Training was interrupted: this is the best model so far."] * about.get(
-        "interrupted", False
-    ) + summary.notes
+    notes = summary.notes
+    if outcome and outcome.interrupted:
+        notes.insert(0, "Training was interrupted: this is the best model so far.")
     return paragraphs(
         head,
         results,
@@ -169,7 +175,7 @@ def model_text(summary: Summary) -> str:
     schema = summary.encoder.schema
     kinds = {"Numbers": schema.numbers, "Dates": schema.dates, "Categories": schema.texts}
     holds = [f"{kind}: {listed(list(names), 200)}." for kind, names in kinds.items() if names]
-    if summary.holds_rows:
+    if summary.training.details.rows_held:
         holds.append(
             "This file holds its training rows' features, which its kernel needs in order to predict. "
             "Share it as you would the table."

@@ -1,6 +1,6 @@
 """The public verbs. They check arguments and call on the layers below; no numerics are here."""
 
 from ridgepole.runner.exploring import inspect, sweep
-from ridgepole.runner.training import Runner
+from ridgepole.runner.runner import Runner
 
 __all__ = ["Runner", "inspect", "sweep"]

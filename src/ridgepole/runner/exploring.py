@@ -5,9 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from ridgepole.analysis.inspection import Inspection, inspect_table
-from ridgepole.analysis.sweeping import Sweep, in_order, run_sweep
+from ridgepole.analysis.sweeping import Sweep
 from ridgepole.analysis.synthetic import Function
-from ridgepole.analysis.trial import Request
 from ridgepole.errors import UsageError
 from ridgepole.forked import fork_safe
 from ridgepole.runner.arguments import keywords
@@ -19,6 +18,8 @@ from ridgepole.settings import (
     require_choice,
 )
 from ridgepole.tables import ReadOptions
+from ridgepole.training.reading import Request
+from ridgepole.training.sweep import in_order, run_sweep
 from ridgepole.workers import Progress, connect, silent
 
 

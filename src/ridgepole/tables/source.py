@@ -37,6 +37,11 @@ class Source:
     sample: Sequence[Sequence[str]] = field(default=(), repr=False)  # its first data rows
     declared: set[str] = field(default_factory=set)  # the columns whose type in a frame is a category
 
+    @property
+    def short_name(self) -> str:
+        """Without its folder."""
+        return self.path.name if self.path else self.name
+
     @cached_property
     def _own(self) -> set[str]:
         return set(self.names)

@@ -3,17 +3,20 @@
 import math
 import time
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.matrix import Batch, Layout, Rows
-from ridgepole.models.base import Fit, Job, in_slices, kernel_limit, shaped
-from ridgepole.models.inputs import Shaper, learn_shaper
+from ridgepole.features.matrix import Batch, Rows
+from ridgepole.features.target import TargetTransform
+from ridgepole.models.base import Fit, Job, Predictor, in_slices, kernel_limit
+from ridgepole.models.details import KernelDetails
+from ridgepole.models.inputs import InputTransform, learn_input_transform
 from ridgepole.models.kernel.leaves import ONE_LEAF, LeafSolver, leaves_for, route, split
 from ridgepole.models.kernel.similarity import weighted_sums
-from ridgepole.models.kernel.weights import Metric, learn_metric
-from ridgepole.models.target import TargetScale, likely_power, target_scale
+from ridgepole.models.kernel.weights import KernelParameters, learn_parameters
+from ridgepole.settings import Kernel
 from ridgepole.workers import Workers, one_blas_thread
 
 TRIAL_ROWS = 600
@@ -21,34 +24,32 @@ ROWS_PER_COLUMN = 60  # with fewer, the column weights fit the training rows' no
 
 
 @dataclass(frozen=True)
-class KernelRidge:
-    shaper: Shaper
-    metric: Metric
-    planes: Array
-    columns: Array  # (leaves, kernel columns, rows): the training rows' weighted features
-    duals: Array  # (leaves, rows)
-    means: Array  # (leaves,)
-    target: TargetScale
+class KernelRidge(Predictor):
+    transform: InputTransform
+    kernel: KernelParameters
+    planes: Annotated[Array, "float64 cuts width"]
+    columns: Annotated[Array, "float32 leaves columns points"]  # the training rows' weighted features
+    duals: Annotated[Array, "float64 leaves points"]
+    means: Annotated[Array, "float64 leaves"]
+    target: TargetTransform
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         return in_slices(self._predict, batch, threads)
 
     def _predict(self, batch: Batch) -> Array:
-        points = self.metric.points(_features(self.shaper(batch), batch.codes))
+        points = self.kernel.points(_features(self.transform(batch), batch.codes))
         leaf, out = np.empty(len(batch), np.int64), np.empty(len(batch))
         route(points, self.planes, leaf)
-        weighted_sums(self.metric.terms, points, leaf, leaf.argsort(), self.columns, self.duals, out)
+        weighted_sums(self.kernel.terms, points, leaf, leaf.argsort(), self.columns, self.duals, out)
         return self.target.back(out + self.means[leaf])
 
-    def fits(self, layout: Layout) -> bool:
-        leaves, width = len(self.planes) + 1, len(self.metric.features)
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
+        leaves, width, _ = self.columns.shape
         return (
-            self.shaper.fits(layout)
-            and self.metric.takes(2 * len(self.shaper.columns) + len(layout.levels))
-            and shaped(self.planes, "float64", None, width + 1)
-            and shaped(self.duals, "float64", leaves, None)
-            and shaped(self.columns, "float32", leaves, width, self.duals.shape[1])
-            and shaped(self.means, "float64", leaves)
+            self.transform.fits(numbers, levels)
+            and self.kernel.takes(2 * len(self.transform.columns) + len(levels))
+            and width == len(self.kernel.features)
+            and self.planes.shape == (leaves - 1, width + 1)
         )
 
 
@@ -58,7 +59,7 @@ def _features(shapes: Array, codes: Array) -> Array:
 
 @dataclass(frozen=True)
 class _Solution:
-    metric: Metric
+    kernel: KernelParameters
     planes: Array
     columns: Array
     duals: Array  # (leaves, rows in a leaf, powers)
@@ -75,25 +76,25 @@ class _Problem:
     weight: Array
     group: Array | None
 
-    def learn(self, rows: Array, job: Job) -> Metric:
-        return learn_metric(self.features[rows], self.numbers, self.y[rows, 0], self.weight[rows], job)
+    def learn(self, rows: Array, job: Job) -> KernelParameters:
+        return learn_parameters(self.features[rows], self.numbers, self.y[rows, 0], self.weight[rows], job)
 
-    def solve(self, metric: Metric, job: Job) -> _Solution:
-        points, y, group = metric.points(self.features), self.y, self.group
-        used = np.arange(len(y))[evenly(len(y), _affordable(metric, points, job))]
-        planes, leaves = split(points[used], metric.caps > 1, *leaves_for(len(used)))
+    def solve(self, kernel: KernelParameters, job: Job) -> _Solution:
+        points, y, group = kernel.points(self.features), self.y, self.group
+        used = np.arange(len(y))[evenly(len(y), _affordable(kernel, points, job))]
+        planes, leaves = split(points[used], kernel.caps > 1, *leaves_for(len(used)))
         leaves = used[leaves]
         tasks = [(points[i], y[i], self.weight[i], None if group is None else group[i]) for i in leaves]
         workers = job.workers if len(leaves) > 1 else Workers(1)
         means, duals, in_leaves = map(
-            np.array, zip(*workers.map(LeafSolver(metric), tasks, "Solving the kernel"), strict=True)
+            np.array, zip(*workers.map(LeafSolver(kernel), tasks, "Solving the kernel"), strict=True)
         )
         home, left_out = np.empty(len(y), np.int64), np.full(y.shape, np.nan)
         route(points, planes, home)
         at_home = home[leaves] == np.arange(len(leaves))[:, None]
         left_out[leaves[at_home]] = in_leaves[at_home]
         columns = np.ascontiguousarray(points[leaves].swapaxes(1, 2))
-        return _Solution(metric, planes, columns, duals, means, left_out, len(used))
+        return _Solution(kernel, planes, columns, duals, means, left_out, len(used))
 
 
 def _solve_and_check(problem: _Problem, halves: list[Array], job: Job) -> tuple[_Solution, Array]:
@@ -120,15 +121,15 @@ def _solve_and_check(problem: _Problem, halves: list[Array], job: Job) -> tuple[
     return solution, problem.y + errors * np.sqrt((2 + np.minimum(flattering / (harsh + 1e-300), 1)) / 3)
 
 
-def fit_kernel(rows: Rows, job: Job) -> Fit:
+def fit_kernel(model: Kernel, rows: Rows, job: Job) -> Fit:
     batch = rows.sample(kernel_limit(rows.layout))
-    shaper, shapes = learn_shaper(batch, rows.layout)
+    transform, shapes = learn_input_transform(batch, rows.layout)
     weight = batch.relative_weight()
-    targets = [target_scale(batch.y, power=power) for power in _powers(batch.y)]
+    targets = rows.layout.target.candidates(batch.y)  # the column weights are learned on the first
     y = np.column_stack([target.forward(batch.y) for target in targets])
-    problem = _Problem(_features(shapes, batch.codes), len(shaper.columns), y, weight, batch.group)
+    problem = _Problem(_features(shapes, batch.codes), len(transform.columns), y, weight, batch.group)
     halves = [np.flatnonzero(batch.fold % 2 == side) for side in (0, 1)]
-    few = len(batch) < min(ROWS_PER_COLUMN * (len(shaper.columns) + batch.codes.shape[1]), 2 * ONE_LEAF)
+    few = len(batch) < min(ROWS_PER_COLUMN * (len(transform.columns) + batch.codes.shape[1]), 2 * ONE_LEAF)
     with one_blas_thread():
         solution, held_out = _solve_and_check(
             problem, halves if few and rows.validation is None and len(halves[1]) else [], job
@@ -138,25 +139,19 @@ def fit_kernel(rows: Rows, job: Job) -> Fit:
     predictions = [target.back(values) for target, values in zip(targets, held_out.T, strict=True)]
     best = int(np.argmin([np.nansum(weight * (values - batch.y) ** 2) for values in predictions]))
     duals, means = solution.duals[..., best].copy(), solution.means[:, best].copy()
-    kernel = KernelRidge(shaper, solution.metric, solution.planes, solution.columns, duals, means, targets[best])
-    details = {"rows": solution.rows, "leaves": len(duals)}
+    ridge = KernelRidge(transform, solution.kernel, solution.planes, solution.columns, duals, means, targets[best])
+    details = KernelDetails(len(duals), rows=solution.rows, rows_held=solution.rows)
     if rows.validation is not None:
-        return Fit(kernel, rows.validation, kernel.predict(rows.validation, job.workers.threads), details, fit_kernel)
-    return Fit(kernel, batch, predictions[best], details, fit_kernel)
+        return Fit(ridge, details, model, rows.validation, ridge.predict(rows.validation, job.workers.threads))
+    return Fit(ridge, details, model, batch, predictions[best])
 
 
-def _powers(y: Array) -> tuple[float, ...]:
-    """The powers of the target to try. The column weights are learned on the first."""
-    others = [0.5] * bool(0 <= y.min() < y.max()) + [0.0] * bool(0 < y.min() < y.max())
-    return tuple(dict.fromkeys([likely_power(y), 1.0, *others]))
-
-
-def _affordable(metric: Metric, points: Array, job: Job) -> int:
+def _affordable(kernel: KernelParameters, points: Array, job: Job) -> int:
     """How many rows there is time to solve for, judged by one small solve."""
     if job.seconds_left() == math.inf or len(points) <= TRIAL_ROWS:
         return len(points)
     started = time.perf_counter()
-    metric.inverse_root(points[:TRIAL_ROWS], np.ones(TRIAL_ROWS), precise=False)
+    kernel.inverse_root(points[:TRIAL_ROWS], np.ones(TRIAL_ROWS), precise=False)
     unit = time.perf_counter() - started
     count = len(points)
     while count > TRIAL_ROWS:

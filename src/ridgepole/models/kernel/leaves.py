@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.models.compiled import compiled
-from ridgepole.models.kernel.weights import Metric
+from ridgepole.models.kernel.weights import KernelParameters
 
 ONE_LEAF = 2400  # rows that are solved without splitting
 LEAF = 1800
@@ -60,13 +60,13 @@ def route(points: Array, planes: Array, out: Array) -> None:
 
 @dataclass(frozen=True)
 class LeafSolver:
-    metric: Metric
+    kernel: KernelParameters
 
     def __call__(self, leaf: tuple[Array, Array, Array, Array | None]) -> tuple[Array, Array, Array]:
         """For each column of y: its mean, its dual weights, and each row's prediction with its whole group left out."""
         points, y, weight, group = leaf
         mean = np.average(y, axis=0, weights=weight)
-        root = self.metric.inverse_root(points, weight, precise=False)
+        root = self.kernel.inverse_root(points, weight, precise=False)
         dual = (root.T @ (root @ (y - mean).astype(root.dtype))).astype(float)
         # Leaving out the rows g moves their residuals to ((K⁻¹)_gg)⁻¹ dual_g.
         residual = dual / np.einsum("ki,ki->i", root, root)[:, None]

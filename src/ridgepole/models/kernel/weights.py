@@ -2,28 +2,34 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.models.base import Job, shaped
+from ridgepole.models.base import Job
 from ridgepole.models.kernel.cholesky import invert_root, square_root_inverse
 from ridgepole.models.kernel.similarity import Terms, gram, gram_backward
 
 STEPS, SAMPLE = 36, 400  # of Adam, each on this many rows
-PRIOR_VARIANCE = 4.0
+RATE, FAST, SLOW = 0.45, 0.2, 0.05  # the step, and how far its two averages move: so few steps need a short memory
+NEIGHBOURS, POOL = 0.6, 30_000  # the share of a sample that is one row's neighbours, and the rows searched for them
+PRIOR_VARIANCE = 4.0  # of a log weight about its term's mean: loose, so that useless columns can fade
+START_DISTANCES = (-0.5, -0.5, 1.5)  # logs: two rows start about a unit apart in two terms; the third is short-range
+START_AMPLITUDES, START_NOISE = (0, -2, -3), -3  # logs, for a target of unit variance: mostly smooth, and sharp
+NEGLIGIBLE, LOUD_NOISE = 0.05, 0.2  # a share of the noise that pruned columns may add up to, with that noise capped
 NOISE_FLOOR = 2e-6  # of the amplitudes: above the rounding of float32 kernel values
 
 
 @dataclass(frozen=True)
-class Metric:
+class KernelParameters:
     """A kernel with its weights. Its features are the bounded numbers, their ranks, and the category codes."""
 
-    features: Array  # the feature behind each of the kernel's columns
-    bounds: Array
-    weights: Array  # float32
-    caps: Array  # float32, before weighting: 1 for a category, and no cap for a number
-    amplitudes: Array  # float32
+    features: Annotated[Array, "int64 columns"]  # the feature behind each of the kernel's columns
+    bounds: Annotated[Array, "int64 4"]
+    weights: Annotated[Array, "float32 columns"]
+    caps: Annotated[Array, "float32 columns"]  # before weighting: 1 for a category, and no cap for a number
+    amplitudes: Annotated[Array, "float32 3"]
     noise: float
 
     @cached_property
@@ -47,19 +53,14 @@ class Metric:
         raise FloatingPointError("the kernel matrix is not finite")
 
     def takes(self, features: int) -> bool:
-        width, sizes = len(self.features), np.diff(self.bounds)
-        return (
-            shaped(self.weights, "float32", width)
-            and shaped(self.caps, "float32", width)
-            and shaped(self.amplitudes, "float32", len(sizes))
-            and shaped(self.bounds, "int64", None)
-            and (self.bounds[0], self.bounds[-1]) == (0, width)
-            and bool(((sizes >= 0) & (sizes % 2 == 0)).all() and (self.features < features).all())
+        sizes = np.diff(self.bounds)
+        return (self.bounds[0], self.bounds[-1]) == (0, len(self.features)) and bool(
+            ((sizes >= 0) & (sizes % 2 == 0)).all() and (self.features < features).all()
         )
 
 
 class HyperparameterSearch:
-    """The logarithms of a Metric's weights, amplitudes and noise, as one vector."""
+    """The logarithms of the kernel's weights, amplitudes and noise, as one vector."""
 
     def __init__(self, features: Array, numbers: int) -> None:
         bounded, ranks, codes = np.split(np.arange(features.shape[1]), [numbers, 2 * numbers])
@@ -68,21 +69,20 @@ class HyperparameterSearch:
         self.is_code = np.arange(features.shape[1]) >= 2 * numbers
         self.spread = np.where(self.is_code, 0.5, features[evenly(len(features), 2000)].std(axis=0))
         sizes = [np.linalg.norm(self.spread[self.sets[0]]), *(self.spread[s].sum() for s in self.sets[1:])]
-        # Two rows start about one unit apart in the first two terms. The third starts at a short range.
-        starts = np.array([-0.5, -0.5, 1.5]) - np.log(np.maximum(sizes, 0.1))
-        self.logs = np.concatenate([np.repeat(starts, len(self.sets[0])), [0, -2, -3], [-3]])
+        starts = np.array(START_DISTANCES) - np.log(np.maximum(sizes, 0.1))
+        self.logs = np.concatenate([np.repeat(starts, len(self.sets[0])), START_AMPLITUDES, [START_NOISE]])
         self.term = np.repeat(np.arange(len(self.sets)), [len(s) for s in self.sets])
         self.source = np.concatenate(self.sets)
 
-    def metric(self, prune: bool = False) -> tuple[Metric, Array]:
-        """The Metric, and which logarithm each of its columns has (-1 for padding).
+    def kernel(self, prune: bool = False) -> tuple[KernelParameters, Array]:
+        """The KernelParameters, and which logarithm each of its columns has (-1 for padding).
 
         `prune` drops the columns that, even together, move the kernel by far less than the noise does.
         """
         values = np.exp(self.logs)
         gaps = values[: len(self.term)] * self.spread[self.source]
         effects = values[len(self.term) + self.term] * np.where(self.term == 0, gaps**2, gaps)
-        matters = effects >= prune * 0.05 * min(values[-1], 0.2) / max(len(self.sets[0]), 10)
+        matters = effects >= (NEGLIGIBLE * min(values[-1], LOUD_NOISE) / max(len(self.sets[0]), 10) if prune else 0)
         kept = [np.flatnonzero((self.term == t) & matters) for t in range(len(self.sets))]
         kept = [np.append(some, [-1] * (len(some) % 2)).astype(np.int64) for some in kept]
         which = np.concatenate(kept)
@@ -91,21 +91,21 @@ class HyperparameterSearch:
         caps = np.where(self.is_code[features], 1, 1e6).astype(np.float32)
         noise = float(values[-1] + NOISE_FLOOR * amplitudes.sum())
         bounds = np.cumsum([0, *map(len, kept)])
-        return Metric(features, bounds, weights, caps, amplitudes.astype(np.float32), noise), which
+        return KernelParameters(features, bounds, weights, caps, amplitudes.astype(np.float32), noise), which
 
     def gradient(self, features: Array, y: Array, weight: Array) -> Array:
         """Of the log marginal likelihood: ½ tr((ααᵀ − K⁻¹) dK), where α = K⁻¹y."""
-        metric, which = self.metric()
-        points = metric.points(features)
-        inverse = metric.inverse_root(points, weight)
+        kernel, which = self.kernel()
+        points = kernel.points(features)
+        inverse = kernel.inverse_root(points, weight)
         dual = (inverse @ y) @ inverse
         square_root_inverse(inverse)
         upstream = np.subtract(np.outer(dual, dual), inverse, out=inverse)
         by_weight, by_amplitude = (
             np.zeros(len(which)),
-            0.5 * upstream.trace() * metric.amplitudes.astype(float),
+            0.5 * upstream.trace() * kernel.amplitudes.astype(float),
         )
-        gram_backward(metric.terms, points, np.ascontiguousarray(points.T), upstream, by_weight, by_amplitude)
+        gram_backward(kernel.terms, points, np.ascontiguousarray(points.T), upstream, by_weight, by_amplitude)
         by_noise = 0.5 * np.exp(self.logs[-1]) * (upstream.diagonal() / weight).sum()
         return np.concatenate([by_weight[which >= 0], by_amplitude, [by_noise]])
 
@@ -116,7 +116,7 @@ class HyperparameterSearch:
         return np.append((means[self.term] - logs) / PRIOR_VARIANCE, np.zeros(len(self.sets) + 1))
 
 
-def learn_metric(features: Array, numbers: int, y: Array, weight: Array, job: Job) -> Metric:
+def learn_parameters(features: Array, numbers: int, y: Array, weight: Array, job: Job) -> KernelParameters:
     search, random, count = HyperparameterSearch(features, numbers), np.random.default_rng(job.seed), len(y)
     mean, square = np.zeros((2, len(search.logs)))
     for step in range(1, STEPS + 1 if len(search.term) else 0):
@@ -125,16 +125,16 @@ def learn_metric(features: Array, numbers: int, y: Array, weight: Array, job: Jo
         rows = random.choice(count, min(SAMPLE, count), replace=False)
         if count > 2 * SAMPLE and step % 2 == 0:
             # Random rows lie far apart. A neighbourhood shows the short range, at which a leaf predicts.
-            metric = search.metric()[0]
-            pool = random.choice(count, min(count, 30000), replace=False)
-            points = metric.points(features[pool])
-            distance = np.minimum(abs(points - points[0]), metric.terms.caps).sum(axis=1)
-            near = int(0.6 * SAMPLE)
+            kernel = search.kernel()[0]
+            pool = random.choice(count, min(count, POOL), replace=False)
+            points = kernel.points(features[pool])
+            distance = np.minimum(abs(points - points[0]), kernel.terms.caps).sum(axis=1)
+            near = int(NEIGHBOURS * SAMPLE)
             rows = np.union1d(rows[: SAMPLE - near], pool[np.argpartition(distance, near)[:near]])
         gradient = search.gradient(features[rows], y[rows], weight[rows]) + search.prior()
-        mean += 0.2 * (gradient - mean)
-        square += 0.05 * (gradient**2 - square)
-        rate = 0.45 * min(1, 2 * (1 - (step - 1) / STEPS))
-        search.logs += rate * mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.95**step)) + 1e-8)
+        mean += FAST * (gradient - mean)
+        square += SLOW * (gradient**2 - square)
+        rate = RATE * min(1, 2 * (1 - (step - 1) / STEPS))
+        search.logs += rate * mean / (1 - (1 - FAST) ** step) / (np.sqrt(square / (1 - (1 - SLOW) ** step)) + 1e-8)
         job.workers.progress("Learning column weights", step / STEPS, "")
-    return search.metric(prune=True)[0]
+    return search.kernel(prune=True)[0]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import comb
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -26,8 +26,8 @@ class Basis:
     """
 
     degree: int
-    center: Array
-    unit: Array
+    center: Annotated[Array, "float64 numbers"]
+    unit: Annotated[Array, "float64 numbers"]
     flags: int  # the last numbers mark missing values, and enter no product
     levels: tuple[int, ...]  # of each category
     wide: tuple[int, ...]  # the categories that have no terms

@@ -12,6 +12,10 @@ from ridgepole.models.least_squares.solve import errors, factor
 from ridgepole.models.least_squares.statistics import SufficientStatistics
 from ridgepole.workers import Workers
 
+THREADED_TERMS = 64  # a smaller eigendecomposition is over before a thread has started
+OVERFITTED = 2  # times the least error: two degrees in a row past this end the search
+MOST_SLACK = 0.25  # of the least error; a wild fold must not make every degree look as good as the best
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -21,11 +25,9 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class FoldFit:
-    """Weights fitted without some rows."""
-
+class Solution:
     weights: Array
-    effects: Array | None
+    effects: Array | None  # of the levels of wide categories
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Search:
     splits: list[tuple[Any, Any]]  # summaries of the rows to train on and of the rows to check on
     threads: int
 
-    def score(self, degree: int, alphas: Array, shrink: float) -> tuple[Array, Choice, list[FoldFit]]:
+    def score(self, degree: int, alphas: Array, shrink: float) -> tuple[Array, Choice, list[Solution]]:
         """Each split's squared error at the best of `alphas`, that choice, and each split's fit."""
         size = self.basis.size(degree)
 
@@ -48,15 +50,17 @@ class Search:
             weights = factor(train.up_to(size), self.intercept, self.scale).weights(alphas)
             return errors(weights, check.up_to(size)), (weights, solved)
 
-        scores, fits = zip(*Workers(self.threads if size > 64 else 1).map(on_split, self.splits), strict=True)
+        scores, fits = zip(
+            *Workers(self.threads if size > THREADED_TERMS else 1).map(on_split, self.splits), strict=True
+        )
         best = int(np.argmin(np.sum(scores, axis=0)))
-        fold_fits = [FoldFit(w[:, best], None if s is None else s @ np.append(-w[:, best], 1)) for w, s in fits]
+        fold_fits = [Solution(w[:, best], None if s is None else s @ np.append(-w[:, best], 1)) for w, s in fits]
         return np.array(scores)[:, best], Choice(degree, float(alphas[best]), shrink), fold_fits
 
     def best(
         self, whole: SufficientStatistics, degrees: range, alpha: float | None, shrinks: list[float]
-    ) -> tuple[Choice, list[FoldFit]]:
-        def at(degree: int, shrink: float) -> tuple[Array, Choice, list[FoldFit]]:
+    ) -> tuple[Choice, list[Solution]]:
+        def at(degree: int, shrink: float) -> tuple[Array, Choice, list[Solution]]:
             alphas = self._alphas(whole.up_to(self.basis.size(degree))) if alpha is None else np.array([alpha])
             return self.score(degree, alphas, shrink)
 
@@ -65,7 +69,7 @@ class Search:
         for degree in degrees:
             scored.append(at(degree, shrink))
             totals = [score.sum() for score, _, _ in scored]
-            if degree > 2 and min(totals[-2:]) > 2 * min(totals):  # well into overfitting
+            if degree > 2 and min(totals[-2:]) > OVERFITTED * min(totals):
                 break
         least = min((score for score, _, _ in scored), key=np.sum)
         rounding = 1e-12 * whole.sums_of_squares()[-1]
@@ -73,7 +77,7 @@ class Search:
         def as_good(score: Array) -> bool:
             """Within one standard error of the best, fold against fold."""
             gap = score - least
-            return bool(gap.sum() <= min(np.sqrt(len(gap)) * gap.std(), 0.25 * least.sum()) + rounding)
+            return bool(gap.sum() <= min(np.sqrt(len(gap)) * gap.std(), MOST_SLACK * least.sum()) + rounding)
 
         return next((choice, fold_fits) for score, choice, fold_fits in scored if as_good(score))
 

@@ -1,22 +1,27 @@
 """A fitted least-squares model."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from ridgepole.arrays import Array, slices
-from ridgepole.features.matrix import Batch, Layout
-from ridgepole.models.base import in_slices, shaped
+from ridgepole.features.matrix import Batch
+from ridgepole.models.base import Predictor, in_slices
 from ridgepole.models.least_squares.basis import MOST_DEGREE, Basis
 from ridgepole.models.least_squares.statistics import BLOCK_CELLS, rows_in_a_turn
 
 
 @dataclass(frozen=True)
-class Equation:
+class Equation(Predictor):
     basis: Basis
-    weights: Array  # of the basis's terms, which keep digits that plain powers of x would cancel
-    effects: Array  # of each level of each wide category
-    unseen: Array  # each category's average effect, which a level that training never saw receives
+    weights: Annotated[
+        Array, "float64 terms"
+    ]  # of the basis's terms, which keep digits that plain powers of x would cancel
+    effects: Annotated[Array, "float64 levels"]  # of each level of each wide category
+    unseen: Annotated[
+        Array, "float64 categories"
+    ]  # each category's average effect, which a level that training never saw receives
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         return in_slices(self._predict, batch, threads, rows_in_a_turn(len(self.weights)))
@@ -35,14 +40,12 @@ class Equation:
             out += np.einsum("rc,c->r", np.ascontiguousarray(batch.codes < 0, float), self.unseen)
         return out
 
-    def fits(self, layout: Layout) -> bool:
-        basis, p = self.basis, len(layout.center)
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
+        basis = self.basis
         return (
-            0 <= basis.degree <= MOST_DEGREE
-            and (basis.levels, basis.flags) == (layout.levels, layout.flags)
-            and shaped(basis.center, "float64", p)
-            and shaped(basis.unit, "float64", p)
-            and shaped(self.weights, "float64", basis.size())
-            and shaped(self.effects, "float64", sum(basis.levels[c] for c in basis.wide) if basis.degree else 0)
-            and shaped(self.unseen, "float64", len(basis.levels))
+            basis.degree <= MOST_DEGREE
+            and (len(basis.center), basis.levels, len(self.unseen)) == (numbers, levels, len(levels))
+            and basis.flags <= numbers
+            and len(self.weights) == basis.size()
+            and len(self.effects) == (sum(levels[category] for category in basis.wide) if basis.degree else 0)
         )

@@ -2,48 +2,62 @@
 
 import time
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import FOLDS, Batch, Layout, Rows
+from ridgepole.features.target import TargetTransform
 from ridgepole.interrupts import Stop
-from ridgepole.models.base import Fit, Job, in_slices, sample_limit, shaped
-from ridgepole.models.inputs import Shaper, learn_shaper
+from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
+from ridgepole.models.details import DeepDetails
+from ridgepole.models.inputs import InputTransform, learn_input_transform
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.optimisers import SOAP
 from ridgepole.models.network.training import Examples, Plan, Trainer, initial_parameters
-from ridgepole.models.target import TargetScale, likely_power, target_scale
+from ridgepole.settings import Deep
 
-CHECKS = 20  # times that a member looks at its validation rows
-MOST_EMBEDDED = 100  # numeric columns
-KNOTS = 48
+CHECKS, CHECK_ROWS = 20, 5000  # times that a member looks at its validation rows, and how many of them
+DISAGREEMENT_ROWS = 1000  # give the members' variance to within a few percent
+MOST_EMBEDDED = 100  # numeric columns; beyond that, embeddings cost more than the layers and only add noise
+KNOTS = 48  # of an embedding: as many as the cosines that its shape is made of
 FEWEST_FOR_A_SLOT = 5  # rows of a level
-MANY_ROWS = 250_000
+# The rest were tuned together on the benchmark's tables, for the least error in a fixed time.
+BATCH, LAYERS = 256, 3
+NARROW, WIDE = (32, 27), (64, 9)  # width and epochs. Narrow networks with many steps win in the same time
+MANY_ROWS = 250_000  # from here, the wide ones do
+FEWEST_STEPS, FEWEST_NOISY_STEPS, MOST_STEPS = 1000, 400, 30_000  # only a sharp target repays many epochs
+MEMBERS, QUICK_MEMBERS, QUICK_STEPS = 6, 8, 600  # short runs differ more, and cost less
+FEW_ROWS = 250  # under this, every fold gets a member, since ranges need every held-out row
+RATE, BETA2, WEIGHT_DECAY, EMBEDDING_RATE = 0.01, 0.95, 0.05, 4.0
+STEP_ROWS, SECONDS_A_WEIGHT = 128, 7e-11  # a step's time, roughly: it costs this many more rows, at this much a row
 
 
 @dataclass(frozen=True)
 class EmbeddedInputs:
-    """Each embedded column's place in its table, then every number, bounded."""
+    """Each embedded column's place in its embedding, then every number, bounded."""
 
-    shaper: Shaper
-    smooth: Array  # the numbers with a table
-    categories: Array  # the categories with a table
-    slots: Array  # how many of each one's levels have a place of their own; the others share place 0
+    transform: InputTransform
+    smooth: Annotated[Array, "int64 smooth"]  # the numbers with an embedding
+    categories: Annotated[Array, "int64 categories"]  # the categories with one
+    slots: Annotated[
+        Array, "int64 categories"
+    ]  # how many of each one's levels have a place of their own; the others share place 0
     knots: int
 
     def __call__(self, batch: Batch, shapes: Array | None = None) -> Array:
-        bounded, ranks = self.shaper(batch) if shapes is None else shapes
+        bounded, ranks = self.transform(batch) if shapes is None else shapes
         codes = batch.codes[:, self.categories]
         places = [ranks[:, self.smooth] * np.float32(self.knots - 1), (codes + 1) * (codes < self.slots)]
         return np.ascontiguousarray(np.concatenate([*places, bounded], axis=1, dtype=np.float32, casting="unsafe"))
 
 
 @dataclass(frozen=True)
-class DeepEnsemble:
+class DeepEnsemble(Predictor):
     inputs: EmbeddedInputs
     ensemble: Ensemble
-    target: TargetScale
+    target: TargetTransform
     low: float  # the training target's range, which predictions keep to
     high: float
 
@@ -53,12 +67,12 @@ class DeepEnsemble:
     def in_units(self, outputs: Array) -> Array:
         return np.minimum(np.maximum(self.target.back(outputs), self.low), self.high)
 
-    def fits(self, layout: Layout) -> bool:
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         inputs = self.inputs
         return (
-            inputs.shaper.fits(layout)
-            and shaped(inputs.slots, "int64", len(inputs.categories))
-            and self.ensemble.takes(len(inputs.smooth) + len(inputs.categories) + len(inputs.shaper.columns))
+            inputs.transform.fits(numbers, levels)
+            and inputs.knots == self.ensemble.knots
+            and self.ensemble.takes(len(inputs.smooth) + len(inputs.categories) + len(inputs.transform.columns))
         )
 
 
@@ -79,56 +93,51 @@ class _Member:
         if member and (self.stop.asked or time.time() >= deadline):
             return None
         random, shape = np.random.default_rng([self.seed, member]), self.ensemble.shape
-        rows, checks = (
+        rows, validation = (
             np.flatnonzero((self.fold != fold) & (self.fold < FOLDS)),
             np.flatnonzero(self.fold == fold),
         )
         batches = -(-len(rows) // self.plan.batch)
         plan = self.plan._replace(batch=-(-len(rows) // batches))  # no small, noisy last batch
         start = initial_parameters(shape, random)
-        trainer = Trainer(shape, plan, self.data, rows, checks[:5000], start, int(random.integers(2**62)))
+        trainer = Trainer(shape, plan, self.data, rows, validation[:CHECK_ROWS], start, int(random.integers(2**62)))
         for seconds in trainer.bursts():
             if self.stop.asked or trainer.step == trainer.plan.steps:
                 break
             affordable = trainer.step + max(deadline - time.time(), 0) / seconds
             steps = max(int(min(plan.steps, affordable)), trainer.step + 1)  # the rate still has to reach zero
             trainer.plan = plan._replace(steps=steps, round=max(min(plan.round, steps // 5), 1))
-        outputs = replace(self.ensemble, members=trainer.best[None]).outputs(self.data.inputs[checks])[0]
-        return trainer.best, checks, outputs
+        outputs = replace(self.ensemble, members=trainer.best[None]).outputs(self.data.inputs[validation])[0]
+        return trainer.best, validation, outputs
 
 
 def _recipe(rows: int, noisy: bool) -> tuple[int, int, Plan]:
-    """The number of members, their width, and how each is trained.
-
-    Narrow networks with many steps beat wide ones with few in the same time, until rows are very many. A small
-    table needs many epochs only if its target is sharp, and every fold needs a member only if rows are few.
-    """
-    batch = max(1, min(256, rows // 2))
-    width, epochs = (32, 27) if rows < MANY_ROWS else (64, 9)
-    steps = int(np.clip(epochs * rows / batch, 400 if noisy else 1000, 30_000))
-    members = FOLDS if rows < 250 else 8 if steps < 600 else 6
-    plan = Plan(SOAP, 0.01, batch, steps, steps // CHECKS, beta2=0.95, anneal=True, decay=0.05, embedding_rate=4.0)
-    return members, width, plan
+    """The number of members, their width, and how each is trained."""
+    batch = max(1, min(BATCH, rows // 2))
+    width, epochs = NARROW if rows < MANY_ROWS else WIDE
+    steps = int(np.clip(epochs * rows / batch, FEWEST_NOISY_STEPS if noisy else FEWEST_STEPS, MOST_STEPS))
+    members = FOLDS if rows < FEW_ROWS else QUICK_MEMBERS if steps < QUICK_STEPS else MEMBERS
+    plan = Plan(SOAP, RATE, batch, steps, steps // CHECKS, beta2=BETA2, anneal=True)
+    return members, width, plan._replace(decay=WEIGHT_DECAY, embedding_rate=EMBEDDING_RATE)
 
 
 def _learn_inputs(batch: Batch, layout: Layout) -> tuple[EmbeddedInputs, Array]:
-    shaper, shapes = learn_shaper(batch, layout)
-    smooth = np.flatnonzero((shaper.counts > 2) & (shaper.columns < len(layout.center)))
+    transform, shapes = learn_input_transform(batch, layout)
+    smooth = np.flatnonzero((transform.counts > 2) & (transform.columns < len(layout.center)))
     if len(smooth) > MOST_EMBEDDED:
         smooth = smooth[:0]
     common = [int((np.bincount(codes) >= FEWEST_FOR_A_SLOT).sum()) for codes in batch.codes.T]
     slots = np.minimum(np.array(common, np.int64), KNOTS - 1)
     categories = np.flatnonzero((slots > 0) & (np.array(layout.levels) > 1))
-    inputs = EmbeddedInputs(shaper, smooth, categories, slots[categories], KNOTS)
+    inputs = EmbeddedInputs(transform, smooth, categories, slots[categories], KNOTS)
     return inputs, inputs(batch, shapes)
 
 
-def fit_deep(rows: Rows, job: Job, noisy: bool = False) -> Fit:
-    """`noisy` says that much of the target is known to be beyond any model."""
+def fit_deep(rows: Rows, job: Job) -> Fit:
     batch = rows.sample(sample_limit(rows.layout))
     count, fold = len(batch), batch.fold
     embedded, inputs = _learn_inputs(batch, rows.layout)
-    target = target_scale(batch.y, power=likely_power(batch.y))
+    target = rows.layout.target.candidates(batch.y)[0]
     low, high = float(batch.y.min()), float(batch.y.max())
     folds = np.unique(fold).tolist()
     if rows.validation is not None:
@@ -137,11 +146,11 @@ def fit_deep(rows: Rows, job: Job, noisy: bool = False) -> Fit:
         batch = Batch.join([batch, rows.validation])
     elif len(folds) == 1:
         folds = [-1]
-    members, width, plan = _recipe(count, noisy)
+    members, width, plan = _recipe(count, job.noisy)
     embeddings = len(embedded.smooth) + len(embedded.categories)
     ensemble = Ensemble(
         inputs.shape[1] - embeddings,
-        (width,) * 3,
+        (width,) * LAYERS,
         False,
         embeddings,
         len(embedded.smooth),
@@ -151,7 +160,7 @@ def fit_deep(rows: Rows, job: Job, noisy: bool = False) -> Fit:
 
     # Short of time, a few members that finish do better than many that barely start.
     threads, left = job.workers.threads, max(job.seconds_left(), 0.0)
-    guess = plan.steps * (plan.batch + 128) * ensemble.shape.starts[-1] * 7e-11
+    guess = plan.steps * (plan.batch + STEP_ROWS) * ensemble.shape.starts[-1] * SECONDS_A_WEIGHT
     waves = int(np.clip(2 * left / guess, 1, -(-members // threads)))
     now = time.time()
     tasks = [
@@ -171,23 +180,20 @@ def fit_deep(rows: Rows, job: Job, noisy: bool = False) -> Fit:
             low,
             high,
         )
-        each = deep.in_units(deep.ensemble.outputs(inputs[evenly(len(inputs), 1000)]))
-        details = {
-            "rows": count,
-            "networks": len(trained),
-            "disagreement": each.var(axis=0).mean() * (counts.max() == 1),
-        }
+        each = deep.in_units(deep.ensemble.outputs(inputs[evenly(len(inputs), DISAGREEMENT_ROWS)]))
+        # A row's held-out error is one network's, which exceeds the ensemble's by their disagreement.
+        disagreement = float(each.var(axis=0).mean()) if counts.max() == 1 else 0.0
         held_out = np.full(len(batch), np.nan)
         held_out[seen] = deep.in_units(outputs)
-        checked = slice(0 if rows.validation is None else count, None)
-        return Fit(deep, batch[checked], held_out[checked], details, fit_deep)
+        own = slice(0 if rows.validation is None else count, None)
+        return Fit(deep, DeepDetails(len(trained), rows=count), Deep(), batch[own], held_out[own], disagreement)
 
     for result in job.workers.map(member, tasks, "Training networks"):
         if result is not None:
-            parameters, checks, outputs = result
+            parameters, validation, outputs = result
             trained.append(parameters)
-            sums[checks] += outputs
-            counts[checks] += 1
+            sums[validation] += outputs
+            counts[validation] += 1
             if job.keep:
                 job.keep(best_so_far())
     return best_so_far()

@@ -1,15 +1,17 @@
 """Trained networks of one shape, ready to predict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.features.matrix import Batch
-from ridgepole.models.base import shaped
-from ridgepole.models.network.layers import Shape, make_activations, make_shape, predict
+from ridgepole.models.network.layers import BLOCK, Shape, make_activations, make_shape, predict
 from ridgepole.models.network.training import Examples
+
+MOST_KNOTS = 1024  # that a model file may ask for: their series takes the square of that in memory
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Ensemble:
     embedded: int = 0
     smooth: int = 0
     knots: int = 0
-    members: Array = None  # type: ignore[assignment]  # (members, parameters) float32
+    members: Annotated[Array, "float32 members parameters"] = field(default_factory=lambda: np.zeros((0, 0), "f"))
 
     @cached_property
     def shape(self) -> Shape:
@@ -29,7 +31,7 @@ class Ensemble:
     def outputs(self, inputs: Array) -> Array:
         """(members, rows) float32."""
         out = np.empty((len(self.members), len(inputs)), np.float32)
-        predict(self.shape, self.members, make_activations(self.shape, min(len(inputs), 256)), inputs, out)
+        predict(self.shape, self.members, make_activations(self.shape, min(len(inputs), BLOCK // 2)), inputs, out)
         return out
 
     def mean(self, inputs: Array) -> Array:
@@ -39,10 +41,10 @@ class Ensemble:
     def takes(self, columns: int) -> bool:
         return (
             self.plain + self.embedded == columns
-            and min(self.plain, *self.hidden, self.smooth, self.embedded - self.smooth) >= 0
-            and (2 if self.embedded else 0) <= self.knots <= 1024
+            and self.smooth <= self.embedded
+            and (2 if self.embedded else 0) <= self.knots <= MOST_KNOTS
             and sum(self.hidden) <= self.members.size
-            and shaped(self.members, "float32", None, self.shape.starts[-1])
+            and self.members.shape[1] == self.shape.starts[-1]
             and len(self.members) > 0
         )
 

@@ -2,22 +2,26 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from ridgepole.arrays import Array
+from ridgepole.arrays import Array, scale_of
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.matrix import Batch, Layout, Rows
-from ridgepole.models.base import Fit, Job, in_slices, sample_limit, shaped
-from ridgepole.models.levels import FEW_LEVELS, LevelValues, level_values
+from ridgepole.features.target import IDENTITY, TargetTransform
+from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
+from ridgepole.models.details import MLPDetails
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.training import Plan, Trainer, initial_parameters
-from ridgepole.models.target import TargetScale, scale_of, target_scale
+from ridgepole.models.target_encoding import FEW_LEVELS, TargetEncoding, learn_target_encoding
 from ridgepole.settings import LEARNING_RATES, LOSSES, MLP, OPTIMIZERS
 
 MOST_WEIGHTS = 100_000_000
 FEWEST_TO_CHECK = 30  # with fewer rows, a tenth of them is too few to stop on
+HUBER_DELTA = 0.5  # standard deviations of the target: about the error of a fair model
+BATCHES, BATCH_SIZES = 32, (32, 256)  # in an epoch, within sizes that are neither noisy nor wasteful
+PATIENT_EPOCHS, PATIENT_STEPS = 10, 1000  # whichever is longer; a small table's epoch is only a few steps
 SAVE_EVERY = 1.0  # seconds
 
 
@@ -25,38 +29,37 @@ SAVE_EVERY = 1.0  # seconds
 class ScaledInputs:
     """Scaled numbers, a 0/1 column for each common level, and values for categories with many levels."""
 
-    center: Array
-    factor: Array  # 0 for a constant column, which then has no effect
-    categories: Array  # with `codes`, the level that each 0/1 column marks
-    codes: Array
-    levels: LevelValues
+    center: Annotated[Array, "float64 numbers"]
+    factor: Annotated[Array, "float64 numbers"]  # 0 for a constant column, which then has no effect
+    categories: Annotated[Array, "int64 indicators"]  # with `codes`, the level that each 0/1 column marks
+    codes: Annotated[Array, "int64 indicators"]
+    encoding: TargetEncoding
 
     def __call__(self, batch: Batch, level_columns: Array | None = None) -> Array:
         scaled = batch.numbers - self.center
         scaled *= self.factor
-        marks = batch.codes[:, self.categories] == self.codes
-        extra = self.levels(batch.codes) if level_columns is None else level_columns
-        out = np.empty((len(batch), scaled.shape[1] + marks.shape[1] + extra.shape[1]), np.float32)
-        return np.concatenate([np.clip(scaled, -1e18, 1e18, out=scaled), marks, extra], axis=1, out=out)
+        indicators = batch.codes[:, self.categories] == self.codes
+        extra = self.encoding(batch.codes) if level_columns is None else level_columns
+        out = np.empty((len(batch), scaled.shape[1] + indicators.shape[1] + extra.shape[1]), np.float32)
+        return np.concatenate([np.clip(scaled, -1e18, 1e18, out=scaled), indicators, extra], axis=1, out=out)
 
 
 @dataclass(frozen=True)
-class Network:
+class Network(Predictor):
     inputs: ScaledInputs
     ensemble: Ensemble
-    target: TargetScale
+    target: TargetTransform
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         return in_slices(lambda rows: self.target.back(self.ensemble.mean(self.inputs(rows))), batch, threads)
 
-    def fits(self, layout: Layout) -> bool:
-        inputs, p = self.inputs, len(layout.center)
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
+        inputs = self.inputs
         return (
-            shaped(inputs.center, "float64", p)
-            and shaped(inputs.factor, "float64", p)
-            and inputs.levels.fits(layout)
+            len(inputs.center) == numbers
+            and inputs.encoding.fits(numbers, levels)
             and self.ensemble.embedded == 0
-            and self.ensemble.takes(p + len(inputs.codes) + len(inputs.levels.starts))
+            and self.ensemble.takes(numbers + len(inputs.codes) + len(inputs.encoding.starts))
         )
 
 
@@ -64,21 +67,25 @@ def _learn_inputs(batch: Batch, layout: Layout) -> tuple[ScaledInputs, Array]:
     center, spread = scale_of(batch.numbers, layout.scale)
     spread[len(spread) - layout.flags :] = spread[len(spread) - layout.flags :] > 0
     factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
-    marks = [(c, code) for c, n in enumerate(layout.levels) if n > 1 for code in range(min(n, FEW_LEVELS))]
+    indicators = [(c, code) for c, n in enumerate(layout.levels) if n > 1 for code in range(min(n, FEW_LEVELS))]
     standard = batch.numbers
     if max(layout.levels, default=0) > FEW_LEVELS:
         standard = (batch.numbers - layout.center) / np.maximum(batch.numbers.std(axis=0), 1e-300)
-    levels, crossed = level_values(batch, standard, layout, fewest=FEW_LEVELS + 1)
-    categories, codes = np.array(marks, np.int64).reshape(-1, 2).T.copy()
+    levels, out_of_fold = learn_target_encoding(batch, standard, layout, fewest=FEW_LEVELS + 1)
+    categories, codes = np.array(indicators, np.int64).reshape(-1, 2).T.copy()
     inputs = ScaledInputs(center, factor, categories, codes, levels)
-    return inputs, inputs(batch, crossed)
+    return inputs, inputs(batch, out_of_fold)
 
 
 def _plan(model: MLP, rows: int, huber_delta: float) -> Plan:
-    batch = int(np.clip(2 ** round(np.log2(rows / 32)), 32, 256)) if model.batch_size is None else model.batch_size
+    batch = (
+        int(np.clip(2 ** round(np.log2(rows / BATCHES)), *BATCH_SIZES))
+        if model.batch_size is None
+        else model.batch_size
+    )
     batch = min(int(batch) or rows, rows)
     per_epoch = -(-rows // batch)
-    patience = max(10, -(-1000 // per_epoch)) if model.patience is None else int(model.patience)
+    patience = max(PATIENT_EPOCHS, -(-PATIENT_STEPS // per_epoch)) if model.patience is None else int(model.patience)
     rate = float(model.learning_rate or LEARNING_RATES[model.optimizer])
     steps = min(per_epoch * int(model.epochs), 2**62)
     return Plan(
@@ -95,20 +102,19 @@ def _plan(model: MLP, rows: int, huber_delta: float) -> Plan:
 
 def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     layout = rows.layout
-    marks = sum(min(levels, FEW_LEVELS) for levels in layout.levels)
-    batch = rows.sample(sample_limit(layout, marks))
+    indicators = sum(min(levels, FEW_LEVELS) for levels in layout.levels)
+    batch = rows.sample(sample_limit(layout, indicators))
     scaled, inputs = _learn_inputs(batch, layout)
-    target = target_scale(batch.y, layout.scale)
-    # Huber's loss bends at half a standard deviation of the target.
-    huber_delta = 0.5 * float(target.forward(batch.y).std()) or 1.0
-    checked = np.zeros(len(batch), bool)
+    target = IDENTITY.scaled(batch.y, layout.scale)
+    huber_delta = HUBER_DELTA * float(target.forward(batch.y).std()) or 1.0
+    validating = np.zeros(len(batch), bool)
     if rows.validation is not None:
         inputs = np.concatenate([inputs, scaled(rows.validation)])
-        checked = np.arange(len(inputs)) >= len(batch)
+        validating = np.arange(len(inputs)) >= len(batch)
         batch = Batch.join([batch, rows.validation])
     elif model.patience != 0 and len(batch) >= FEWEST_TO_CHECK and batch.fold.min() < batch.fold.max():
-        checked = batch.fold == batch.fold.max()
-    train, checks = np.flatnonzero(~checked), np.flatnonzero(checked)
+        validating = batch.fold == batch.fold.max()
+    train, validation = np.flatnonzero(~validating), np.flatnonzero(validating)
 
     hidden: Any = model.hidden
     if sum(a * b for a, b in zip((inputs.shape[1], *hidden), (*hidden, 1), strict=True)) > MOST_WEIGHTS:
@@ -117,7 +123,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     plan, random = _plan(model, len(train), huber_delta), np.random.default_rng(job.seed)
     data = examples(inputs, target.forward(batch.y), batch)
     start = initial_parameters(ensemble.shape, random)
-    trainer = Trainer(ensemble.shape, plan, data, train, checks, start, int(random.integers(2**62)))
+    trainer = Trainer(ensemble.shape, plan, data, train, validation, start, int(random.integers(2**62)))
     unit = (target.spread or 1.0) ** (1 if model.loss == "mae" else 2)
 
     def best_so_far() -> Fit:
@@ -132,19 +138,12 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
         stopped_early = bool(plan.patience and trainer.best_round)
         kept, epoch = (trainer.best, trainer.best_round) if stopped_early else (trainer.run.parameters, len(history))
         network = Network(scaled, replace(ensemble, members=kept[None].copy()), target)
-        details = {
-            "rows": len(train),
-            "validation_rows": len(checks),
-            "epochs": len(history),
-            "best_epoch": epoch,
-        }
-        settled = replace(model, epochs=max(epoch, 1), patience=0)
-        return Fit(
-            network,
-            batch[checks] if len(checks) else None,
-            target.back(network.ensemble.mean(inputs[checks])) if len(checks) else None,
-            details | {"history": history * unit},
-            lambda rows, job: fit_mlp(settled, rows, job),
+        details = MLPDetails(len(history), epoch, len(validation), history * unit, rows=len(train))
+        fit = Fit(network, details, replace(model, epochs=max(epoch, 1), patience=0))
+        if not len(validation):
+            return fit
+        return replace(
+            fit, validation=batch[validation], held_out=target.back(network.ensemble.mean(inputs[validation]))
         )
 
     saved = -np.inf

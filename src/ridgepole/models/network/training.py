@@ -126,13 +126,13 @@ class Trainer:
     """Trains one network in short bursts, so that its caller can report, save or stop between them."""
 
     def __init__(
-        self, shape: Shape, plan: Plan, data: Examples, rows: Array, checks: Array, parameters: Array, seed: int
+        self, shape: Shape, plan: Plan, data: Examples, rows: Array, validation: Array, parameters: Array, seed: int
     ) -> None:
         self.shape, self.plan, self.data = shape, plan, data
         gradient, part = np.zeros((2, len(parameters)), np.float32)
         self.run = Run(parameters, gradient, part, rows.copy(), np.array([0, 0, seed], np.int64))
         self.activations, self.state = make_activations(shape), initial_state(shape, plan.optimizer)
-        self.checks = Examples(*(part[checks] for part in data))
+        self.validation = Examples(*(part[validation] for part in data))
         self.training_losses: list[float] = []  # one for each round
         self.validation_losses: list[float] = []
         self.best, self.best_round = parameters, 0  # until a check says otherwise, the latest weights
@@ -150,10 +150,10 @@ class Trainer:
         )
         while self.step < self.plan.steps and not self._stalled():
             plan, started = self.plan, time.perf_counter()
-            to_check = plan.round - self.step % plan.round if len(self.checks.y) else longest
+            to_check = plan.round - self.step % plan.round if len(self.validation.y) else longest
             log = np.empty((min(longest, to_check, plan.steps - self.step), 2))
             _advance(self.shape, plan, self.run, self.activations, self.state, self.data, log)
-            if self._record(log) and len(self.checks.y):
+            if self._record(log) and len(self.validation.y):
                 self._check()
             yield (time.perf_counter() - started) / len(log)
 
@@ -170,7 +170,7 @@ class Trainer:
         return bool(len(sums))
 
     def _check(self) -> None:
-        loss = self.loss(self.run.parameters, self.checks)
+        loss = self.loss(self.run.parameters, self.validation)
         self.validation_losses.append(loss)
         if not self.best_round or loss < self.validation_losses[self.best_round - 1]:
             self.best, self.best_round = self.run.parameters.copy(), len(self.validation_losses)

@@ -11,23 +11,23 @@ import polars as pl
 
 from ridgepole.analysis.coefficients import Coefficients, coefficients_of
 from ridgepole.analysis.evidence import Evidence
-from ridgepole.analysis.metrics import Evaluation, Metric, score
+from ridgepole.analysis.metrics import Metric, score
 from ridgepole.analysis.summary import Summary
-from ridgepole.analysis.trial import Request, Trial, run_trial
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.features.split import ROW
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.interrupts import Stop
 from ridgepole.models.base import Job
+from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline import storage
+from ridgepole.pipeline.records import Evaluation
 from ridgepole.report.page import Report, render
 from ridgepole.report.text import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
 from ridgepole.runner.predicting import Predicting
 from ridgepole.settings import (
     LEVEL,
-    MODELS,
     Auto,
     Deep,
     Kernel,
@@ -37,7 +37,11 @@ from ridgepole.settings import (
     require_level,
 )
 from ridgepole.tables import ReadOptions, match_key
+from ridgepole.training.reading import Request
+from ridgepole.training.train import Trained, train
 from ridgepole.workers import Progress, connect, core_count, silent
+
+MANY_SEEN = 0.3  # a share of training rows that makes an error noticeably too good
 
 
 class Runner(Predicting):
@@ -67,7 +71,7 @@ class Runner(Predicting):
         self.metrics = metrics_by_name(metrics)
         self.progress = progress or silent
         self._pipeline = None
-        self._trial: Trial | None = None
+        self._trained: Trained | None = None
         self._inputs = []
         self._files = []
 
@@ -97,18 +101,18 @@ class Runner(Predicting):
                 check_output(path, inputs)
         request = Request(table, target, keywords(ReadOptions, reading), test, validation, test_output, by)
         deadline = started + (settings.time_limit or math.inf)
-        self._trial = self._run(request, deadline)
-        self._pipeline, self._inputs = self._trial.kept, inputs
-        if self._pipeline.about["interrupted"]:
+        self._trained = self._run(request, deadline)
+        self._pipeline, self._inputs = self._trained.kept, inputs
+        if self._pipeline.training.outcome and self._pipeline.training.outcome.interrupted:
             raise KeyboardInterrupt
         return self
 
     @fork_safe
-    def _run(self, request: Request, deadline: float) -> Trial:
+    def _run(self, request: Request, deadline: float) -> Trained:
         settings = self.settings
         with connect(settings.threads, settings.scheduler, self.progress) as workers, Stop() as stop:
             job = Job(workers, int(settings.seed), deadline, stop)
-            return run_trial(self.model, settings, request, self.metrics, job)
+            return train(self.model, settings, request, self.metrics, job)
 
     def evaluate(
         self,
@@ -159,7 +163,7 @@ class Runner(Predicting):
         else:
             keywords(ReadOptions, reading)
             found = self._on_own_rows()
-            by = self._kept_column(found, by) if by else self._trial.by if self._trial and ratio_study else None
+            by = self._kept_column(found, by) if by else self._trained.by if self._trained and ratio_study else None
         found = replace(found, threads=self.settings.threads or core_count())
         return found.with_ratio_study(by) if ratio_study or by else found
 
@@ -172,19 +176,19 @@ class Runner(Predicting):
         notes, source = list(rows.table.notes), rows.table.source
         if skipped := rows.table.rows - errors.rows:
             notes.append(f"Skipped {skipped:,} of {rows.table.rows:,} rows, which have no target.")
-        if errors.seen_share > 0.3:
+        if errors.seen_share > MANY_SEEN:
             notes.append("The model was trained on this table, or on many of its rows, so these errors are too good.")
         notes += filter(None, [pipeline.shortfall(level)])
-        errors, name = replace(errors, notes=tuple(notes)), source.path.name if source.path else source.name
+        errors, name = replace(errors, notes=tuple(notes)), source.short_name
         return Evidence(pipeline, self.summary, "table", errors, scored, table=name), rows.by
 
     def _on_own_rows(self) -> Evidence:
-        summary, trial = self.summary, self._trial
+        summary, trained = self.summary, self._trained
         origin, side = ("test", "test") if summary.evaluation("test") else ("training", "train")
-        if trial is None:
+        if trained is None:
             return Evidence(self.pipeline, summary, origin, summary.evaluation(side), None)
-        rows = trial.test_rows or trial.train_rows
-        return Evidence(trial.tested, summary, origin, summary.evaluation(side), rows, trial.train_rows)
+        rows = trained.test_rows or trained.train_rows
+        return Evidence(trained.tested, summary, origin, summary.evaluation(side), rows, trained.train_rows)
 
     def _kept_column(self, found: Evidence, by: str) -> str:
         names = {match_key(name): name for name in found.rows.frame.columns if name != ROW}
@@ -205,14 +209,7 @@ class Runner(Predicting):
     def load(cls, path: PathLike, **keywords: Any) -> Self:
         """A saved model. `keywords` are what a file lacks: metrics, progress, threads, scheduler."""
         pipeline = storage.load(path)
-        with storage.blamed_on(path):
-            model, saved = (
-                MODELS[pipeline.about["model"]](**pipeline.about["options"]),
-                pipeline.about["settings"],
-            )
-            Settings(**saved)
-            summary_text(Summary(pipeline.encoder, pipeline.about))
-        runner = cls(model, **saved | keywords)
+        runner = cls(pipeline.training.model, **pipeline.training.settings.saved() | keywords)
         runner._pipeline, runner._files = pipeline, paths_among(path)
         return runner
 
@@ -223,9 +220,9 @@ class Runner(Predicting):
     @property
     def test_rows(self) -> pl.DataFrame:
         """The held-out rows, typed; a sample of them if they hold more than a few million cells."""
-        if self._trial is None or self._trial.test_rows is None:
+        if self._trained is None or self._trained.test_rows is None:
             raise RidgepoleError("This Runner has no held-out rows: it was loaded from a file, or its test_size is 0.")
-        frame = self._trial.test_rows.frame
+        frame = self._trained.test_rows.frame
         return frame[[name for name in frame.columns if name != ROW]]
 
     @property
@@ -234,9 +231,9 @@ class Runner(Predicting):
         pipeline = self.pipeline
         return Summary(
             pipeline.encoder,
-            pipeline.about,
+            pipeline.training,
             coefficients_of(pipeline),
-            self._trial.notes if self._trial else (),
+            self._trained.notes if self._trained else (),
         )
 
     @property
@@ -266,9 +263,10 @@ class Runner(Predicting):
     @property
     def history(self) -> pl.DataFrame:
         """An mlp's training and validation loss in each epoch, in the target's units."""
-        losses = self.pipeline.about["details"].get("history")
-        if losses is None:
+        details = self.pipeline.training.details
+        if not isinstance(details, MLPDetails):
             raise RidgepoleError(f"Only an mlp has a loss history, and this is {self.model.name}.")
+        losses = details.history
         columns = {
             "epoch": np.arange(1, len(losses) + 1),
             "training": losses[:, 0],

@@ -1,0 +1,10 @@
+"""One file for each kind of feature that a column can give. `base.py` has their interface."""
+
+from ridgepole.features.encoders.base import ColumnEncoder
+from ridgepole.features.encoders.categories import Categories
+from ridgepole.features.encoders.dates import Dates
+from ridgepole.features.encoders.gaps import GapFlags
+from ridgepole.features.encoders.numbers import Numbers
+
+# In the order of their features. Least squares needs the flags to be the last of the numbers.
+ENCODERS: tuple[type[ColumnEncoder], ...] = (Numbers, Dates, GapFlags, Categories)

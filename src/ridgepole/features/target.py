@@ -1,0 +1,75 @@
+"""The target on the scale that it is learned on, and the way back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgepole.arrays import Array, scale_of
+
+SKEWED = 0.8  # beyond this skewness, errors usually grow with the target and a square root evens them out
+LARGEST_LOG = 600  # leaves room under float64's limit for a gain and a range
+
+
+@dataclass(frozen=True)
+class TargetTransform:
+    """(y^power − center) / spread, where power 0 is the logarithm. `spread` is 0 for a constant target.
+
+    A pipeline has one, which sets the scale that errors are measured on. A model may learn through another on top
+    of it, and asks the pipeline's which ones make sense there.
+    """
+
+    power: float = 1.0
+    center: float = 0.0
+    spread: float = 1.0
+    gain: float = 1.0  # makes up for the mean that undoing a power loses
+
+    def forward(self, y: Array) -> Array:
+        if self.power != 1:
+            y = np.log(np.maximum(y, 1e-300)) if self.power == 0 else np.maximum(y, 0) ** self.power
+        return (y - self.center) / (self.spread or 1.0) if self._shifts else y
+
+    def back(self, learned: Array) -> Array:
+        y = learned.astype(np.float64, copy=False)
+        y = self.center + self.spread * y if self._shifts else y
+        if self.power == 1:
+            return y
+        return self.gain * (
+            np.exp(np.minimum(y, LARGEST_LOG)) if self.power == 0 else np.maximum(y, 0) ** (1 / self.power)
+        )
+
+    @property
+    def _shifts(self) -> bool:
+        return self.center != 0 or self.spread != 1
+
+    def scaled(self, y: Array, kind: str = "standard") -> "TargetTransform":
+        """This power, followed by standard, min-max or no scaling of these targets."""
+        center, spread = scale_of(TargetTransform(self.power).forward(y), kind)
+        return TargetTransform(self.power, float(center), float(spread))
+
+    def unbiased(self, held_out: Array, y: Array, weight: Array | None = None) -> "TargetTransform":
+        """With the gain that makes held-out predictions, which may have gaps, add up to their targets `y`."""
+        known = np.isfinite(held_out)
+        held_out, y, weight = held_out[known], y[known], np.ones(known.sum()) if weight is None else weight[known]
+        if self.power == 1 or not (predicted := weight @ self.back(held_out)) > 0:
+            return self
+        if self.power == 0:
+            return replace(self, gain=float(weight @ y / predicted))
+        errors = self.spread * (held_out - self.forward(y))
+        return replace(self, gain=float(1 + (errors**2).sum() / predicted))  # E[(m + e)²] = m² + E[e²]
+
+    def candidates(self, y: Array) -> "list[TargetTransform]":
+        """What a model may learn through on top of this, given its targets `y`. The likeliest is first."""
+        powers = [1.0]
+        if 0 <= y.min() < y.max():
+            skewed = (((y - y.mean()) / y.std()) ** 3).mean() > SKEWED
+            powers = [0.5, 1.0] if skewed else [1.0, 0.5]
+            if y.min() > 0:
+                powers.append(0.0)
+        return [TargetTransform(power).scaled(y) for power in powers]
+
+    def additive(self, y: Array) -> "TargetTransform":
+        """What makes a trend or an effect an amount to add, on top of this: a positive target moves by shares."""
+        return LOGARITHM if y.min() > 0 else IDENTITY
+
+
+IDENTITY, LOGARITHM = TargetTransform(), TargetTransform(0.0)

@@ -1,0 +1,122 @@
+"""A model file of format 1, rewritten in memory as format 2. Its predictions and its summary stay as they were."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ridgepole.arrays import Array
+from ridgepole.pipeline.fingerprint import Fingerprint
+
+# For each class that format 1 named: its kind in format 2, if it has one, and the fields that have new names.
+_RECORDS: dict[str, tuple[str | None, dict[str, str]]] = {
+    "Equation": ("least squares", {}),
+    "Network": ("network", {}),
+    "DeepEnsemble": ("network ensemble", {}),
+    "KernelRidge": ("kernel ridge", {"shaper": "transform", "metric": "kernel"}),
+    "Blend": ("blend", {"shares": "weights"}),
+    "Drifting": ("with trend", {}),
+    "Ranges": (None, {"signs": "features"}),
+    "Shaper": (None, {"levels": "encoding"}),
+    "ScaledInputs": (None, {"levels": "encoding"}),
+    "EmbeddedInputs": (None, {"shaper": "transform"}),
+}
+_BUCKETS = 2**16  # format 1 kept whole hashes of a few rows; with this many buckets they still seldom meet
+
+
+def from_format_1(saved: Any, fetch: Callable[[str], Array]) -> dict[str, Any]:
+    old = _unwrapped(saved, fetch)
+    about, gain = old["about"], old["log_gain"]
+    marks = old["marks"]
+    fingerprint = Fingerprint.of(marks, min(len(marks) / about["rows"], 1), _BUCKETS)
+    return {
+        "encoder": _encoder(old["encoder"]),
+        "target": {"power": 1 if gain is None else 0, "center": 0, "spread": 1, "gain": 1 if gain is None else gain},
+        "predictor": old["predictor"],
+        "intervals": old["ranges"],
+        "training": {
+            "model": {"kind": about["model"], **about["options"]},
+            **{name: about[name] for name in ("settings", "rows", "left_out")},
+            "target_mean": _number(about["target_mean"]),
+            "details": _details(about["model"], about["details"], about["rows"]),
+            "fingerprint": vars(fingerprint),
+            "outcome": _outcome(about) if "table" in about else None,
+        },
+    }
+
+
+def _unwrapped(value: Any, fetch: Callable[[str], Array]) -> Any:
+    if isinstance(value, list):
+        return [_unwrapped(item, fetch) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return fetch(value["array"])
+    kind, renames = _RECORDS.get(value.get("class", ""), (None, {}))
+    items = value["map"] if "map" in value else value["fields"]
+    return ({"kind": kind} if kind else {}) | {renames.get(k, k): _unwrapped(item, fetch) for k, item in items.items()}
+
+
+def _number(value: float | None) -> float:
+    """Format 1 wrote null for a number that was not finite."""
+    return np.nan if value is None else value
+
+
+def _encoder(old: dict[str, Any]) -> dict[str, Any]:
+    schema = old["schema"]
+    encoders = [
+        ({"kind": "numbers"}, schema["numbers"]),
+        ({"kind": "dates", "cycles": old["cycles"]}, schema["dates"]),
+        ({"kind": "gap flags", "columns": old["flagged"]}, old["flagged"]),
+        ({"kind": "categories", "levels": old["levels"]}, schema["texts"]),
+    ]
+    imputer = {"median": old["fill"]} | {name: old[name] for name in ("floor", "ceiling", "low", "high")}
+    return {
+        "schema": schema,
+        "imputer": imputer,
+        "encoders": [encoder for encoder, columns in encoders if len(columns)],
+    }
+
+
+def _details(model: str, old: dict[str, Any], rows: int) -> dict[str, Any]:
+    new: dict[str, Any] = {"rows": old.get("rows", rows), "rows_held": 0}
+    if model == "auto":
+        members = [
+            {"model": m["model"], "weight": m["share"], "rmse": m["rmse"], "rows": m["rows"]} for m in old["members"]
+        ]
+        held = sum(m["rows"] for m in members if m["model"] == "kernel" and m["weight"])
+        return new | {"kind": "blend details", "members": members, "rows_held": held}
+    if model == "kernel":
+        return new | {"kind": "kernel ridge details", "leaves": old["leaves"], "rows_held": old["rows"]}
+    if model == "deep":
+        return new | {"kind": "network ensemble details", "networks": old["networks"]}
+    if model == "mlp":
+        kept = {name: old[name] for name in ("epochs", "best_epoch", "validation_rows", "history")}
+        return new | {"kind": "network details", **kept}
+    errors = None
+    if "std_errors" in old:
+        errors = {
+            "classical": old["std_errors"],
+            "robust": old["robust_std_errors"],
+            "degrees_of_freedom": old["freedom"],
+        }
+    new |= {name: old.get(name) for name in ("alpha", "degree", "shrink")}
+    return new | {"kind": "least squares details", "coefficients": old["weights"], "standard_errors": errors}
+
+
+def _outcome(about: dict[str, Any]) -> dict[str, Any]:
+    def evaluation(old: dict[str, Any]) -> dict[str, Any]:
+        errors = ("mse", "rmse", "mae")
+        return old | {
+            **{name: _number(old[name]) for name in errors},
+            "baseline": old["baseline"] | {name: _number(old["baseline"][name]) for name in errors},
+            "metrics": {name: _number(value) for name, value in old["metrics"].items()},
+            "ratio_study": None,
+        }
+
+    return {
+        **{name: about[name] for name in ("table", "refitted", "interrupted", "notes")},
+        "train": evaluation(about["train"]),
+        "test": about["test"] and evaluation(about["test"]),
+        "validation_rows": about["split"].get("validation"),
+    }

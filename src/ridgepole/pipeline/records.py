@@ -1,0 +1,68 @@
+"""How a pipeline was trained, and what that found. All of it goes into the model file."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, TypedDict
+
+from ridgepole.models.details import Details
+from ridgepole.pipeline.fingerprint import Fingerprint
+from ridgepole.settings import Model, Settings
+
+
+class Baseline(TypedDict):
+    mse: float
+    rmse: float
+    mae: float
+    r2: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: int
+    mse: float
+    rmse: float
+    mae: float
+    r2: float | None  # None for a single row
+    rmse_error: float | None  # the standard error of `rmse`, from the luck of which rows these are
+    coverage: float | None  # the share of rows inside their ranges
+    level: float
+    baseline: Baseline  # the same errors for always guessing the training mean
+    metrics: dict[str, float] = field(default_factory=dict)  # the user's own
+    ratio_study: Any = None  # added for one answer, and never stored
+    seen_share: float = 0.0  # about how many of these rows the model was trained on, as a share
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        found = asdict(self)
+        return {key: value for key, value in found.items() if key != "ratio_study" or value is not None}
+
+
+@dataclass(frozen=True)
+class TableRead:
+    name: str
+    format: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What is known once training has ended. The errors are the tested model's."""
+
+    table: TableRead
+    train: Evaluation
+    test: Evaluation | None
+    validation_rows: int | None  # of a table given for that
+    refitted: bool
+    interrupted: bool
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Model
+    settings: Settings
+    rows: int
+    target_mean: float
+    left_out: dict[str, str]  # each column, and why
+    details: Details
+    fingerprint: Fingerprint | None = None
+    outcome: Outcome | None = None  # a checkpoint from the middle of training has none

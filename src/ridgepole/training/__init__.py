@@ -1,0 +1,1 @@
+"""From a table to a tested pipeline. `train.py` has the steps in order."""

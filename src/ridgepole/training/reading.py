@@ -1,0 +1,73 @@
+"""Opening a training table: its target, the roles of its columns, and its split."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.features.dataset import Dataset
+from ridgepole.features.findings import listed
+from ridgepole.features.labelled import Labelled, named_partitions, target_values
+from ridgepole.features.roles import name_columns
+from ridgepole.files import PathLike
+from ridgepole.settings import Settings
+from ridgepole.tables import ReadOptions, Source, open_table
+from ridgepole.workers import Workers
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of one `Runner.train`."""
+
+    table: Any
+    target: Any
+    options: ReadOptions = field(default_factory=ReadOptions)
+    test: Any = None
+    validation: Any = None
+    test_output: PathLike | None = None
+    by: str | None = None
+
+
+def target_column(source: Source, target: str | None) -> str:
+    if target is None and not source.has_header:
+        return source.names[-1]
+    if target is not None and (own := source.find(target)):
+        return own
+    try:
+        with source.read() as table:
+            names = [name for name, kind in table.kinds.items() if kind == "number"]
+    except RidgepoleError:
+        names = source.names
+    choices = f"Its numeric columns are: {listed(names, 100)}." if names else "It has no numeric column."
+    if target is None:
+        raise UsageError(f"Say which column of {source.name} to predict, with --target. {choices}")
+    raise RidgepoleError(f'{source.name} has no column "{target}".{suggestion(target, source.names)} {choices}')
+
+
+@contextmanager
+def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iterator[Dataset]:
+    by_name = request.target is None or isinstance(request.target, str)
+    source = open_table(request.table, request.options, expect=[request.target] if by_name and request.target else [])
+    apart = None
+    if by_name:
+        target = target_column(source, request.target)
+    else:
+        given = next(iter(getattr(request.target, "columns", [getattr(request.target, "name", None)])), None)
+        target = given if isinstance(given, str) and given else "y"
+        apart = target_values(request.target, target)
+        while source.find(target):
+            target += " (target)"
+    named = name_columns(source, target, settings)
+    kinds = named.kinds(source)
+    if request.by is not None and (request.test is None or source.find(request.by)):
+        kinds.setdefault(source.require(request.by, "--by"), None)
+    with source.read(kinds, workers) as table:
+        rows = Labelled(
+            table,
+            named_partitions(table, {}, None if apart is None else apart.alias(target)),
+            target,
+            workers,
+            named.weight,
+        )
+        yield Dataset(rows, named, settings, 0 if request.test is not None else settings.test_size)
