@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_info
 import ridgepole as rp
 from ridgepole import estimators
 from ridgepole.estimators import LinearRegressor, PolynomialRegressor, RidgepoleRegressor, RidgeRegressor
+from ridgepole.features import labelled
 
 every_estimator = pytest.mark.parametrize("kind", [getattr(estimators, name) for name in estimators.__all__])
 X = np.random.default_rng(0).normal(size=(120, 3)) * [1, 10, 100]
@@ -36,6 +37,27 @@ def test_an_estimator_is_a_runner_on_every_row(kind):
     runner = fit(kind._kind(), X, Y, seed=3)
     gappy = np.where(np.eye(120, 3) > 0, np.nan, X)
     assert estimator.predict(gappy) == pytest.approx(runner.predict(gappy), rel=1e-9)
+
+
+@pytest.mark.parametrize("rows", [40, 1500, 9000])
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (LinearRegressor, {}),
+        (RidgeRegressor, {"alpha": 2.0, "intercept": False}),
+        (RidgeRegressor, {"scale": "minmax"}),
+        (PolynomialRegressor, {"degree": 2, "alpha": 0.5}),
+    ],
+)
+def test_the_array_short_cut_is_the_ordinary_path(kind, options, rows, monkeypatch):
+    monkeypatch.setattr(labelled, "SAMPLE_CELLS", 25_000)
+    x = np.random.default_rng(rows).lognormal(size=(rows, 4))
+    x[:, 2], x[1:, 3] = 1.0, 0.0  # a constant, and a column that a sample would take for one
+    y = x @ [1, 2, 5, 3] + np.sin(9 * x[:, 0])
+    new = np.array([[np.nan, 1, 1, 0], [1, np.nan, 3, 0], [1, 1, 1, 2], [1e308, 1, np.nan, 0]])
+    quick, ordinary = (kind(**options).fit(table, y) for table in (x, pl.DataFrame(x, ["x1", "x2", "x3", "x4"])))
+    assert not quick._runner.summary.evaluation("train") and ordinary._runner.summary.evaluation("train")
+    np.testing.assert_allclose(quick.predict(new), ordinary.predict(new), rtol=1e-7)
 
 
 @every_estimator

@@ -232,13 +232,17 @@ class DeepRegressor(_Ranged):
     _kind = Deep
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class KernelRegressor(_Ranged):
     """Kernel ridge regression with learned column weights."""
 
     _kind = Kernel
+    keep_rows: bool = Kernel.keep_rows
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class RidgepoleRegressor(_Ranged):
     """The default model: ridge, `deep` and `kernel`, blended."""
 
     _kind = Auto
+    keep_rows: bool = Auto.keep_rows

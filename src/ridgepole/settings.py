@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 from ridgepole.errors import UsageError, suggestion
 
 LEVEL = 0.9
+FEWEST_ROWS_HELD = 3  # behind any point or level in a model; from an average of two, either could work out the other
 GENERATED_ROWS = 100
 SCALES = ("standard", "minmax", "none")
 OPTIMIZERS = ("gd", "adam")
@@ -146,16 +147,21 @@ class Deep(Model):
 
 @dataclass(frozen=True)
 class Kernel(Model):
-    """Kernel ridge regression with learned column weights."""
+    """Kernel ridge regression with learned column weights.
+
+    `keep_rows` lets the model hold its training rows, and numbers for levels of one or two rows.
+    """
 
     name: ClassVar[str] = "kernel"
+    keep_rows: bool = False
 
 
 @dataclass(frozen=True)
 class Auto(Model):
-    """Ridge, `Deep` and `Kernel`, blended by their errors on rows that they did not train on."""
+    """Ridge, `Deep` and `Kernel`, blended by their errors on rows that they did not train on. See `Kernel`."""
 
     name: ClassVar[str] = "auto"
+    keep_rows: bool = Kernel.keep_rows
 
 
 MODELS: dict[str, type[Model]] = {kind.name: kind for kind in (Auto, Linear, Ridge, Polynomial, MLP, Deep, Kernel)}
@@ -198,6 +204,7 @@ class Settings:
         require_whole("threads", self.threads, 1, optional=True)
         require_choice("scale", self.scale, SCALES)
         _settle_flags(self)
+        object.__setattr__(self, "seed", int(self.seed))
         for name in ("group", "weight"):
             object.__setattr__(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
         for name in ("time", "drop", "categorical", "numeric"):

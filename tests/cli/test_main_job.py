@@ -92,7 +92,7 @@ def test_as_of_and_inspect(cli):
     cli("train sales.csv --target price --model kernel --time sold -o m")
     early, late = (read(cli(f"predict m homes.csv --as-of {year}-06-01"))["prediction"] for year in (2016, 2018))
     assert (late - early).mean() == pytest.approx(40, abs=6)
-    assert "holds its training rows' features" in " ".join(cli("inspect m").stdout.split())
+    assert "holds no training rows" in " ".join(cli("inspect m").stdout.split())
     columns = {column["name"]: column for column in cli("inspect sales.csv --json")["columns"]}
     assert (columns["sold"]["kind"], columns["town"]["levels"], columns["rooms"]["high"]) == ("date", 3, 5)
 

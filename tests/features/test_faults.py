@@ -90,7 +90,9 @@ def test_a_row_gets_the_same_prediction_alone_and_in_any_batch(model, tmp_path):
     for i in (0, 17, 39):
         for alone in (table[i], table.row(i, named=True), table[i].to_pandas(), table.to_pandas().iloc[i]):
             assert runner.predict(alone) == whole[i]
-        assert runner.predict_interval(table[i])[1] == pytest.approx(bounds[1][i], rel=1e-14)
+    for i in range(40):
+        assert np.array_equal(runner.predict_interval(table.row(i, named=True)), np.array(bounds)[:, [i]])
+    assert np.array_equal(np.array(runner.predict_interval(pl.concat([table] * 120)))[:, -40:], bounds)
     table[5].write_csv(tmp_path / "one.csv", separator=";", decimal_comma=True, line_terminator="\r\n")
     assert runner.predict(tmp_path / "one.csv") == whole[5]
 
@@ -143,3 +145,12 @@ def test_flat_rows_are_taken_and_an_array_of_the_wrong_width_is_not():
 def test_a_column_too_large_to_square_still_counts(model):
     table = homes().with_columns(pl.col("area") * 1e200)
     assert fit(model, table).evaluate(table).r2 > 0.95
+
+
+def test_a_prediction_that_is_not_a_number_is_left_empty_with_a_warning():
+    x = np.random.default_rng(0).uniform(size=(400, 1))
+    runner = fit(rp.Polynomial(40, 1e-6), x, np.sin(9 * x[:, 0]))
+    found = runner.predict_table({"x1": [0.5, 1e12]})
+    assert np.isnan(runner.predict([[1e12]])).all()
+    assert found["prediction"].is_null().to_list() == found["upper"].is_null().to_list() == [False, True]
+    assert "no prediction" in found["warning"][1]

@@ -69,13 +69,44 @@ def test_groups_and_identifiers_stay_on_one_side(column, settings, exact_rows, m
 
 
 @pytest.mark.parametrize("exact_rows", [10**6, 10])
-def test_exact_copies_stay_on_one_side_when_they_are_a_minority(exact_rows, monkeypatch):
+@pytest.mark.parametrize("copies", [270, 400, 600, 4000])
+def test_exact_copies_stay_on_one_side_however_many(copies, exact_rows, monkeypatch):
     monkeypatch.setattr(dataset, "EXACT_ROWS", exact_rows)
-    train, test, runner = sides(pl.concat([homes(200), homes(200)[:70]]))
+    train, test, runner = sides(homes(200)[np.arange(copies) % 200])
     assert not set(train["price"]) & set(test["price"])
     assert any("exact copies" in note for note in runner.summary.notes)
-    train, test, _ = sides(pl.concat([homes(5)] * 40))
-    assert test.height == 40 and set(train["price"]) == set(test["price"])
+
+
+def discrete(rows, noise):
+    a, b, e = np.random.default_rng(0).integers(0, [[3], [4], [noise + 1]], (3, rows))
+    return pl.DataFrame({"a": a, "b": b, "price": 4 * a + b + e})
+
+
+@pytest.mark.parametrize("table", [discrete(200, 0), discrete(200, 3), pl.concat([homes(5)] * 40)])
+def test_copies_that_a_few_discrete_columns_explain_are_split_like_other_rows(table):
+    train, test, runner = sides(table)
+    assert test.height == 40 and set(train["price"]) >= set(test["price"])
+    assert not any("copies" in note for note in runner.summary.notes)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        discrete(200, 3),
+        discrete(200, 0).with_columns(price=homes(200)["price"]),
+        rp.generate("sine", 15).rename({"y": "price"}),
+    ],
+)
+def test_few_columns_do_not_excuse_a_table_that_was_pasted_twice(table):
+    train, test, _ = sides(pl.concat([table] * 2))
+    assert not set(train.drop("row").rows()) & set(test.drop("row").rows())
+
+
+def test_a_table_pasted_twice_reports_its_true_error_and_keeps_its_roles():
+    table = homes(400, noise=30).with_columns(address=pl.format("{} High Street", pl.int_range(400)))
+    runner = fit(rp.Kernel(keep_rows=True), pl.concat([table] * 2), test_size=0.2)
+    assert runner.evaluate().rmse == pytest.approx(30, rel=0.2)
+    assert runner.summary.to_dict()["left_out"] == {"address": "an identifier"}
 
 
 def test_time_tests_on_the_latest_rows():
@@ -104,12 +135,13 @@ def test_with_time_and_group_earlier_rows_of_a_tested_group_are_left_out():
 def test_inner_validation_keeps_groups_together(model):
     """Each house appears four times. Ranges calibrated on its other sales would be far too narrow for new houses."""
     random = np.random.default_rng(0)
-    x, own = random.normal(size=(400, 3)), random.normal(size=400)
-    house = np.repeat(np.arange(400), 4)
+    x, own = random.normal(size=(2000, 3)), random.normal(size=2000)
+    house = np.repeat(np.arange(2000), 4)
     table = pl.DataFrame(x[house], ["a", "b", "c"]).with_columns(
-        house=house, price=(x[:, 0] + own)[house] + 0.01 * random.normal(size=1600)
+        house=house, price=(x[:, 0] + own)[house] + 0.01 * random.normal(size=8000)
     )
-    assert fit(model, table[:1000], group="house").evaluate(table[1000:]).coverage > 0.72
+    runners = [fit(model, table[:1000], group="house", seed=seed) for seed in range(8 if model.name == "mlp" else 1)]
+    assert np.mean([runner.evaluate(table[1000:]).coverage for runner in runners]) == pytest.approx(0.9, abs=0.04)
 
 
 def test_clipping_uses_training_fences_and_spares_flags_and_the_target():

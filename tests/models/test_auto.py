@@ -57,7 +57,7 @@ def test_every_level_of_a_large_category_counts(model):
     runner = fit(model, table[:2400], "y")
     errors = runner.evaluate(table[2400:])
     assert errors.rmse < 0.5  # ignoring the estate gives 1
-    assert errors.coverage > 0.85
+    assert 0.87 < errors.coverage < 0.96
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)

@@ -3,7 +3,9 @@ import pytest
 from samples import fit, rmse
 
 import ridgepole as rp
-from ridgepole.models.kernel.leaves import LeafSolver, route, split
+from ridgepole.models.kernel.centres import centres, cluster
+from ridgepole.models.kernel.leaves import route, split
+from ridgepole.models.kernel.solve import Leaf, solve_leaf
 from ridgepole.models.kernel.weights import HyperparameterSearch
 
 
@@ -39,15 +41,42 @@ def test_the_likelihood_gradient_matches_finite_differences(case):
     np.testing.assert_allclose(found, expected, rtol=0.005, atol=0.005)
 
 
-def test_left_out_predictions_equal_refitting_without_the_group(case):
+@pytest.mark.parametrize("with_centres", [False, True])
+def test_a_leaf_and_its_left_out_predictions_equal_plain_solves(case, with_centres):
     search, features, y, weight = case
     kernel, group = search.kernel()[0], np.random.default_rng(1).integers(0, 35, 60)
-    mean, _, left_out = LeafSolver(kernel)((kernel.points(features), y[:, None], weight, group))
-    matrix = plain_kernel(kernel, features)
-    for row in range(60):
-        rest = group != group[row]
-        dual = np.linalg.solve(matrix[rest][:, rest] + np.diag(kernel.noise / weight[rest]), y[rest] - mean)
-        assert left_out[row, 0] == pytest.approx(mean[0] + matrix[row, rest] @ dual, abs=2e-3)
+    centres = np.float32(features[:20] + np.array([0.1, -0.2, 0.3, 0.1, 0]))
+    wanted = group % 3 > 0
+    leaf = Leaf(
+        kernel.points(features), y[:, None], weight, group, wanted, kernel.points(centres) if with_centres else None
+    )
+    mean, dual, left_out = solve_leaf(kernel, leaf)
+    every = plain_kernel(kernel, np.vstack([features, centres]))
+    matrix, design = every[:60, :60], every[:60, 60:] if with_centres else every[:60, :60]
+    if with_centres:  # the Nyström approximation
+        matrix = design @ np.linalg.solve(every[60:, 60:], design.T)
+
+    def predicted(rest):
+        covariance = matrix[rest][:, rest] + np.diag(kernel.noise / weight[rest])
+        return mean[0] + matrix[:, rest] @ np.linalg.solve(covariance, y[rest] - mean)
+
+    np.testing.assert_allclose(mean + design @ dual[:, 0], predicted(group >= 0), atol=2e-3)
+    expected = [predicted(group != group[row])[row] for row in np.flatnonzero(wanted)]
+    np.testing.assert_allclose(left_out[:, 0], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("rows", [2, 3, 4, 5, 31, 60])
+def test_a_centre_is_the_mean_of_three_to_five_distinct_rows(case, rows):
+    search, features, _, _ = case
+    kernel, thrice = search.kernel()[0], np.tile(np.arange(rows), 3)
+    labels = cluster(kernel, (kernel.points(features[thrice]), thrice / rows))
+    assert (labels.reshape(3, rows) == labels[:rows]).all()
+    numbers, codes = centres(labels, features[thrice, :4].astype(float), features[thrice, 4:].astype(int))
+    assert len(numbers) == rows // 3
+    for label, (mean, code) in enumerate(zip(numbers, codes, strict=True)):
+        members = features[:rows][labels[:rows] == label]
+        assert 3 <= len(members) <= 5 and code[0] == np.quantile(members[:, 4], 0.5, method="lower")
+        np.testing.assert_allclose(mean, members[:, :4].mean(axis=0), atol=1e-6)
 
 
 def test_every_row_is_routed_to_a_leaf_that_holds_it():

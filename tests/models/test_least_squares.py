@@ -130,6 +130,16 @@ def test_dependent_terms_have_no_standard_error():
     assert runner.coefficients["area"] + runner.coefficients["more"] == pytest.approx(2, abs=0.05)
 
 
+@pytest.mark.parametrize(("offset", "degree", "identified"), [(1, 1, False), (0, 1, True), (1, 2, False), (0, 2, True)])
+def test_an_intercept_has_a_standard_error_only_if_it_is_identified(offset, degree, identified):
+    a, e = np.random.default_rng(0).uniform(size=(2, 100))
+    table = fit(rp.Polynomial(degree, 0), {"a": a, "b": offset - a, "price": 5 + a + e}).coefficient_table()
+    assert table["p"].is_null().to_list() == [not identified] + [True] * (table.height - 1)
+    if identified:
+        oracle = sm.OLS(5 + a + e, np.vander(a, degree + 1, increasing=True)).fit()
+        assert table["std_error"][0] == pytest.approx(oracle.bse[0])
+
+
 def test_cross_validation_finds_the_degree_and_the_penalty():
     random = np.random.default_rng(0)
     x = random.uniform(-2, 2, 300)

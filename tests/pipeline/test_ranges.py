@@ -22,11 +22,14 @@ def dear(rows, seed):
 
 @every_model
 def test_ranges_hold_their_level_and_widen_for_dear_houses(model):
-    runner, new = fit(model, dear(1500, 0)), dear(4000, 1)
+    runner, new = (
+        fit(model, dear(15_000 if model.name == "mlp" else 1500, 0)),
+        dear(4000, 1),
+    )  # it calibrates on a tenth
     for level in (0.5, 0.9):
         lower, upper = runner.predict_interval(new, level)
         held = new["price"].is_between(pl.Series(lower), pl.Series(upper)).mean()
-        assert held == pytest.approx(level, abs=0.09 if model.name == "mlp" else 0.04)
+        assert held == pytest.approx(level, abs=0.035)
         assert held == runner.evaluate(new, level=level).coverage
     width, area = upper - lower, new["area"].to_numpy()
     assert width[area > 9].mean() > 2 * width[area < 2].mean()
@@ -35,7 +38,7 @@ def test_ranges_hold_their_level_and_widen_for_dear_houses(model):
 
 def test_small_tables_are_covered_on_average():
     held = [fit(rp.Ridge(), homes(25, seed)).evaluate(homes(100, 999 - seed)).coverage for seed in range(60)]
-    assert 0.88 < np.mean(held) < 0.96
+    assert 0.89 < np.mean(held) < 0.95
 
 
 def test_ranges_widen_beyond_the_training_range():

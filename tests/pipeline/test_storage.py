@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ import pytest
 from samples import every_model, fit, homes, sales
 
 import ridgepole as rp
+from ridgepole.analysis.summary import summary_of_file
 from ridgepole.pipeline import storage
+from ridgepole.report.text import model_text
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -95,8 +98,9 @@ def test_bad_files_are_refused(change, message, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["auto", "mlp", "polynomial"])
-def test_no_array_of_the_wrong_shape_or_value_gets_past_loading_to_crash(kind, tmp_path):
-    source, rows = SAVED / "version-1" / f"{kind}.ridgepole", rp.read_table(SAVED / "version-1" / "rows.csv")
+@pytest.mark.parametrize("version", ["version-1", "version-2"])
+def test_no_array_of_the_wrong_shape_or_value_gets_past_loading_to_crash(kind, version, tmp_path):
+    source, rows = SAVED / version / f"{kind}.ridgepole", rp.read_table(SAVED / version / "rows.csv")
     refused = 0
     with zipfile.ZipFile(source) as archive:
         arrays = {name: np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()[1:]}
@@ -109,6 +113,67 @@ def test_no_array_of_the_wrong_shape_or_value_gets_past_loading_to_crash(kind, t
             except rp.RidgepoleError:
                 refused += 1
     assert refused > len(arrays) / 2
+
+
+def edits(tree):
+    """Each node of a JSON tree in turn, removed or replaced by a wrong value. The tree is restored after each."""
+    for key in list(tree) if isinstance(tree, dict) else range(min(len(tree), 4)):
+        before, value = tree.copy(), tree[key]
+        for wrong in ("removed", None, True, 0, -1, 3, 10**30, 0.5, "x", "nan", "kernel", "arrays/1.npy", [], [0], {}):
+            tree[key] = wrong
+            if wrong == "removed":
+                del tree[key]
+            yield key, wrong
+            tree.clear()
+            tree.update(before) if isinstance(tree, dict) else tree.extend(before)
+        if isinstance(value, dict | list):
+            yield from edits(value)
+
+
+@pytest.mark.parametrize("kind", ["auto", "mlp", "linear"])
+@pytest.mark.parametrize("version", ["version-1", "version-2"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_no_edit_to_the_index_gives_a_traceback(kind, version, cli):
+    """A seeded twentieth of the edits, or with RIDGEPOLE_EVERY_EDIT set, all of them."""
+    source, rows = SAVED / version / f"{kind}.ridgepole", rp.read_table(SAVED / version / "rows.csv")
+    index, random, outcomes = json.loads(zipfile.ZipFile(source).read("model.json")), np.random.default_rng(0), set()
+    for edit in edits(index):
+        if random.random() > 0.05 and "RIDGEPOLE_EVERY_EDIT" not in os.environ:
+            continue
+        rewritten(source, "bad", lambda entries: entries.update({"model.json": json.dumps(index)}))
+        with suppress(rp.RidgepoleError):
+            model_text(summary := summary_of_file("bad")), summary.to_dict()
+        try:
+            runner = rp.Runner.load("bad")
+            outcomes.add("used")
+            assert len(runner.predict_table(rows)) == len(rows), edit
+            str(runner), runner.explain(rows[:1]), runner.evaluate(rows.with_columns(price=1.0)), runner.evaluate()
+            runner.predict(rows, as_of="2020-01-01"), runner.save("again")
+        except rp.RidgepoleError:
+            outcomes.add("refused")
+    assert outcomes == {"used", "refused"}
+
+
+@every_model
+def test_a_migrated_model_is_saved_whole(model, tmp_path):
+    old, rows = rp.Runner.load(SAVED / "version-1" / f"{model.name}.ridgepole"), SAVED / "version-1" / "rows.csv"
+    old.save(tmp_path / "m")
+    new = rp.Runner.load(tmp_path / "m")
+    assert new.predict_table(rows).equals(old.predict_table(rows)) and new.summary.to_dict() == old.summary.to_dict()
+    assert b'"class"' not in (tmp_path / "m").read_bytes()
+
+
+def test_settings_given_as_other_types_are_saved(tmp_path):
+    runner = fit(
+        rp.Ridge(np.float32(2), 1),
+        homes(),
+        log_target=np.True_,
+        refit=0,
+        seed=np.int64(3),
+        metrics={"kind": lambda y, p: np.nan},
+    )
+    runner.save(tmp_path / "m")
+    assert str(rp.Runner.load(tmp_path / "m")) == str(runner)
 
 
 def test_foreign_and_cut_files_are_refused(tmp_path):

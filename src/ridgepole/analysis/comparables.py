@@ -48,7 +48,7 @@ class Rulers:
             missing = np.isnan(values)
             places += [np.interp(np.where(missing, fill, values), marks, along)]
             places += [gap * missing] if gap else []
-        codes = encoder.encode(raw).codes.T
+        codes = encoder.encode(raw).places.T
         places += [along[code] for along, code in zip(self.levels, codes, strict=True)]
         return np.array(places).reshape(len(places), len(raw)), codes
 

@@ -32,7 +32,7 @@ def contributions(pipeline: Pipeline, raw: Raw, workers: Workers) -> tuple[float
             found[:, j] = pipeline.predict(mixed(typical, raw, swap), workers.threads) - baseline
         return baseline, found
     # A column that already has its typical value changes nothing in any walk, and so takes no part.
-    differs = np.hstack([raw.numbers != typical.numbers, encoder.encode(raw).codes != 0])
+    differs = np.hstack([raw.numbers != typical.numbers, encoder.encode(raw).places != 0])
 
     def explain(row: int) -> None:
         own, players = taken(raw, [row]), np.flatnonzero(differs[row])

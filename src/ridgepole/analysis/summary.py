@@ -9,7 +9,19 @@ from ridgepole.files import PathLike
 from ridgepole.models.details import BlendDetails, MemberResult
 from ridgepole.pipeline.records import Evaluation, Training
 from ridgepole.pipeline.storage import describe, load
-from ridgepole.settings import LeastSquares
+from ridgepole.settings import FEWEST_ROWS_HELD, LeastSquares
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a model holds that could tell of particular rows."""
+
+    rows: int  # whose features it stores
+    centres: int
+    row_hashes: int
+    level_names: int
+    small_levels: dict[str, int]  # by column: levels of one or two rows that have a number of their own
+    pooled_levels: int  # and those that have at most a sign
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,20 @@ class Summary:
     def members(self) -> tuple[MemberResult, ...]:
         return self.training.details.members if isinstance(self.training.details, BlendDetails) else ()
 
+    @property
+    def contents(self) -> Contents:
+        details, fingerprint = self.training.details, self.training.fingerprint
+        levels = {feature.name: feature.levels for feature in self.encoder.features if feature.levels}
+        small = {name: int((own.counts[: own.own] < FEWEST_ROWS_HELD).sum()) for name, own in levels.items()}
+        return Contents(
+            details.rows_held,
+            details.centres,
+            fingerprint.rows if fingerprint and len(fingerprint.sums) > fingerprint.rows else 0,
+            sum(len(own.labels) for own in levels.values()),
+            {name: count for name, count in small.items() if count},
+            sum(len(own.labels) - own.own for own in levels.values()),
+        )
+
     def evaluation(self, side: str) -> Evaluation | None:
         """Of the tested model, on "train" or "test". A checkpoint from the middle of training has neither."""
         return getattr(self.training.outcome, side, None)
@@ -49,6 +75,7 @@ class Summary:
         found |= training.details.to_dict()
         found |= {
             "holds_training_rows": training.details.rows_held > 0,
+            "holds": asdict(self.contents),
             "options": training.model.options(),
             "settings": training.settings.saved(),
             "notes": self.notes,

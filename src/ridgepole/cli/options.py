@@ -105,6 +105,9 @@ preparing = group(
 )
 no_refit = _switch("--no-refit", "refit", False, "Keep the tested model, and do not refit on every row.")
 model_options = group(
+    _switch(
+        "--keep-rows", "keep_rows", True, "auto, kernel: let the model hold training rows, for a little less error."
+    ),
     click.option("--alpha", type=float, help="ridge, polynomial: the penalty. [default: by cross-validation]"),
     click.option("--degree", type=int, help="polynomial: the degree. [default: by cross-validation]"),
     _switch("--no-intercept", "intercept", False, "Least squares: fit no constant."),

@@ -15,7 +15,7 @@ from ridgepole.features.encoder import Encoder
 from ridgepole.features.encoders.base import TrainingColumns
 from ridgepole.features.labelled import Labelled, Sampler, chain
 from ridgepole.features.matrix import Batch, Layout, Result
-from ridgepole.features.roles import Named, assign_roles
+from ridgepole.features.roles import Named, Roles, assign_roles
 from ridgepole.features.split import (
     ROW,
     Cut,
@@ -99,8 +99,10 @@ class TableRows:
             return iter([summarise(self.loaded)])
         return self.labelled.map(chain(self.prepare, summarise), "Fitting")
 
-    def validated_on(self, frame: pl.DataFrame) -> "TableRows":
-        return replace(self, validation=self.prepare.batch(frame, np.arange(frame.height) / frame.height, False))
+    def validated_on(self, frame: pl.DataFrame, key: Array | None = None) -> "TableRows":
+        """`key` is for rows of the same table, whose groups are known."""
+        key = np.arange(frame.height) / frame.height if key is None else key
+        return replace(self, validation=self.prepare.batch(frame, key, training=False))
 
     def sample(self, limit: int) -> Batch:
         share = min(1.0, limit / self.count)
@@ -129,21 +131,22 @@ class _Census:
         return _Census(statistics, *least, min(self.bad_weight, other.bad_weight))
 
 
+def _statistics(schema: Schema, splitter: Splitter, frame: pl.DataFrame, *masks: Array) -> list[ColumnStatistics]:
+    raw, copies = schema.gather(frame), np.isin(frame[ROW].to_numpy(), splitter.copies)
+    return [ColumnStatistics.of(raw if mask.all() else raw[np.flatnonzero(mask)], copies[mask]) for mask in masks]
+
+
+def _on_one_side(schema: Schema, splitter: Splitter, side: Side, frame: pl.DataFrame) -> ColumnStatistics:
+    return _statistics(schema, splitter, frame, side.mask(splitter.places(frame)))[0]
+
+
 def _census(schema: Schema, weight: str | None, splitter: Splitter, side: Side, frame: pl.DataFrame) -> _Census:
     inside = side.mask(splitter.places(frame))
-    raw = schema.gather(frame)
-    statistics = (
-        ColumnStatistics.of(raw if inside.all() else raw[np.flatnonzero(inside)]),
-        ColumnStatistics.of(raw[np.flatnonzero(~inside)]),
-    )
+    training, others = _statistics(schema, splitter, frame, inside, ~inside)
     y, rows = frame[schema.target].to_numpy(), frame[ROW].to_numpy()
     bad = rows[~(frame[weight].to_numpy() > 0)] if weight else rows[:0]
-    return _Census(
-        statistics,
-        (y.min(), rows[y.argmin()]) if len(y) else (np.inf, 0),
-        y[inside].min(initial=np.inf),
-        bad[0] if len(bad) else np.inf,
-    )
+    least = (y.min(), rows[y.argmin()]) if len(y) else (np.inf, 0)
+    return _Census((training, others), least, y[inside].min(initial=np.inf), bad[0] if len(bad) else np.inf)
 
 
 @dataclass
@@ -160,13 +163,10 @@ class Dataset:
             raise RidgepoleError(
                 f'{table.source.name} has {rows} with a value of "{labelled.target}". Training needs at least 2.'
             )
-        self.roles = assign_roles(table.source, self.named, labelled.sample.drop(ROW), labelled.share)
-        self.schema = self.roles.schema
-        complete = table.rows <= EXACT_ROWS
-        hasher = make_hasher(self.roles, labelled.sample, complete)
-        hashed = RowHashes.join(list(labelled.map(hasher, "Splitting"))) if complete else hasher(labelled.sample)
-        self.splitter = make_splitter(hasher, hashed, complete, self.roles, self.settings.seed)
-        self.places = self.splitter.of(hashed) if complete else self.splitter.places(labelled.sample)
+        self._assign(labelled.sample)
+        if len(self.splitter.copies):  # an address looks like a category if each row is there twice
+            roles = self.roles
+            self._assign(labelled.sample.filter(~np.isin(labelled.sample[ROW].to_numpy(), self.splitter.copies)), roles)
         self.every = Side()
         self.train = self.cut(self.every, self.test_size)
         self.test = replace(self.train, held_out=True) if self.train.cuts else None
@@ -178,6 +178,21 @@ class Dataset:
         census = partial(_census, self.schema, self.named.weight, self.splitter, self.train)
         self.census: _Census = reduce(add, labelled.map(census, "Counting"))
         self._check()
+
+    def _assign(self, distinct: pl.DataFrame, known: Roles | None = None) -> None:
+        """Each column's role, judged on these rows; and unless those are the `known` ones, each row's place."""
+        labelled = self.labelled
+        self.roles = assign_roles(labelled.table.source, self.named, distinct.drop(ROW), labelled.share)
+        self.schema = self.roles.schema
+        if self.roles == known:
+            return
+        complete = labelled.table.rows <= EXACT_ROWS
+        hasher = make_hasher(self.roles, labelled.sample, complete)
+        hashed = RowHashes.join(list(labelled.map(hasher, "Splitting"))) if complete else hasher(labelled.sample)
+        self.splitter: Splitter = make_splitter(
+            hasher, hashed, labelled.sample, complete, self.roles, self.settings.seed
+        )
+        self.places: Places = self.splitter.of(hashed) if complete else self.splitter.places(labelled.sample)
 
     def _check(self) -> None:
         place, (least, row) = self.labelled.table.place, self.census.least_target
@@ -195,7 +210,11 @@ class Dataset:
             )
 
     def least_target(self, side: Side) -> float:
-        return self.census.least_training_target if side is self.train else self.census.least_target[0]
+        return (
+            self.census.least_training_target
+            if self.test and any(cut is self.train.cuts[0] for cut in side.cuts)
+            else self.census.least_target[0]
+        )
 
     def cut(self, side: Side, share: float) -> Side:
         """What is left of a side once about `share` of it is held out; the side itself if it cannot be cut."""
@@ -215,34 +234,25 @@ class Dataset:
         """A frame → its rows that have a target and are on this side."""
         return chain(self.labelled.usable, partial(_on_side, self.splitter, side))
 
-    def rows(self, side: Side, like: TableRows | None = None) -> TableRows:
-        """A side, prepared by an Encoder that is learned from it; or by that of `like`, which contains it."""
-        sample, settings = self.labelled.sample, self.settings
-        places = self.splitter.places(sample)
-        inside = side.mask(places)
-        frame = sample if inside.all() else sample.filter(inside)
-        raw, edges = self.schema.gather(frame), fold_edges(places.key[inside])
-        if like:
-            prepare, count = (
-                replace(like.prepare, side=side, edges=edges),
-                sum(self.labelled.map(partial(_count, self.splitter, side))),
-            )
-        else:
-            statistics = self.census.statistics[0] if side is self.train else add(*self.census.statistics)
-            encoder, count = (
-                Encoder.learn(TrainingColumns(self.schema, statistics, raw), settings.clip_outliers),
-                statistics.rows,
-            )
-            prepare = Preparer(
-                self.splitter, side, encoder, edges, self.named.weight, LOGARITHM if settings.log_target else IDENTITY
-            )
-        loaded = prepare.batch(frame, places.key[inside], True, raw)
-        layout = (
-            like.layout
-            if like
-            else prepare.encoder.layout(settings.scale, loaded, prepare.target, self.splitter.hasher.time)
-        )
-        return TableRows(self.labelled, prepare, layout, count, loaded)
+    def statistics(self, side: Side) -> ColumnStatistics:
+        if side is self.train or side is self.every:
+            return self.census.statistics[0] if side is self.train else add(*self.census.statistics)
+        return reduce(add, self.labelled.map(partial(_on_one_side, self.schema, self.splitter, side), "Counting"))
+
+    def sample(self, side: Side) -> pl.DataFrame:
+        """The side's rows in the table's sample."""
+        return _on_side(self.splitter, side, self.labelled.sample)
+
+    def rows(self, side: Side, fewest_rows: int) -> TableRows:
+        """A side, prepared by an Encoder that is learned from it alone."""
+        frame, settings, statistics = self.sample(side), self.settings, self.statistics(side)
+        raw, key = self.schema.gather(frame), self.splitter.places(frame).key
+        encoder = Encoder.learn(TrainingColumns(self.schema, statistics, raw, fewest_rows), settings.clip_outliers)
+        target = LOGARITHM if settings.log_target else IDENTITY
+        prepare = Preparer(self.splitter, side, encoder, fold_edges(key), self.named.weight, target)
+        loaded = prepare.batch(frame, key, True, raw)
+        layout = encoder.layout(settings.scale, loaded, target, self.splitter.hasher.time)
+        return TableRows(self.labelled, prepare, layout, statistics.rows, loaded)
 
 
 def _masks(splitter: Splitter, sides: list[Side], frame: pl.DataFrame) -> list[Array]:
@@ -251,13 +261,9 @@ def _masks(splitter: Splitter, sides: list[Side], frame: pl.DataFrame) -> list[A
 
 
 def _on_side(splitter: Splitter, side: Side, frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.filter(side.mask(splitter.places(frame)))
+    return frame.filter(side.mask(splitter.places(frame))) if side.cuts else frame
 
 
 def _keys(splitter: Splitter, side: Side, frame: pl.DataFrame) -> Array:
     places = splitter.places(frame)
     return np.unique(places.key[side.mask(places)])
-
-
-def _count(splitter: Splitter, side: Side, frame: pl.DataFrame) -> int:
-    return int(side.mask(splitter.places(frame)).sum())

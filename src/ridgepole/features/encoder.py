@@ -45,7 +45,7 @@ class Encoder:
     @cached_property
     def sizes(self) -> tuple[int, ...]:
         """How many codes each category has."""
-        return tuple(len(levels.labels) for levels in self.levels)
+        return tuple(levels.size for levels in self.levels)
 
     def typical_row(self) -> Raw:
         """Each number's and date's median in training, and each category's commonest level."""
@@ -54,17 +54,26 @@ class Encoder:
         )
 
     @cached_property
+    def _pooled(self) -> list[int]:
+        return [j for j, levels in enumerate(self.levels) if levels.pool]
+
+    @cached_property
     def _flagged(self) -> set[str]:
         return {feature.source for feature in self.features if feature.kind == "flag"}
 
     def encode(self, raw: Raw, training: bool = False) -> Batch:
         """`training` rows are known to be within range, so need no check to pass through uncopied."""
         filled = self.imputer(raw.numbers, in_range=training and not self._flagged)
-        numbers, codes = list[Array](), list[Array]()
+        numbers, levels = list[Array](), list[Array]()
         for encoder in self.encoders:
             values = encoder.values(self.schema, raw, filled)
-            (codes if values.dtype == np.int32 else numbers).append(values)
-        return Batch(_beside(numbers, len(raw), np.float64), _beside(codes, len(raw), np.int32))
+            (levels if values.dtype == np.int32 else numbers).append(values)
+        codes = places = _beside(levels, len(raw), np.int32)
+        if self._pooled:
+            codes = places.copy()
+            for j in self._pooled:
+                codes[:, j] = self.levels[j].codes(places[:, j])
+        return Batch(_beside(numbers, len(raw), np.float64), codes, places=places)
 
     def layout(self, scale: str, sample: Batch, target: TargetTransform, time: tuple[str, ...] = ()) -> Layout:
         """`sample` is some encoded training rows. A number that is first in `time` counts time, as a date does."""
@@ -78,7 +87,18 @@ class Encoder:
                 low[j], high[j] = -1 if feature.kind == "cycle" else 0, 1
                 flags += feature.kind == "flag"
         center = np.where(low == high, low, exact_center(sample.numbers.astype(float, copy=False)))
-        return Layout(scale, center, low, high, float(exact_center(sample.y)), self.sizes, flags, tuple(trends), target)
+        return Layout(
+            scale,
+            center,
+            low,
+            high,
+            float(exact_center(sample.y)),
+            self.sizes,
+            flags,
+            tuple(trends),
+            target,
+            self.levels,
+        )
 
     def warnings(self, raw: Raw) -> list[str | None]:
         """For each row, what about it training never saw."""
@@ -92,7 +112,7 @@ class Encoder:
             for j in np.flatnonzero(marks.any(axis=0)).tolist():
                 found[marks[:, j]] += f"; {names[j]} {says}"
         for name, levels, text in zip(self.schema.texts, self.levels, raw.texts, strict=True):
-            if len(rows := np.flatnonzero(levels.codes(text) < 0)):
+            if len(rows := np.flatnonzero(levels.places(text) < 0)):
                 values = [text.values[i] for i in text.index[rows]]
                 found[rows] += np.array(
                     [f'; {name} "{v}" was not in training' if v else f"; {name} is missing" for v in values],

@@ -9,44 +9,84 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.features.columns import Text, level_key
+from ridgepole.settings import FEWEST_ROWS_HELD
 from ridgepole.tables import MISSING_WORDS
 
 BLANK = "(missing)"
+POOL_ROWS = 10  # with fewer, a pool would say more about those rows than about the next unseen level
+Spellings = Counter[str | None]
 
 
 @dataclass(frozen=True)
 class Levels:
-    """A category's levels, the commonest first. The label "" is the missing value."""
+    """A category's levels, the commonest first. The label "" is the missing value.
+
+    Whatever a model learns about a level of one or two rows gives their targets away, so such rare levels may come
+    last and have no code of their own. They share a `pool`, with unseen levels, or if too few for that, are
+    taken for the commonest level.
+    """
 
     labels: tuple[str, ...]
     counts: Annotated[Array, "int64 levels"]
+    own: int  # how many levels have a code of their own
+    pool: bool
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.labels) == len(self.counts):
+        if not max(self.own, 1) <= len(self.labels) == len(self.counts):
             raise ValueError("a category needs levels, and a count for each")
 
     @staticmethod
-    def of(spellings: Counter[str | None]) -> "Levels":
-        counts: Counter[str] = Counter()
-        labels: dict[str, str] = {}
+    def of(spellings: Spellings, copies: Spellings | None = None, fewest: int = 1) -> "Levels":
+        """A level is rare if it has under `fewest` rows, leaving aside those that are `copies` of another."""
+        counts, distinct, labels = Counter[str](), Counter[str](), dict[str, str]()
         for value, count in sorted(spellings.items(), key=lambda item: (-item[1], item[0] or "")):
             key = level_key(value)
             counts[key] += count
+            distinct[key] += count - (copies[value] if copies else 0)
             labels.setdefault(key, value or "")
-        keys = sorted(counts, key=lambda key: (-counts[key], key))
-        return Levels(tuple(labels[key] for key in keys), np.array([counts[key] for key in keys], np.int64))
+        rare = {key for key in counts if max(distinct[key], 1) < fewest}
+        keys = sorted(counts, key=lambda key: (key in rare, -counts[key], key))
+        pool = sum(distinct[key] for key in rare) >= POOL_ROWS
+        return Levels(
+            tuple(map(labels.__getitem__, keys)),
+            np.array([counts[k] for k in keys], np.int64),
+            len(keys) - len(rare),
+            pool,
+        )
+
+    @property
+    def size(self) -> int:
+        """The number of codes."""
+        return max(self.own + self.pool, 1)
 
     @cached_property
-    def _codes(self) -> dict[str | None, int]:
-        codes: dict[str | None, int] = {level_key(label): code for code, label in enumerate(self.labels)}
+    def _places(self) -> dict[str | None, int]:
+        places: dict[str | None, int] = {level_key(label): place for place, label in enumerate(self.labels)}
         # One tool writes NA where another leaves a blank.
-        if blanks := [code for key, code in codes.items() if key in MISSING_WORDS]:
-            codes = dict.fromkeys(MISSING_WORDS, codes.get("", blanks[0])) | codes
-        return codes | {label: code for code, label in enumerate(self.labels)}
+        if blanks := [place for key, place in places.items() if key in MISSING_WORDS]:
+            places = dict.fromkeys(MISSING_WORDS, places.get("", blanks[0])) | places
+        return places | {label: place for place, label in enumerate(self.labels)}
 
-    def code(self, value: str | None) -> int:
-        code = self._codes.get(value)
-        return self._codes.get(level_key(value), -1) if code is None else code
+    def _place(self, value: str | None) -> int:
+        place = self._places.get(value)
+        place = self._places.get(level_key(value), -1) if place is None else place
+        return place if self.pool or place < self.own else 0
 
-    def codes(self, text: Text) -> Array:
-        return np.array(list(map(self.code, text.values)), np.int32)[text.index]
+    def places(self, text: Text) -> Array:
+        """Each row's level among the labels; -1 for one that training never saw."""
+        return np.array(list(map(self._place, text.values)), np.int32)[text.index]
+
+    def codes(self, places: Array) -> Array:
+        return np.where((places < 0) | (places > self.own), self.own, places) if self.pool else places
+
+    def rows_behind(self, places: Array, left_out: Array | None = None) -> Array:
+        """The training rows of each row's level; less those of its own fold, for rows whose folds are `left_out`."""
+        rows = np.where(places < 0, 0, self.counts[places])
+        if left_out is None:
+            return rows
+        cell = left_out.astype(np.int64) * len(self.labels) + places
+        return np.maximum(rows - np.bincount(cell)[cell], 0)
+
+    def pooled(self, places: Array, rows: Array) -> Array:
+        """Whether these levels are in the pool, or would be if they had only this many rows."""
+        return self.pool & ((places >= self.own) | (rows < FEWEST_ROWS_HELD))

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from ridgepole.arrays import Array, evenly, take
+from ridgepole.features.levels import Levels
 from ridgepole.features.target import IDENTITY, TargetTransform
 
 Result = TypeVar("Result")
@@ -16,7 +17,7 @@ FOLDS = 10
 
 @dataclass(frozen=True)
 class Batch:
-    """Some rows. Only `numbers` and `codes` are needed to predict."""
+    """Some rows. Only `numbers`, `codes` and `places` are needed to predict."""
 
     numbers: Array  # (rows, p) float64 in the table's own units, with gaps filled
     codes: Array  # (rows, categories) int32; 0 is the commonest level and -1 one that training never saw
@@ -25,12 +26,16 @@ class Batch:
     fold: Array = None  # type: ignore[assignment]  # (rows,) in 0…FOLDS-1
     group: Array | None = None  # (rows,); rows that share a value are in one fold and leave together
     position: Array = None  # type: ignore[assignment]  # (rows,) rising: each row's place in its table
+    places: Array = None  # type: ignore[assignment]  # like `codes`, but telling apart the rare levels that share one
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: Any) -> "Batch":
         return Batch(*(None if part is None else take(part, rows) for part in self._parts()))  # type: ignore[arg-type]
+
+    def at(self, positions: Array) -> "Batch":
+        return self[self.position.searchsorted(positions)]
 
     def relative_weight(self) -> Array:
         """Each row's weight, with a mean of 1."""
@@ -56,10 +61,15 @@ class Layout:
     low: Array  # (p,)
     high: Array  # (p,)
     target_center: float = 0.0  # likewise about the target's mean
-    levels: tuple[int, ...] = ()  # of each category
+    levels: tuple[int, ...] = ()  # how many codes each category has
     flags: int = 0  # the last `flags` numbers are 0/1 marks of a missing value
     trends: tuple[int, ...] = ()  # numbers that count time
     target: TargetTransform = IDENTITY  # what has been done to y
+    categories: tuple[Levels, ...] = ()  # what `places` count
+
+    @property
+    def most_levels(self) -> int:
+        return max((len(levels.labels) for levels in self.categories), default=0)
 
 
 class Rows(Protocol):

@@ -1,6 +1,7 @@
 """Which rows are tested on, and each row's fold. A row's place depends on the table, never on its batch."""
 
 import calendar
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from ridgepole.features.roles import Roles, order_of_time
 ROW = "\0row"  # the column that carries each row's position in its table
 LATEST_SHARE = 0.2  # of the training rows, which validate under a time split
 PLACEHOLDER_ROWS = 50  # an identifier on more rows than this, and on 2% of them, is a placeholder
+FEWEST_TO_BE_PASTED = 20  # distinct rows; fewer, in equal numbers, are the cells of a designed experiment
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if number}
 
 
@@ -100,6 +102,7 @@ class Splitter:
     duplicates: Array | None = None  # (2, n): rows, and the first row that each belongs with. None: key by content
     grouped: bool = False  # some rows share a key
     note: str = ""
+    copies: Array = field(default_factory=lambda: np.zeros(0, int))  # the rows known to repeat an earlier one
 
     def places(self, frame: pl.DataFrame) -> Places:
         return self.of(self.hasher(frame))
@@ -128,13 +131,15 @@ def make_hasher(roles: Roles, sample: pl.DataFrame, complete: bool) -> RowHasher
     return RowHasher(tuple(group_keys), tuple(order_of_time(sample, named.time)))
 
 
-def make_splitter(hasher: RowHasher, hashed: RowHashes, complete: bool, roles: Roles, seed: int) -> Splitter:
+def make_splitter(
+    hasher: RowHasher, hashed: RowHashes, sample: pl.DataFrame, complete: bool, roles: Roles, seed: int
+) -> Splitter:
     """`hashed` covers every row if `complete`, and otherwise a sample.
 
     With every row at hand, a key comes from a row's position, so editing one row moves no other. Beyond that it
     comes from the content of one set of columns, which needs no memory of other partitions.
     """
-    count, links, reasons, kept = len(hashed.rows), [], [], []
+    count, links, reasons, kept, repeats = len(hashed.rows), [], [], [], hashed.rows[:0]
     for names, own in zip(hasher.group_keys, hashed.hashes, strict=True):
         ordered = np.sort(own)
         if complete and (ordered[1:] != ordered[:-1]).all():
@@ -142,8 +147,10 @@ def make_splitter(hasher: RowHasher, hashed: RowHashes, complete: bool, roles: R
         _, first, which, sizes = np.unique(own, return_index=True, return_inverse=True, return_counts=True)
         shared = (sizes[which] > 1) & (own > 0)
         copies, stated = len(names) > 1, names == (roles.named.group,)
-        if copies and len(first) <= count / 2:  # where most rows are copies, they are the experiment's design
-            continue
+        if copies and shared.any():
+            if _by_chance(sample[[roles.named.target, *roles.schema.kinds]], sizes):
+                continue
+            repeats = hashed.rows[first[which] != np.arange(count)]
         if not copies and not stated:
             shared &= sizes[which] <= max(PLACEHOLDER_ROWS, count // 50)
         if shared.any() or (not complete and (copies or stated)):  # a sample can miss rare duplicates
@@ -153,7 +160,7 @@ def make_splitter(hasher: RowHasher, hashed: RowHashes, complete: bool, roles: R
             reasons.append("are exact copies" if copies else f'share a "{names[0]}"')
     note = f"Rows that {' or '.join(reasons)} stay on one side of each split." if reasons else ""
     if not complete and kept:
-        return Splitter(replace(hasher, group_keys=(kept[0],)), seed, None, bool(reasons), note)
+        return Splitter(replace(hasher, group_keys=(kept[0],)), seed, None, bool(reasons), note, repeats)
     anchor = np.arange(count)
     while True:  # spread the least position through every chain of links
         previous = anchor
@@ -166,8 +173,30 @@ def make_splitter(hasher: RowHasher, hashed: RowHashes, complete: bool, roles: R
             break
     moved = np.flatnonzero(anchor != np.arange(count))
     return Splitter(
-        replace(hasher, group_keys=()), seed, hashed.rows[np.array([moved, anchor[moved]])], bool(len(moved)), note
+        replace(hasher, group_keys=()),
+        seed,
+        hashed.rows[np.array([moved, anchor[moved]])],
+        bool(len(moved)),
+        note,
+        repeats,
     )
+
+
+def _by_chance(rows: pl.DataFrame, sizes: Array) -> bool:
+    """Whether a few discrete columns explain the copies, so that new rows will be copies too. The target is first.
+
+    Every column must have few values, and the features fewer combinations than there are rows. `sizes` counts each
+    distinct row: chance does not make them all multiples of one number, as pasting does.
+    """
+    if len(sizes) >= FEWEST_TO_BE_PASTED and np.gcd.reduce(sizes) > 1:
+        return False
+    combinations = []
+    for column in rows:
+        shares = column.unique_counts().to_numpy() / len(column)
+        if len(shares) > 2 * np.sqrt(len(column)):
+            return False
+        combinations.append(1 / (shares @ shares))  # counting a rare value for less
+    return math.prod(map(float, combinations[1:])) <= sizes.sum()
 
 
 def edge_for(order: Array, share: float) -> float:

@@ -15,7 +15,8 @@ class TargetTransform:
     """(y^power − center) / spread, where power 0 is the logarithm. `spread` is 0 for a constant target.
 
     A pipeline has one, which sets the scale that errors are measured on. A model may learn through another on top
-    of it, and asks the pipeline's which ones make sense there.
+    of it, and asks the pipeline's which ones make sense there: no power does on a
+    logarithm, whose zero moves with the units.
     """
 
     power: float = 1.0
@@ -50,17 +51,16 @@ class TargetTransform:
         """With the gain that makes held-out predictions, which may have gaps, add up to their targets `y`."""
         known = np.isfinite(held_out)
         held_out, y, weight = held_out[known], y[known], np.ones(known.sum()) if weight is None else weight[known]
-        if self.power == 1 or not (predicted := weight @ self.back(held_out)) > 0:
+        if self.power == 1 or not len(y):
             return self
-        if self.power == 0:
-            return replace(self, gain=float(weight @ y / predicted))
-        errors = self.spread * (held_out - self.forward(y))
-        return replace(self, gain=float(1 + (errors**2).sum() / predicted))  # E[(m + e)²] = m² + E[e²]
+        limits = self.forward(np.array([y.min(), y.max()]))  # so that one wild prediction cannot set the gain
+        predicted = weight @ replace(self, gain=1.0).back(np.clip(held_out, *limits))
+        return replace(self, gain=float(weight @ y / predicted)) if predicted > 0 else self
 
     def candidates(self, y: Array) -> "list[TargetTransform]":
         """What a model may learn through on top of this, given its targets `y`. The likeliest is first."""
         powers = [1.0]
-        if 0 <= y.min() < y.max():
+        if self.power == 1 and 0 <= y.min() < y.max():
             skewed = (((y - y.mean()) / y.std()) ** 3).mean() > SKEWED
             powers = [0.5, 1.0] if skewed else [1.0, 0.5]
             if y.min() > 0:
@@ -69,7 +69,7 @@ class TargetTransform:
 
     def additive(self, y: Array) -> "TargetTransform":
         """What makes a trend or an effect an amount to add, on top of this: a positive target moves by shares."""
-        return LOGARITHM if y.min() > 0 else IDENTITY
+        return LOGARITHM if self.power == 1 and y.min() > 0 else IDENTITY
 
 
 IDENTITY, LOGARITHM = TargetTransform(), TargetTransform(0.0)

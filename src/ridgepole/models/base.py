@@ -64,6 +64,12 @@ class Fit:
     held_out: Array | None = None  # for each of those rows, the prediction of a fit that left it out, or NaN
     excess: float = 0.0  # how much the mean square of those errors is known to overstate the predictor's
 
+    def validated(self) -> tuple[Batch | None, Array]:
+        """The rows that have a held-out prediction, if any do, and those predictions."""
+        if self.validation is None or self.held_out is None or not (known := np.isfinite(self.held_out)).any():
+            return None, np.zeros(0)
+        return self.validation[np.flatnonzero(known)], self.held_out[known]
+
 
 def sample_limit(layout: Layout, extra_columns: int = 0) -> int:
     return SAMPLE_CELLS // (len(layout.center) + len(layout.levels) + extra_columns + 4)

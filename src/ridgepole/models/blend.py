@@ -18,8 +18,9 @@ KERNEL_ROWS = 60_000  # beyond this, more rows cost the kernel more than they ad
 LEAST_WEIGHT = 0.05  # a member with less is not worth its time in every prediction
 FEWEST_ROWS = 3  # to compare members on
 NOISY = 0.06  # of the target's variance, left unexplained by a curved member
+PULL = 0.5  # standard errors of the difference between two members; from 0.25 to 1 the error hardly changes
 MOST_EXCESS = 0.3  # of a member's squared error; networks that disagree by more have not settled
-# A blend replaces the line if it is better by this many standard errors and by more than a trifle, or else by far.
+# The blend replaces the line if it is better by this many standard errors and by more than a trifle, or else by far.
 SIGNIFICANT, TRIFLE, BY_FAR = 2.3, 0.997, 0.4
 
 
@@ -35,7 +36,7 @@ def members_of(model: Auto, layout: Layout) -> tuple[Member, ...]:
     """In the order of fitting. The first is the baseline: the others are used only if they clearly beat it."""
     return (
         Member(Ridge()),
-        Member(Kernel(), min(KERNEL_ROWS, kernel_limit(layout)), time_share=0.4),
+        Member(Kernel(model.keep_rows), min(KERNEL_ROWS, kernel_limit(layout)), time_share=0.4),
         Member(Deep()),
     )
 
@@ -76,9 +77,9 @@ def fit_blend(model: Any, rows: Rows, job: Job, fit_model: Callable[[Model, Rows
         if member.most_rows:
             own_rows = InMemoryRows(rows.sample(member.most_rows), rows.layout, rows.validation)
         fit = fit_model(member.model, own_rows, own_job.share(member.time_share))
-        if not isinstance(member.model, Ridge) and fit.validation is not None and fit.held_out is not None:
-            errors = np.nan_to_num(fit.held_out - fit.validation.y)
-            own_job = replace(own_job, noisy=bool(np.mean(errors**2) > NOISY * fit.validation.y.var()))
+        validation, held_out = fit.validated()
+        if validation is not None and not isinstance(member.model, Ridge):
+            own_job = replace(own_job, noisy=bool(np.mean((held_out - validation.y) ** 2) > NOISY * validation.y.var()))
         fits.append(fit)
     return _blend(members, fits, choosing)
 
@@ -88,7 +89,6 @@ def _blend(members: tuple[Member, ...], fits: list[Fit], choosing: bool) -> Fit:
     members = members[: len(fits)]
     validation, held_out = _on_the_same_rows(fits)
     errors = held_out if validation is None else (held_out - validation.y) * np.sqrt(validation.relative_weight())
-    errors = errors[:, np.isfinite(errors).all(axis=0)]
     weights = np.array([member.weight for member in members])
     if choosing:
         weights = choose_weights(errors, np.array([fit.excess for fit in fits]))
@@ -103,6 +103,7 @@ def _blend(members: tuple[Member, ...], fits: list[Fit], choosing: bool) -> Fit:
             results,
             rows=max(fit.details.rows for fit in fits),
             rows_held=max(fits[m].details.rows_held for m in used),
+            centres=sum(fits[m].details.centres for m in used),
         ),
         ChosenBlend(tuple(replace(members[m], model=fits[m].chosen, weight=float(weights[m])) for m in used)),
         *_mixed([fits[m] for m in used], weights[used]),
@@ -110,13 +111,12 @@ def _blend(members: tuple[Member, ...], fits: list[Fit], choosing: bool) -> Fit:
 
 
 def _on_the_same_rows(fits: list[Fit]) -> tuple[Batch | None, Array]:
-    """The validation rows that every fit has, and (fits, rows) held-out predictions."""
-    known = [(fit.validation, fit.held_out) for fit in fits if fit.validation is not None and fit.held_out is not None]
-    if len(known) < len(fits):
+    """The rows that every fit held out, and (fits, rows) held-out predictions."""
+    known = [(batch, values) for batch, values in map(Fit.validated, fits) if batch is not None]
+    shared = reduce(np.intersect1d, [batch.position for batch, _ in known]) if len(known) == len(fits) else ()
+    if not len(shared):
         return None, np.zeros((len(fits), 0))
-    shared = reduce(np.intersect1d, [batch.position for batch, _ in known])
-    held_out = np.array([values[batch.position.searchsorted(shared)] for batch, values in known])
-    return known[0][0][known[0][0].position.searchsorted(shared)], held_out
+    return known[0][0].at(np.array(shared)), np.array([values[b.position.searchsorted(shared)] for b, values in known])
 
 
 def _mixed(fits: list[Fit], weights: Array) -> tuple[Batch | None, Array | None]:
@@ -134,12 +134,13 @@ def choose_weights(errors: Array, excess: Array) -> Array:
     if count == 1 or rows < FEWEST_ROWS or not errors[0].any():
         return alone[0]
     products = errors @ errors.T / rows
-    products -= np.diag(np.minimum(excess, MOST_EXCESS * products.diagonal()))
+    excess = np.minimum(excess, MOST_EXCESS * products.diagonal())
+    products -= np.diag(excess)
     typical = errors[1:].mean(axis=0)
     pulls = [(2 * alone[0], 2 * (errors[0] - typical))]
     pulls += [(alone[i] - alone[j], (errors[i] - errors[j]) / (count - 2)) for i, j in combinations(range(1, count), 2)]
     for direction, apart in pulls:
-        products += np.outer(direction, direction) * (apart * typical).std() / np.sqrt(rows)
+        products += PULL * np.outer(direction, direction) * (apart * typical).std() / np.sqrt(rows)
     used = list(range(count))
     while True:  # drop the least wanted member until each that is left earns its place
         weights = np.linalg.pinv(products[np.ix_(used, used)]).sum(axis=1) if len(used) > 1 else np.ones(1)
@@ -147,7 +148,9 @@ def choose_weights(errors: Array, excess: Array) -> Array:
             break
         used.pop(int(weights.argmin()))
     weights = weights / weights.sum() @ alone[used]
-    return weights if _clearly_better(weights @ errors, errors[0]) else alone[0]  # only a line is safe beyond its range
+    blend = weights @ errors
+    blend *= np.sqrt(max(1 - weights**2 @ excess / (np.mean(blend**2) or 1), 0))
+    return weights if _clearly_better(blend, errors[0]) else alone[0]  # only a line is safe beyond its range
 
 
 def _clearly_better(blend: Array, line: Array) -> bool:

@@ -11,6 +11,7 @@ class Details:
     shown: ClassVar[tuple[str, ...]] = ()  # the fields that --json prints
     rows: int  # that the model learned from
     rows_held: int = 0  # whose features the predictor stores
+    centres: int = 0  # averages of a few rows each, which it stores in their place
 
     def after(self, trial: Self) -> Self:
         """These, of a refit, along with what only the `trial` that chose its settings could measure."""

@@ -8,8 +8,10 @@ import numpy as np
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.models.compiled import compiled
-from ridgepole.models.target_encoding import TargetEncoding, learn_target_encoding
+from ridgepole.models.directions import Directions
+from ridgepole.models.target_encoding import NO_ENCODING, TargetEncoder, TargetEncoding
 
+FEWEST_LEVELS = 3  # to encode; two levels have no order to learn
 KNOTS = 128  # of a rank, which is a line between them
 QUANTILE_ROWS = 50_000  # hundreds for each knot
 BOUND = 3.0  # interquartile ranges, which a bounded value never quite reaches
@@ -18,7 +20,8 @@ BOUND = 3.0  # interquartile ranges, which a bounded value never quite reaches
 @dataclass(frozen=True)
 class InputTransform:
     encoding: TargetEncoding
-    columns: Annotated[Array, "int64 columns"]  # those that vary, among the numbers followed by the encoded levels
+    directions: Directions | None
+    columns: Annotated[Array, "int64 columns"]  # those that vary, among the numbers, encoded levels and directions
     center: Annotated[Array, "float64 columns"]
     spread: Annotated[Array, "float64 columns"]
     knots: Annotated[Array, f"float64 columns {KNOTS}"]  # distinct quantiles
@@ -26,42 +29,51 @@ class InputTransform:
 
     def __call__(self, batch: Batch) -> Array:
         """(2, rows, columns) float32: bounded values, and ranks."""
-        return self.of(
-            _beside(batch.numbers, self.encoding(batch.codes)) if len(self.encoding.starts) else batch.numbers
-        )
+        return self.of(np.hstack([batch.numbers, self.encoding(batch)]) if len(self.encoding.starts) else batch.numbers)
 
     def of(self, numbers: Array) -> Array:
+        numbers = np.hstack([numbers, self.directions(numbers)]) if self.directions else numbers
         out = np.empty((2, len(numbers), len(self.columns)), np.float32)
         numbers = np.require(numbers, np.float64, ["C", "W"])  # one array type, so one compilation
         _shape(numbers, self.columns, self.center, self.spread, self.knots, self.counts, out)
         return out
 
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
-        offered = numbers + len(self.encoding.starts)
+        offered = numbers + len(self.encoding.starts) + (len(self.directions.loadings) if self.directions else 0)
         sound = (self.columns < offered) & (self.counts >= 2) & (self.counts <= KNOTS)
-        return self.encoding.fits(numbers, levels) and bool(sound.all())
+        return bool(sound.all())
 
 
-def learn_input_transform(batch: Batch, layout: Layout) -> tuple[InputTransform, Array]:
-    """An InputTransform, and what it makes of the training rows."""
-    none = TargetEncoding(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
-    transform = _learn(batch.numbers, none)
-    inputs = transform.of(batch.numbers)
-    levels, out_of_fold = (
-        learn_target_encoding(batch, inputs[0].astype(float), layout, fewest=3) if layout.levels else (none, inputs)
-    )
-    if not len(levels.starts):
-        return transform, inputs
-    numbers = _beside(batch.numbers, out_of_fold)
-    transform = _learn(numbers, levels)
-    return transform, transform.of(numbers)
+@dataclass(frozen=True)
+class TrainingInputs:
+    """An InputTransform, and what the training rows give it."""
+
+    transform: InputTransform
+    encoder: TargetEncoder | None  # None if there is nothing to encode
+    numbers: Array  # the table's, and then the levels' out-of-fold values
+
+    @staticmethod
+    def learn(batch: Batch, layout: Layout) -> "TrainingInputs":
+        directions = Directions.learn(batch.numbers)
+        if layout.most_levels < FEWEST_LEVELS:
+            return TrainingInputs(_learn(batch.numbers, NO_ENCODING, directions), None, batch.numbers)
+        encoder = TargetEncoder.of(
+            batch, _learn(batch.numbers, NO_ENCODING).of(batch.numbers)[0], layout, FEWEST_LEVELS
+        )
+        encoding, out_of_fold = encoder.learn()
+        numbers = np.hstack([batch.numbers, out_of_fold])
+        return TrainingInputs(_learn(numbers, encoding, directions), encoder, numbers)
+
+    def without(self, held_out: Array) -> Array:
+        """`numbers`, with no trace of these rows' targets."""
+        if self.encoder is None or not held_out.any():
+            return self.numbers
+        encoded = self.encoder.learn(held_out)[1]
+        return np.hstack([self.numbers[:, : -encoded.shape[1]], encoded])
 
 
-def _beside(left: Array, right: Array) -> Array:
-    return np.concatenate([left, right], axis=1)
-
-
-def _learn(numbers: Array, levels: TargetEncoding) -> InputTransform:
+def _learn(numbers: Array, encoding: TargetEncoding, directions: Directions | None = None) -> InputTransform:
+    numbers = np.hstack([numbers, directions(numbers)]) if directions else numbers
     low, high = numbers.min(axis=0), numbers.max(axis=0)
     columns = np.flatnonzero(high > low)
     ordered = np.sort(numbers[evenly(len(numbers), QUANTILE_ROWS)].T[columns], axis=1)
@@ -75,7 +87,7 @@ def _learn(numbers: Array, levels: TargetEncoding) -> InputTransform:
     for j, values in enumerate(ordered):
         distinct = np.unique(values[picks])
         knots[j, : len(distinct)], counts[j] = distinct, len(distinct)
-    return InputTransform(levels, columns, median.copy(), spread, knots, counts)
+    return InputTransform(encoding, directions, columns, median.copy(), spread, knots, counts)
 
 
 @compiled(entry=True)

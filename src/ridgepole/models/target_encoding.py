@@ -1,21 +1,24 @@
 """Target encoding: each level's effect on the target, shrunk by its count.
 
 This is how every level counts in a network or a kernel, however many there are. A training row gets the value
-that the other folds give its level, so its own target never reaches it as an input.
+that the other folds give its level, so its own target never reaches it as an input. It does reach the
+other rows' inputs, so a row that validates a fit must be held out of the encoding too.
 """
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from ridgepole.arrays import Array
+from ridgepole.features.levels import POOL_ROWS, Levels
 from ridgepole.features.matrix import FOLDS, Batch, InMemoryRows, Layout
 from ridgepole.models.base import Job
 from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.settings import Ridge
 
 FEW_LEVELS = 64  # up to here a model tells levels apart by itself
+TELLING_SHRINKAGE = 3.0  # under this, levels account for over a quarter of what the numbers leave
 LEAST_PENALTY = 3.0  # in rows, for the fit whose residuals are encoded; more columns need more
 SHRINKAGE_LIMITS = (0.5, 50)  # in rows; the estimate is noisy, so no level is wholly trusted or wholly ignored
 
@@ -28,65 +31,83 @@ class TargetEncoding:
     ]  # where that column's values start: first an unseen level's, then each level's
     values: Annotated[Array, "float64 values"]
 
-    def __call__(self, codes: Array) -> Array:
-        return self.values[self.starts + 1 + codes[:, self.categories]]
-
-    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
-        ends = self.starts + 1 + np.array(levels, np.int64)[self.categories]
-        return bool((ends <= len(self.values)).all())
+    def __call__(self, batch: Batch) -> Array:
+        return self.values.take(self.starts + 1 + batch.places[:, self.categories], mode="clip")
 
 
-def learn_target_encoding(batch: Batch, numbers: Array, layout: Layout, fewest: int) -> tuple[TargetEncoding, Array]:
-    """Columns for the categories with at least `fewest` levels, and their values for the training rows.
+NO_ENCODING = TargetEncoding(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
-    A level's effect is measured on what a ridge fit of `numbers` leaves over, in logarithms for a positive
-    target. A category with many levels also gives each level's plain mean, and its count.
+
+@dataclass(frozen=True)
+class TargetEncoder:
+    """Learns the encoding of the categories with at least `fewest` levels.
+
+    A level's effect is measured on what a ridge fit of the numbers leaves over. A category with many levels also
+    gives each level's plain mean, and its count.
     """
-    columns: list[tuple[int, Array]] = []  # a category, and (FOLDS + 1, levels): without each fold, then with all
-    if any(levels >= fewest for levels in layout.levels):
-        y = layout.target.additive(batch.y).forward(batch.y)
-        y = (y - y.mean()) / (y.std() or 1.0)
-        weight = batch.relative_weight()
-        few = [category for category, levels in enumerate(layout.levels) if levels <= FEW_LEVELS]
-        residuals = {
-            many: _residual(replace(batch, y=y), numbers, layout, few if many else [])
-            for many in {levels > FEW_LEVELS for levels in layout.levels}
+
+    batch: Batch  # with scaled numbers, and a standardised target on which effects add
+    categories: tuple[Levels, ...]
+    fewest: int
+
+    @staticmethod
+    def of(batch: Batch, scaled: Array, layout: Layout, fewest: int) -> "TargetEncoder":
+        y = layout.target.additive(batch.y).scaled(batch.y).forward(batch.y)
+        return TargetEncoder(
+            replace(batch, numbers=scaled, y=y, weight=batch.relative_weight()), layout.categories, fewest
+        )
+
+    def learn(self, held_out: Array | None = None) -> tuple[TargetEncoding, Array]:
+        """The encoding, and its out-of-fold values for the rows. No `held_out` row's target reaches either."""
+        batch = self.batch if held_out is None else replace(self.batch, weight=self.batch.weight * ~held_out)
+        weight: Any = batch.weight
+        wanted = {
+            j: len(levels.labels) for j, levels in enumerate(self.categories) if len(levels.labels) >= self.fewest
         }
-        for category, levels in enumerate(layout.levels):
-            if levels < fewest:
-                continue
-            cell = batch.fold.astype(np.int64) * levels + batch.codes[:, category]
-
-            def sums(values: Array, cell: Array = cell, levels: int = levels) -> Array:
-                by_fold = np.bincount(cell, values, (FOLDS + 1) * levels).reshape(-1, levels)
-                return by_fold.sum(axis=0) - by_fold
-
-            counts, many = sums(weight), levels > FEW_LEVELS
-            for target in (residuals[many], y) if many else (residuals[many],):
-                totals = sums(weight * target)
-                columns.append((category, totals / (counts + _shrinkage(counts[-1], totals[-1], weight @ target**2))))
+        residuals = {many: self._residual(batch, many) for many in {n > FEW_LEVELS for n in wanted.values()}}
+        columns: list[tuple[int, Array]] = []  # a category, and (FOLDS + 1, levels): without each fold, then with all
+        for category, levels in wanted.items():
+            cell = batch.fold.astype(np.int64) * levels + batch.places[:, category]
+            counts, many, tables = _without_each_fold(cell, weight, levels), levels > FEW_LEVELS, []
+            shrinkages = []
+            for target in (residuals[many], batch.y) if many else (residuals[many],):
+                totals = _without_each_fold(cell, weight * target, levels)
+                shrinkages.append(_shrinkage(counts[-1], totals[-1], weight @ target**2))
+                tables.append(totals / (counts + shrinkages[-1]))
+            if self.categories[category].pool:
+                rows = _without_each_fold(cell, weight > 0, levels)
+                rare = (rows > 0) & self.categories[category].pooled(np.arange(levels), rows)
+                _keep_signs_only(tables, rare, matters=shrinkages[0] < TELLING_SHRINKAGE)
             if many:
-                columns.append((category, 1 - 1 / np.sqrt(1 + np.maximum(counts, 0))))
-    values = [np.append(0.0, table[-1]) for _, table in columns]
-    learned = TargetEncoding(
-        np.array([category for category, _ in columns], np.int64),
-        np.cumsum([0, *map(len, values)])[:-1],
-        np.concatenate([np.zeros(0), *values]),
-    )
-    out_of_fold = np.zeros((len(batch), len(columns)))
-    for j, (category, table) in enumerate(columns):
-        out_of_fold[:, j] = table[batch.fold, batch.codes[:, category]]
-    return learned, out_of_fold
+                tables.append(1 - 1 / np.sqrt(1 + np.maximum(counts, 0)))
+            columns += [(category, table) for table in tables]
+        values = [np.append(0.0, table[-1]) for _, table in columns]
+        categories = np.array([category for category, _ in columns], np.int64)
+        encoding = TargetEncoding(categories, np.cumsum([0, *map(len, values)])[:-1], np.concatenate(values))
+        return encoding, np.column_stack([table[batch.fold, batch.places[:, category]] for category, table in columns])
+
+    def _residual(self, batch: Batch, many: bool) -> Array:
+        """For a category with `many` levels, the small categories' effects are taken out too."""
+        few = [category for category, levels in enumerate(self.categories) if many and len(levels.labels) <= FEW_LEVELS]
+        zero, batch = np.zeros(batch.numbers.shape[1]), replace(batch, codes=batch.codes[:, few])
+        rows = InMemoryRows(batch, Layout("none", zero, zero, zero, levels=tuple(self.categories[c].size for c in few)))
+        fit = fit_least_squares(Ridge(alpha=max(LEAST_PENALTY, len(zero) ** 2 / len(batch))), rows, Job(lean=True))
+        return batch.y - fit.predictor.predict(batch)
 
 
-def _residual(batch: Batch, numbers: Array, layout: Layout, categories: list[int]) -> Array:
-    zero = np.zeros(numbers.shape[1])
-    plain = Layout("none", zero, zero, zero, levels=tuple(layout.levels[c] for c in categories))
-    batch = replace(batch, numbers=numbers, codes=batch.codes[:, categories])
-    fit = fit_least_squares(
-        Ridge(alpha=max(LEAST_PENALTY, len(zero) ** 2 / len(batch))), InMemoryRows(batch, plain), Job(lean=True)
-    )
-    return batch.y - fit.predictor.predict(batch)
+def _keep_signs_only(tables: list[Array], rare: Array, matters: bool) -> None:
+    """A rare level's own values would give back its targets. It takes the mean of all those whose effect has its sign.
+
+    That one bit is most of what it has to tell. Where the category hardly matters, it does not get even that.
+    """
+    for side in (rare & (tables[0] > 0), rare & (tables[0] <= 0)):
+        for table in tables:
+            table[side] = table[-1, side[-1]].mean() if matters and side[-1].sum() >= POOL_ROWS else 0
+
+
+def _without_each_fold(cell: Array, values: Array, levels: int) -> Array:
+    by_fold = np.bincount(cell, values, (FOLDS + 1) * levels).reshape(-1, levels)
+    return by_fold.sum(axis=0) - by_fold
 
 
 def _shrinkage(counts: Array, totals: Array, squares: float) -> float:

@@ -20,7 +20,7 @@ SURE = 4  # standard deviations of agreement, which chance gives once in 30,000 
 
 def row_hashes(batch: Batch, y: Array) -> Array:
     """A number in [0, 1) for each row, which is equal for equal rows."""
-    cells = np.column_stack([batch.numbers, batch.codes, y]) + 0.0
+    cells = np.column_stack([batch.numbers, batch.places, y]) + 0.0
     bits = cells.view(np.uint64) >> np.uint64(12)  # the last digits may differ from one file format to another
     factors = (scramble(np.arange(cells.shape[1]), 1) * 2**53).astype(np.uint64) | np.uint64(1)
     return scramble(((bits ^ (bits >> np.uint64(26))) * factors).sum(axis=1), 2)

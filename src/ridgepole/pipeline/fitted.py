@@ -46,7 +46,7 @@ class Pipeline:
             return in_slices(self.predict, raw, threads, size)
         with np.errstate(over="ignore", invalid="ignore"):
             predicted = self.target.back(self.predictor.predict(self.encoder.encode(raw), threads))
-        return np.fmax(np.fmin(predicted, LARGEST), -LARGEST)
+        return np.maximum(np.minimum(predicted, LARGEST), -LARGEST)
 
     def shortfall(self, level: float) -> str | None:
         """Why there are no ranges at this level, if there are none."""
@@ -64,7 +64,7 @@ class Pipeline:
 
         def bounds(rows: Batch) -> Array:
             beyond = encoder.imputer.beyond(raw.numbers[rows.position])
-            with np.errstate(over="ignore"):
+            with np.errstate(over="ignore", invalid="ignore"):
                 return np.array(intervals.around(rows, rows.y, beyond, encoder.levels, level))
 
         return in_slices(bounds, batch, threads)
@@ -78,8 +78,11 @@ class Pipeline:
         predicted = self.predict(raw, threads)
         values = [predicted, *self.around(raw, predicted, level, threads)]
         warnings = self.encoder.warnings(raw)
+        odd = {"no prediction, since its values overflow the model": np.isnan(predicted)}
         if self.intervals and self.intervals.positive:
-            for row in np.flatnonzero(values[0] < 0):
-                warnings[row] = "; ".join(filter(None, [warnings[row], "below zero, which no training target was"]))
+            odd["below zero, which no training target was"] = predicted < 0
+        for says, rows in odd.items():
+            for row in np.flatnonzero(rows):
+                warnings[row] = "; ".join(filter(None, [warnings[row], says]))
         columns = [pl.Series(name, column, nan_to_null=True) for name, column in zip(OUTPUTS, values, strict=False)]
         return pl.DataFrame([*columns, pl.Series(OUTPUTS[-1], warnings, pl.String)])

@@ -26,7 +26,7 @@ KINDS = {
     "least squares": "models.least_squares.predictor.Equation",
     "network": "models.network.mlp.Network",
     "network ensemble": "models.network.deep.DeepEnsemble",
-    "kernel ridge": "models.kernel.fit.KernelRidge",
+    "kernel ridge": "models.kernel.predictor.KernelRidge",
     "blend": "models.blend.Blend",
     "with trend": "models.drift.Drifting",
     "least squares details": "models.details.LeastSquaresDetails",

@@ -11,9 +11,10 @@ from typing import Annotated
 
 import numpy as np
 
-from ridgepole.arrays import Array, evenly
+from ridgepole.arrays import Array, evenly, scramble
 from ridgepole.features.levels import Levels
 from ridgepole.features.matrix import Batch
+from ridgepole.features.split import fold_edges, folds_of
 
 MOST_ROWS = 10_000  # fix a 90% interval's coverage to a third of a point
 FEWEST_FOR_SIZES = 40  # with fewer rows, every interval has one width
@@ -23,6 +24,7 @@ COLUMN_KNOTS = (0.01, 0.33, 0.67, 0.99)
 LEAST_SIZE, MOST_SURPRISE = 0.02, 10.0  # an error counts as this much of the typical one, and at most this of its own
 SCORING_STEPS, DAMPING = 12, 0.8  # enough to converge, without the overshoot of full steps
 PREDICTION_PENALTY, COLUMN_PENALTY = 3.0, 30.0  # in rows
+SIGN_ROWS = 0.5  # what a pooled level counts as: its sign tells less than one row does
 FEWEST_IN_A_TAIL = 10  # to give the lower and the upper side quantiles of their own
 
 
@@ -35,19 +37,16 @@ class VarianceFeatures:
     column_knots: Annotated[Array, "float64 4 columns"]
     common: Annotated[Array, "int64 2 levels"]  # a category, and one of its common levels
 
-    def __call__(self, batch: Batch, predicted: Array, levels: tuple[Levels, ...], own: int = 0) -> Array:
-        """`own` is 1 for training rows, whose levels were each seen once less when they were held out."""
-        numbers = batch.numbers[:, self.columns]
-        seen = [np.append(level.counts - own, 0)[batch.codes[:, j]] for j, level in enumerate(levels)]
-        return np.column_stack(
-            [
-                np.ones(len(batch)),
-                *_ramps(predicted, self.knots),
-                *_ramps(numbers, self.column_knots),
-                batch.codes[:, self.common[0]] == self.common[1],
-                *(1 / np.sqrt(1 + count) for count in seen),
-            ]
-        )
+    def __call__(self, batch: Batch, predicted: Array, level_rows: Array) -> Array:
+        """C-ordered whatever the number of rows, so that a row's sum is taken in one order in any batch."""
+        parts = [
+            np.ones(len(batch)),
+            *_ramps(predicted, self.knots),
+            *_ramps(batch.numbers[:, self.columns], self.column_knots),
+            batch.codes[:, self.common[0]] == self.common[1],
+            1 / np.sqrt(1 + level_rows),
+        ]
+        return np.ascontiguousarray(np.column_stack(parts))
 
     def penalties(self, count: int) -> Array:
         return np.concatenate(
@@ -57,6 +56,15 @@ class VarianceFeatures:
                 np.full(count - len(self.knots), COLUMN_PENALTY),
             ]
         )
+
+
+def rows_known(levels: tuple[Levels, ...], batch: Batch, left_out: bool = False) -> Array:
+    """(rows, categories): the training rows behind each row's level. One that was `left_out` took its fold with it."""
+    known = np.empty(batch.places.shape)
+    for j, (category, places) in enumerate(zip(levels, batch.places.T, strict=True)):
+        rows = category.rows_behind(places, batch.fold if left_out else None)
+        known[:, j] = np.where(category.pooled(places, rows), SIGN_ROWS * (rows > 0), rows)
+    return known
 
 
 def _ramps(values: Array, knots: Array) -> list[Array]:
@@ -69,13 +77,18 @@ class Intervals:
     features: VarianceFeatures
     weights: Annotated[Array, "float64 features"]
     scores: Annotated[Array, "float64 rows"]  # each held-out error over its size, sorted
+    independent: float  # how many independent rows those are worth: fewer, if a group's rows err together
     positive: bool  # every training target was above 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.independent <= len(self.scores):
+            raise ValueError("the intervals have no rows")
 
     def shortfall(self, level: float) -> str | None:
         """Why there is no range at this level, if there is none."""
-        if _rank(len(self.scores), level) <= len(self.scores):
-            return None
         needed = math.ceil(round(level / (1 - level), 9))
+        if needed <= len(self.scores):
+            return None
         return f"A {100 * level:g}% range needs {needed:,} rows that the fit did not see, not {len(self.scores):,}."
 
     def around(
@@ -84,13 +97,13 @@ class Intervals:
         scores, count = self.scores, len(self.scores)
         if self.shortfall(level):
             return np.full(len(batch), np.nan), np.full(len(batch), np.nan)
-        if count * (1 - level) / 2 >= FEWEST_IN_A_TAIL:
-            rank = _rank(count, (1 + level) / 2)
+        if self.independent * (1 - level) / 2 >= FEWEST_IN_A_TAIL:
+            rank = self._rank((1 + level) / 2)
             below, above = min(scores[count - rank], 0), max(scores[rank - 1], 0)
         else:
-            above = np.sort(abs(scores))[_rank(count, level) - 1]
+            above = np.sort(abs(scores))[self._rank(level) - 1]
             below = -above
-        size = np.exp(np.einsum("rs,s->r", self.features(batch, predicted, levels), self.weights))
+        size = np.exp(np.einsum("rs,s->r", self.features(batch, predicted, rows_known(levels, batch)), self.weights))
         # No error was ever measured outside the training range, so the range widens with the distance.
         size *= 1 + np.minimum(beyond.max(axis=1, initial=0), 1e12)
         if self.positive and self.features.knots[-1] > 0:
@@ -98,36 +111,55 @@ class Intervals:
         lower, upper = predicted + below * size, predicted + above * size
         return (np.maximum(lower, 0), np.maximum(upper, 0)) if self.positive else (lower, upper)
 
+    def _rank(self, level: float) -> int:
+        """Of the score that a new one stays within at this rate: a little past that share, for the new one itself."""
+        count = len(self.scores)
+        return min(math.ceil(round(level * (count + count / self.independent), 9)), count)
 
-def _rank(count: int, level: float) -> int:
-    return math.ceil(round((count + 1) * level, 9))
 
-
-def calibrate(validation: Batch, predicted: Array, levels: tuple[Levels, ...], positive: bool, own: int) -> Intervals:
-    known = np.flatnonzero(np.isfinite(predicted))
-    known = known[evenly(len(known), MOST_ROWS)]
-    validation, predicted = validation[known], predicted[known]
+def calibrate(
+    validation: Batch, predicted: Array, level_rows: Array, levels: tuple[Levels, ...], positive: bool
+) -> Intervals:
+    """From held-out predictions. `level_rows` is what the fits that made them knew of each row's levels."""
+    some = evenly(len(validation), MOST_ROWS)
+    validation, predicted, level_rows = validation[some], predicted[some], level_rows[some]
     errors = validation.y - predicted
-    typical = float(abs(errors).mean()) if len(errors) else 0.0
-    none = np.zeros(0, np.int64)
+    typical = float(abs(errors).mean())
     if len(errors) < FEWEST_FOR_SIZES or typical == 0:
-        features = VarianceFeatures(
-            np.array([predicted.max(initial=0)]), none, np.zeros((4, 0)), np.zeros((2, 0), np.int64)
+        none = np.zeros(0, np.int64)
+        features = VarianceFeatures(np.array([predicted.max(initial=0)]), none, np.zeros((4, 0)), none.reshape(2, 0))
+        return Intervals(
+            features, np.zeros(1 + len(levels)), np.sort(errors), _independent(errors, validation), positive
         )
-        return Intervals(features, np.zeros(1 + len(levels)), np.sort(errors), positive)
     sizes = abs(errors) / typical + LEAST_SIZE
     features = _choose_features(validation, predicted, sizes, levels)
-    design = features(validation, predicted, levels, own)
+    design = features(validation, predicted, level_rows)
     # Fisher scoring for the scale of a Laplace distribution, whose information matrix never changes.
-    penalty, weights = features.penalties(design.shape[1]), np.zeros(design.shape[1])
-    inverse = np.linalg.inv(design.T @ design + np.diag(penalty))
+    penalty = features.penalties(design.shape[1]) * len(errors) / _independent(errors, validation)
+    key = scramble(validation.position, 0) if validation.group is None else validation.group
+    fold = folds_of(key, fold_edges(key))  # afresh, since these rows may all be from one of the training folds
+    folds = [np.flatnonzero(fold == k) for k in range(fold.max() + 1)]
+    by_fold = [design[rows].T @ design[rows] for rows in folds]
+    information, weights = sum(by_fold) + np.diag(penalty), np.zeros(design.shape[1])
+    inverse = np.linalg.inv(information)
     for _ in range(SCORING_STEPS):
         surprise = np.minimum(sizes * np.exp(-(design @ weights)), MOST_SURPRISE) - 1
         weights += DAMPING * inverse @ (surprise @ design - penalty * weights)
-    # Each row is scored by the size that it would have been given had it been left out of that fit too.
-    leverage = np.minimum((design @ inverse * design).sum(axis=1), 0.5)
-    left_out = design @ weights - leverage / (1 - leverage) * surprise
-    return Intervals(features, weights, np.sort(errors * np.exp(-left_out)), positive)
+    # Each row is scored by the size that it would have been given had its fold been left out of that fit too.
+    scores = errors * np.exp(-(design @ weights))
+    for rows, own in zip(folds, by_fold, strict=True) if len(folds) > 1 else ():
+        scores[rows] *= np.exp(design[rows] @ np.linalg.solve(information - own, surprise[rows] @ design[rows]))
+    return Intervals(features, weights, np.sort(scores), _independent(scores, validation), positive)
+
+
+def _independent(errors: Array, rows: Batch) -> float:
+    """The effective sample size for a quantile of the errors' size: the rows, over their groups' design effect."""
+    if rows.group is None:
+        return float(len(errors))
+    _, group, counts = np.unique(rows.group, return_inverse=True, return_counts=True)
+    ranks = abs(errors).argsort().argsort() - (len(errors) - 1) / 2
+    effect = (np.bincount(group, ranks) ** 2).sum() / (ranks @ ranks or 1)
+    return float(len(errors) / np.clip(effect, 1, counts @ counts / len(errors)))
 
 
 def _choose_features(validation: Batch, predicted: Array, sizes: Array, levels: tuple[Levels, ...]) -> VarianceFeatures:
@@ -144,7 +176,7 @@ def _choose_features(validation: Batch, predicted: Array, sizes: Array, levels: 
     common = [
         (-count, j, code)
         for j, level in enumerate(levels)
-        for code, count in enumerate(level.counts[:LEVELS_EACH].tolist())
+        for code, count in enumerate(level.counts[: min(level.own, LEVELS_EACH)].tolist())
         if count >= LEVEL_ROWS
     ]
     return VarianceFeatures(

@@ -21,6 +21,7 @@ _RECORDS: dict[str, tuple[str | None, dict[str, str]]] = {
     "ScaledInputs": (None, {"levels": "encoding"}),
     "EmbeddedInputs": (None, {"shaper": "transform"}),
 }
+_KEPT_ROWS = {"auto": {"keep_rows": True}, "kernel": {"keep_rows": True}}
 _BUCKETS = 2**16  # format 1 kept whole hashes of a few rows; with this many buckets they still seldom meet
 
 
@@ -33,9 +34,9 @@ def from_format_1(saved: Any, fetch: Callable[[str], Array]) -> dict[str, Any]:
         "encoder": _encoder(old["encoder"]),
         "target": {"power": 1 if gain is None else 0, "center": 0, "spread": 1, "gain": 1 if gain is None else gain},
         "predictor": old["predictor"],
-        "intervals": old["ranges"],
+        "intervals": old["ranges"] and old["ranges"] | {"independent": len(old["ranges"]["scores"])},
         "training": {
-            "model": {"kind": about["model"], **about["options"]},
+            "model": {"kind": about["model"], **about["options"], **_KEPT_ROWS.get(about["model"], {})},
             **{name: about[name] for name in ("settings", "rows", "left_out")},
             "target_mean": _number(about["target_mean"]),
             "details": _details(about["model"], about["details"], about["rows"]),
@@ -54,7 +55,8 @@ def _unwrapped(value: Any, fetch: Callable[[str], Array]) -> Any:
         return fetch(value["array"])
     kind, renames = _RECORDS.get(value.get("class", ""), (None, {}))
     items = value["map"] if "map" in value else value["fields"]
-    return ({"kind": kind} if kind else {}) | {renames.get(k, k): _unwrapped(item, fetch) for k, item in items.items()}
+    added = {"kind": kind} if kind else {"directions": None} if value.get("class") == "Shaper" else {}
+    return added | {renames.get(k, k): _unwrapped(item, fetch) for k, item in items.items()}
 
 
 def _number(value: float | None) -> float:
@@ -68,7 +70,10 @@ def _encoder(old: dict[str, Any]) -> dict[str, Any]:
         ({"kind": "numbers"}, schema["numbers"]),
         ({"kind": "dates", "cycles": old["cycles"]}, schema["dates"]),
         ({"kind": "gap flags", "columns": old["flagged"]}, old["flagged"]),
-        ({"kind": "categories", "levels": old["levels"]}, schema["texts"]),
+        (
+            {"kind": "categories", "levels": [c | {"own": len(c["labels"]), "pool": False} for c in old["levels"]]},
+            schema["texts"],
+        ),
     ]
     imputer = {"median": old["fill"]} | {name: old[name] for name in ("floor", "ceiling", "low", "high")}
     return {
@@ -79,7 +84,7 @@ def _encoder(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _details(model: str, old: dict[str, Any], rows: int) -> dict[str, Any]:
-    new: dict[str, Any] = {"rows": old.get("rows", rows), "rows_held": 0}
+    new: dict[str, Any] = {"rows": old.get("rows", rows), "rows_held": 0, "centres": 0}
     if model == "auto":
         members = [
             {"model": m["model"], "weight": m["share"], "rmse": m["rmse"], "rows": m["rows"]} for m in old["members"]

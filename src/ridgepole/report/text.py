@@ -13,6 +13,7 @@ from ridgepole.features.findings import listed
 from ridgepole.models.details import DeepDetails, LeastSquaresDetails, MLPDetails
 from ridgepole.pipeline.records import Evaluation
 from ridgepole.settings import MLP
+from ridgepole.tables.words import counted
 
 WIDTH = 100
 MOST_TERMS = 20
@@ -175,16 +176,33 @@ def model_text(summary: Summary) -> str:
     schema = summary.encoder.schema
     kinds = {"Numbers": schema.numbers, "Dates": schema.dates, "Categories": schema.texts}
     holds = [f"{kind}: {listed(list(names), 200)}." for kind, names in kinds.items() if names]
-    if summary.training.details.rows_held:
+    contents = summary.contents
+    if contents.rows:
         holds.append(
-            "This file holds its training rows' features, which its kernel needs in order to predict. "
-            "Share it as you would the table."
+            f"This file holds the features of {counted(contents.rows, 'training row')}, and weights that give back "
+            "their targets. Share it as you would the table."
         )
     else:
+        holds.append("This file holds no training rows.")
+    if contents.centres:
+        holds.append(f"Its kernel holds {counted(contents.centres, 'centre')}, each the average of three rows or more.")
+    if small := [f"{name} ({count:,})" for name, count in contents.small_levels.items()]:
+        what = "Levels of one or two rows have numbers of their own, which can give back those rows' targets"
+        holds.append(f"{what}: {listed(small, 200)}.")
+    if contents.pooled_levels:
         holds.append(
-            "This file holds no training rows: only weights, category names, "
-            "each column's median and range, and error sizes."
+            f"For {counted(contents.pooled_levels, 'level')} of one or two rows, it holds at most whether they were "
+            "above or below what the other columns predict."
         )
+    if contents.row_hashes:
+        holds.append(
+            f"It holds hashes of {counted(contents.row_hashes, 'training row')}, which can confirm a guess at one."
+        )
+    names = f"the names and counts of {counted(contents.level_names, 'level')}; " if contents.level_names else ""
+    holds.append(
+        f"It holds this summary; the weights; the table's column names; {names}the range and some quantiles of each "
+        "number, date and the target; and the sizes of held-out errors, apart from their rows."
+    )
     return paragraphs([summary_text(summary)], bullets(holds))
 
 

@@ -111,7 +111,7 @@ class Runner(Predicting):
     def _run(self, request: Request, deadline: float) -> Trained:
         settings = self.settings
         with connect(settings.threads, settings.scheduler, self.progress) as workers, Stop() as stop:
-            job = Job(workers, int(settings.seed), deadline, stop)
+            job = Job(workers, settings.seed, deadline, stop)
             return train(self.model, settings, request, self.metrics, job)
 
     def evaluate(

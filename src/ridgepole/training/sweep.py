@@ -114,7 +114,7 @@ def run_sweep(
     columns = list(dict.fromkeys([*schema.kinds, *keys, schema.target]))
     fixed = replace(settings, test_size=0, drop=(), categorical=schema.texts, numeric=schema.numbers)
     fixed = replace(fixed, weight=named.weight, group=named.group, time=named.time)
-    job = Job(replace(workers, progress=silent), int(settings.seed))
+    job = Job(replace(workers, progress=silent), settings.seed)
     turn = np.random.default_rng(settings.seed).permutation(train.height)  # in which rows join a rows sweep
 
     def fit(value: Any, allowed: Array) -> tuple[Pipeline, float]:

@@ -5,11 +5,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from ridgepole.analysis.metrics import Metric, Scored, score, score_split
-from ridgepole.arrays import exact_center
+from ridgepole.arrays import evenly, exact_center
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.dataset import Dataset, Side, TableRows
 from ridgepole.features.findings import findings
@@ -19,12 +18,12 @@ from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
 from ridgepole.pipeline.applying import Annotator, matched
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.pipeline.intervals import calibrate
+from ridgepole.pipeline.intervals import calibrate, rows_known
 from ridgepole.pipeline.records import Outcome, TableRead, Training
 from ridgepole.pipeline.storage import save
-from ridgepole.settings import LEVEL, MLP, LeastSquares, Model, Settings
+from ridgepole.settings import FEWEST_ROWS_HELD, LEVEL, MLP, LeastSquares, Model, Settings
 from ridgepole.tables import write_table
-from ridgepole.training.notes import split_notes
+from ridgepole.training.notes import rare_level_notes, split_notes
 from ridgepole.training.reading import Request, open_dataset
 from ridgepole.workers import one_blas_thread
 
@@ -62,7 +61,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         refit = settings.refit and data.test is not None
 
         # Encode, fit and calibrate.
-        rows = data.rows(data.train)
+        rows = data.rows(data.train, _fewest_rows(model))
         noticed = findings(rows.prepare.encoder, rows.loaded)
         if not isinstance(model, LeastSquares):  # which has no best so far
             job.stop.defer()
@@ -84,7 +83,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         if refit and not job.stop.asked:
             if checkpoint:
                 checkpoint(tested)
-            refitted = _fit(model, data, data.rows(data.every), validation, job.share(LAST_FIT))
+            refitted = _fit(model, data, data.rows(data.every, _fewest_rows(model)), validation, job.share(LAST_FIT))
             kept = tested if job.stop.asked else refitted
 
     outcome = Outcome(
@@ -94,7 +93,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         None if validation is None else validation.height,
         refitted=kept is not tested,
         interrupted=job.stop.asked,
-        notes=(*split_notes(data, on_training[0], test_errors), *noticed),
+        notes=(*split_notes(data, on_training[0], test_errors), *rare_level_notes(kept), *noticed),
     )
     kept = replace(kept, training=replace(kept.training, outcome=outcome))
     if checkpoint:
@@ -112,37 +111,50 @@ def _fit(
     checkpoint: Checkpoint | None = None,
 ) -> Pipeline:
     """Under `--time`, choose and calibrate on the latest rows, as the future will test; then learn from them too."""
-    trial = rows if validation is None else rows.validated_on(validation)
+    trial, latest = rows if validation is None else rows.validated_on(validation), None
     if validation is None and data.named.time and not (isinstance(model, MLP) and model.patience == 0):
         early = data.cut(rows.prepare.side, LATEST_SHARE)
-        if early is not rows.prepare.side and (earlier := data.rows(early, like=rows)).count >= 2:
-            latest = data.rows(Side(early.cuts, held_out=True), like=rows).sample(VALIDATION_ROWS)
-            trial = replace(earlier, validation=latest)
-    finish = partial(_calibrated, model, data, rows, crossed=trial is rows)
+        if early is not rows.prepare.side and data.sample(early).height >= 2:
+            latest = data.sample(Side(early.cuts, held_out=True))
+            latest = latest[evenly(latest.height, VALIDATION_ROWS)]
+            trial = data.rows(early, _fewest_rows(model)).validated_on(latest, data.splitter.places(latest).key)
     if checkpoint:
-        job = replace(job, keep=lambda fit: checkpoint(finish(fit)))
-    if trial.count == rows.count:
-        return finish(fit_model(model, trial, job))
-    tried = fit_model(model, trial, job.share(TRIAL_FIT))
-    if job.stop.asked:
-        return finish(tried)
-    final = fit_model(tried.chosen, rows, replace(job, keep=None))
-    return finish(replace(tried, predictor=final.predictor, details=final.details.after(tried.details)))
+        job = replace(job, keep=lambda fit: checkpoint(_calibrated(model, data, trial, fit)))
+    fit = fit_model(model, trial, job if latest is None else job.share(TRIAL_FIT))
+    if latest is None or job.stop.asked:
+        return _calibrated(model, data, trial, fit)
+    final = fit_model(fit.chosen, rows, replace(job, keep=None))
+    fit = replace(fit, predictor=final.predictor, details=final.details.after(fit.details))
+    return _calibrated(model, data, rows.validated_on(latest), fit, trial)
 
 
-def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, crossed: bool) -> Pipeline:
-    encoder, target, intervals = rows.prepare.encoder, rows.prepare.target, None
-    mean = float(exact_center(target.back(rows.loaded.y)))
-    known = np.zeros(0, int) if fit.held_out is None else np.flatnonzero(np.isfinite(fit.held_out))
-    if target.power != 1:
-        batch = rows.sample(VALIDATION_ROWS) if len(known) < FEWEST_FOR_A_GAIN else fit.validation[known]  # type: ignore[index]
-        logs = fit.predictor.predict(batch) if len(known) < FEWEST_FOR_A_GAIN else fit.held_out[known]  # type: ignore[index]
-        target = target.unbiased(np.clip(logs, batch.y.min(), batch.y.max()), target.back(batch.y), batch.weight)
-    if fit.validation is not None and fit.held_out is not None and len(known):
-        validation = replace(fit.validation, y=rows.prepare.target.back(fit.validation.y))
-        positive = bool(data.least_target(rows.prepare.side) > 0)
-        intervals = calibrate(validation, target.back(fit.held_out), encoder.levels, positive, int(crossed))
-    fingerprint = Fingerprint.of_sample(rows.loaded, rows.count)
+def _fewest_rows(model: Model) -> int:
+    """That a level needs for a number of its own. Least squares owes its user a coefficient for every level."""
+    return 1 if isinstance(model, LeastSquares) or model.options().get("keep_rows") else FEWEST_ROWS_HELD
+
+
+def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: TableRows | None = None) -> Pipeline:
+    """The predictor was fitted on `rows`. Its held-out predictions are from a fit on `trial`, if that is given."""
+    encoder, learned, intervals = rows.prepare.encoder, rows.prepare.target, None
+    validation, held_out = fit.validated()
+    target = learned
+    if learned.power != 1:
+        enough = validation is not None and len(validation) >= FEWEST_FOR_A_GAIN
+        some = validation if validation is not None and enough else rows.sample(VALIDATION_ROWS)
+        target = learned.unbiased(
+            held_out if enough else fit.predictor.predict(some), learned.back(some.y), some.weight
+        )
+    if validation is not None:
+        level_rows = rows_known((trial or rows).prepare.encoder.levels, validation, left_out=rows.validation is None)
+        if rows.validation is not None:  # as the final encoder gives them, with the groups that the trial knew
+            same = rows.validation.at(validation.position)
+            validation = replace(validation, numbers=same.numbers, codes=same.codes)
+        validation, positive = (
+            replace(validation, y=learned.back(validation.y)),
+            data.least_target(rows.prepare.side) > 0,
+        )
+        intervals = calibrate(validation, target.back(held_out), level_rows, encoder.levels, bool(positive))
+    mean, fingerprint = float(exact_center(learned.back(rows.loaded.y))), Fingerprint.of_sample(rows.loaded, rows.count)
     training = Training(
         model, data.settings.portable(), rows.count, mean, data.roles.left_out, fit.details, fingerprint
     )

@@ -22,6 +22,7 @@ class TrainingColumns:
     schema: Schema
     statistics: ColumnStatistics  # of every training row
     sample: Raw
+    fewest_rows: int = 1  # that anything learned about a level or a word must rest on
 
 
 class ColumnEncoder(ABC):
@@ -37,4 +38,4 @@ class ColumnEncoder(ABC):
 
     @abstractmethod
     def values(self, schema: Schema, raw: Raw, filled: Array) -> Array:
-        """(rows, features): numbers, or the int32 codes of categories. `filled` is `raw.numbers` without gaps."""
+        """(rows, features): numbers, or int32 places among levels. `filled` is `raw.numbers` without gaps."""

@@ -1,4 +1,4 @@
-"""Categories, as the codes of their levels."""
+"""Categories, as each row's place among their levels."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,13 +17,16 @@ class Categories(ColumnEncoder):
 
     @classmethod
     def learn(cls, columns: TrainingColumns) -> Self | None:
-        return cls(tuple(map(Levels.of, columns.statistics.spellings))) if columns.schema.texts else None
+        counted = zip(columns.statistics.spellings, columns.statistics.copies, strict=True)
+        return (
+            cls(tuple(Levels.of(*counts, columns.fewest_rows) for counts in counted)) if columns.schema.texts else None
+        )
 
     def features(self, schema: Schema) -> list[Feature]:
         return [Feature(name, name, "category", levels) for name, levels in zip(schema.texts, self.levels, strict=True)]
 
     def values(self, schema: Schema, raw: Raw, filled: Array) -> Array:
-        codes = np.empty((len(raw), len(self.levels)), np.int32)
+        places = np.empty((len(raw), len(self.levels)), np.int32)
         for j, (levels, text) in enumerate(zip(self.levels, raw.texts, strict=True)):
-            codes[:, j] = levels.codes(text)
-        return codes
+            places[:, j] = levels.places(text)
+        return places

@@ -1,6 +1,7 @@
 """LAPACK's Cholesky routines, called without the GIL so that leaves are solved on parallel threads."""
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -9,6 +10,8 @@ import scipy.linalg.cython_lapack  # noqa: F401  (loaded before any limit is put
 from numba.extending import get_cython_function_address
 
 from ridgepole.arrays import Array
+
+ATTEMPTS = 30  # take any diagonal past any finite matrix
 
 
 @cache
@@ -32,9 +35,14 @@ def _in_place(name: str, matrix: Array, *flags: bytes) -> bool:
     return status.value == 0
 
 
-def invert_root(lower: Array) -> bool:
-    """K → L⁻¹, where K = LLᵀ, in the lower triangle. False if K is not positive definite."""
-    return _in_place("potrf", lower) and _in_place("trtri", lower, b"N")
+def inverse_root(lower: Callable[[], Array], diagonal: Array | float) -> Array:
+    """L⁻¹, where LLᵀ is a new `lower` triangle plus `diagonal`, which grows if rounding has left that indefinite."""
+    for attempt in range(ATTEMPTS):
+        matrix = lower()
+        matrix.flat[:: len(matrix) + 1] += diagonal * 4.0**attempt
+        if _in_place("potrf", matrix) and _in_place("trtri", matrix, b"N"):
+            return matrix
+    raise FloatingPointError("the kernel matrix is not finite")
 
 
 def square_root_inverse(lower: Array) -> None:

@@ -3,58 +3,27 @@
 import math
 import time
 from dataclasses import dataclass, replace
-from typing import Annotated
+from functools import partial, reduce
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import Batch, Rows
-from ridgepole.features.target import TargetTransform
-from ridgepole.models.base import Fit, Job, Predictor, in_slices, kernel_limit
+from ridgepole.models.base import Fit, Job, kernel_limit
 from ridgepole.models.details import KernelDetails
-from ridgepole.models.inputs import InputTransform, learn_input_transform
-from ridgepole.models.kernel.leaves import ONE_LEAF, LeafSolver, leaves_for, route, split
-from ridgepole.models.kernel.similarity import weighted_sums
+from ridgepole.models.inputs import TrainingInputs
+from ridgepole.models.kernel.centres import centres, cluster, mostly_in
+from ridgepole.models.kernel.leaves import ONE_LEAF, leaves_for, route, split
+from ridgepole.models.kernel.predictor import KernelRidge, features_of
+from ridgepole.models.kernel.solve import Leaf, solve_leaf
 from ridgepole.models.kernel.weights import KernelParameters, learn_parameters
 from ridgepole.settings import Kernel
 from ridgepole.workers import Workers, one_blas_thread
 
-TRIAL_ROWS = 600
+SEARCH_TIME = 0.5  # of what there is; the solves get the rest
+TRIAL_ROWS = 600  # solved to measure the time that a solve takes
+ENOUGH_ROWS = 2000  # held out, to weigh a blend and to fix a 90% interval's coverage to within a point
 ROWS_PER_COLUMN = 60  # with fewer, the column weights fit the training rows' noise enough to matter
-
-
-@dataclass(frozen=True)
-class KernelRidge(Predictor):
-    transform: InputTransform
-    kernel: KernelParameters
-    planes: Annotated[Array, "float64 cuts width"]
-    columns: Annotated[Array, "float32 leaves columns points"]  # the training rows' weighted features
-    duals: Annotated[Array, "float64 leaves points"]
-    means: Annotated[Array, "float64 leaves"]
-    target: TargetTransform
-
-    def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return in_slices(self._predict, batch, threads)
-
-    def _predict(self, batch: Batch) -> Array:
-        points = self.kernel.points(_features(self.transform(batch), batch.codes))
-        leaf, out = np.empty(len(batch), np.int64), np.empty(len(batch))
-        route(points, self.planes, leaf)
-        weighted_sums(self.kernel.terms, points, leaf, leaf.argsort(), self.columns, self.duals, out)
-        return self.target.back(out + self.means[leaf])
-
-    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
-        leaves, width, _ = self.columns.shape
-        return (
-            self.transform.fits(numbers, levels)
-            and self.kernel.takes(2 * len(self.transform.columns) + len(levels))
-            and width == len(self.kernel.features)
-            and self.planes.shape == (leaves - 1, width + 1)
-        )
-
-
-def _features(shapes: Array, codes: Array) -> Array:
-    return np.concatenate([shapes[0], 2 * shapes[1], codes], axis=1, dtype=np.float32, casting="unsafe")
 
 
 @dataclass(frozen=True)
@@ -62,88 +31,121 @@ class _Solution:
     kernel: KernelParameters
     planes: Array
     columns: Array
-    duals: Array  # (leaves, rows in a leaf, powers)
-    means: Array  # (leaves, powers)
-    left_out: Array  # (rows, powers): each row's prediction without it; NaN for a row that no leaf holds
-    rows: int
+    duals: Array  # (leaves, points in a leaf, transforms)
+    means: Array  # (leaves, transforms)
+    left_out: Array  # (rows, transforms): a row's prediction without it, or NaN
+    details: KernelDetails
 
 
 @dataclass(frozen=True)
 class _Problem:
-    features: Array
-    numbers: int  # how many of the features are numbers
-    y: Array  # (rows, powers of the target)
-    weight: Array
-    group: Array | None
+    batch: Batch
+    inputs: TrainingInputs
+    y: Array  # (rows, transforms of the target)
+    keep_rows: bool
 
-    def learn(self, rows: Array, job: Job) -> KernelParameters:
-        return learn_parameters(self.features[rows], self.numbers, self.y[rows, 0], self.weight[rows], job)
+    def _features(self, numbers: Array, codes: Array) -> Array:
+        return features_of(self.inputs.transform.of(numbers), codes)
 
-    def solve(self, kernel: KernelParameters, job: Job) -> _Solution:
-        points, y, group = kernel.points(self.features), self.y, self.group
-        used = np.arange(len(y))[evenly(len(y), _affordable(kernel, points, job))]
+    def search(self, held_out: Array, job: Job) -> KernelParameters:
+        rows = np.flatnonzero(~held_out)
+        features = self._features(self.inputs.without(held_out)[rows], self.batch.codes[rows])
+        numbers, weight = len(self.inputs.transform.columns), self.batch.relative_weight()[rows]
+        return learn_parameters(features, numbers, self.y[rows, 0], weight, job)
+
+    def solve(self, kernel: KernelParameters, wanted: Array, job: Job) -> _Solution:
+        """On every row. The `wanted` ones are held out of the target encoding, so leaving one out leaves no trace."""
+        batch, numbers, weight = self.batch, self.inputs.without(wanted), self.batch.relative_weight()
+        points = kernel.points(self._features(numbers, batch.codes))
+        used = np.arange(len(batch))[evenly(len(batch), _affordable(kernel, points, job))]
         planes, leaves = split(points[used], kernel.caps > 1, *leaves_for(len(used)))
-        leaves = used[leaves]
-        tasks = [(points[i], y[i], self.weight[i], None if group is None else group[i]) for i in leaves]
-        workers = job.workers if len(leaves) > 1 else Workers(1)
-        means, duals, in_leaves = map(
-            np.array, zip(*workers.map(LeafSolver(kernel), tasks, "Solving the kernel"), strict=True)
-        )
-        home, left_out = np.empty(len(y), np.int64), np.full(y.shape, np.nan)
+        leaves, home = used[leaves], np.empty(len(batch), np.int64)
         route(points, planes, home)
         at_home = home[leaves] == np.arange(len(leaves))[:, None]
-        left_out[leaves[at_home]] = in_leaves[at_home]
-        columns = np.ascontiguousarray(points[leaves].swapaxes(1, 2))
-        return _Solution(kernel, planes, columns, duals, means, left_out, len(used))
+        workers = job.workers if len(leaves) > 1 else Workers(1)
+
+        def groups(rows: Array) -> Array | None:
+            return None if batch.group is None else batch.group[rows]
+
+        stored, count = list(points[leaves]), 0
+        if not self.keep_rows:
+            labels, owned = np.full(len(batch), -1), [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
+            found = workers.map(partial(cluster, kernel), [(points[rows], groups(rows)) for rows in owned])
+            for rows, own in zip(owned, found, strict=True):
+                labels[rows], count = np.where(own < 0, -1, count + own), count + 1 + int(own.max(initial=-1))
+            means = kernel.points(self._features(*centres(labels, numbers, batch.codes)))
+            stored = [means[mostly_in(rows, labels)] for rows in leaves]
+        # A group is left out whole, wherever its other rows are at home.
+        asked = wanted[leaves] & (at_home if batch.group is None else True)
+        tasks = [
+            Leaf(points[rows], self.y[rows], weight[rows], groups(rows), ask, None if self.keep_rows else own)
+            for rows, ask, own in zip(leaves, asked, stored, strict=True)
+        ]
+        size, left_out = max(map(len, stored)), np.full(self.y.shape, np.nan)
+        columns = np.zeros((len(leaves), points.shape[1], size), np.float32)
+        duals, means = np.zeros((len(leaves), size, self.y.shape[1])), np.zeros((len(leaves), self.y.shape[1]))
+        for n, (mean, dual, predicted) in enumerate(
+            workers.map(partial(solve_leaf, kernel), tasks, "Solving the kernel")
+        ):
+            means[n], duals[n, : len(dual)], columns[n, :, : len(dual)] = mean, dual, stored[n].T
+            left_out[leaves[n, asked[n] & at_home[n]]] = predicted[at_home[n, asked[n]]]
+        details = KernelDetails(
+            len(leaves), rows=len(used), rows_held=len(used) if self.keep_rows else 0, centres=count
+        )
+        return _Solution(kernel, planes, columns, duals, means, left_out, details)
 
 
-def _solve_and_check(problem: _Problem, halves: list[Array], job: Job) -> tuple[_Solution, Array]:
-    """The solution, and held-out predictions that allow for the column weights having been learned too.
+def _cross_validate(problem: _Problem, few: bool, job: Job) -> tuple[_Solution, Array]:
+    """The solution, and predictions for some rows by fits that their targets did not reach.
 
-    Leaving a row out of the solve does not leave it out of the weights, which flatters when rows are few. Weights
-    learned on the other half err the other way, by about half as much. So their errors are used, shrunk a third of
-    the way toward the flattering ones.
+    Leaving a row out of a solve has a closed form. That is not enough where there is a target encoding, which takes
+    a solve for each fifth of the rows that validates. Nor is it where rows are `few`, and the column weights fit their
+    noise: each half then takes weights learned on the other.
     """
-    everyone = np.arange(len(problem.y))
-
-    def without(rows: Array) -> _Solution:
-        own = job.share(0.5 if halves and (len(rows) or job.workers.threads == 1) else 1)
-        own = replace(own, workers=Workers(1)) if len(rows) else own
-        return problem.solve(problem.learn(np.setdiff1d(everyone, rows), own.share(0.5)), own)
-
-    solution, *others = Workers(job.workers.threads).map(without, [everyone[:0], *halves])
-    if not halves:
+    count, fifth = len(problem.y), problem.batch.fold // 2
+    nobody, odd = np.zeros(count, bool), fifth % 2 == 1
+    few, encoded = few and bool(odd.any()), problem.inputs.encoder is not None
+    if encoded and odd.any():
+        parts = [fifth == k for k in np.unique(fifth)[: math.ceil(ENOUGH_ROWS / (count / 5))]]
+    else:  # one or two groups are too few to hold any out of an encoding
+        parts = [odd, ~odd] if few else [nobody if encoded else ~nobody]
+    if len(parts) == 1:
+        kernel = problem.search(parts[0] if encoded else nobody, job.share(SEARCH_TIME))
+        solution = problem.solve(kernel, parts[0], job)
         return solution, solution.left_out
-    errors = np.empty_like(problem.y)
-    for rows, other in zip(halves, others, strict=True):
-        errors[rows] = (other.left_out - problem.y)[rows]
-    flattering, harsh = np.nansum((solution.left_out - problem.y) ** 2, axis=0), np.nansum(errors**2, axis=0)
-    return solution, problem.y + errors * np.sqrt((2 + np.minimum(flattering / (harsh + 1e-300), 1)) / 3)
+    threads, alone = Workers(job.workers.threads), replace(job, workers=Workers(1))
+    searches = [(nobody, job), (odd, alone), (~odd, alone)] if few else [(nobody, job)]
+    share = SEARCH_TIME / math.ceil(len(searches) / threads.threads)
+    kernel, *halves = threads.map(lambda task: problem.search(task[0], task[1].share(share)), searches)
+    solves = [(kernel, nobody)] + [(halves[0 if odd[part].all() else 1] if few else kernel, part) for part in parts]
+    share = 1 / math.ceil(len(solves) / threads.threads)
+    solution, *validated = threads.map(lambda task: problem.solve(task[0], task[1], alone.share(share)), solves)
+    return solution, reduce(np.fmax, [own.left_out for own in validated])
 
 
 def fit_kernel(model: Kernel, rows: Rows, job: Job) -> Fit:
     batch = rows.sample(kernel_limit(rows.layout))
-    transform, shapes = learn_input_transform(batch, rows.layout)
-    weight = batch.relative_weight()
+    inputs = TrainingInputs.learn(batch, rows.layout)
     targets = rows.layout.target.candidates(batch.y)  # the column weights are learned on the first
     y = np.column_stack([target.forward(batch.y) for target in targets])
-    problem = _Problem(_features(shapes, batch.codes), len(transform.columns), y, weight, batch.group)
-    halves = [np.flatnonzero(batch.fold % 2 == side) for side in (0, 1)]
-    few = len(batch) < min(ROWS_PER_COLUMN * (len(transform.columns) + batch.codes.shape[1]), 2 * ONE_LEAF)
+    # Rounded, or the search would magnify the last bits, which change with the target's units.
+    problem = _Problem(batch, inputs, y.astype(np.float32).astype(float), model.keep_rows)
+    few = len(batch) < min(ROWS_PER_COLUMN * (len(inputs.transform.columns) + batch.codes.shape[1]), 2 * ONE_LEAF)
     with one_blas_thread():
-        solution, held_out = _solve_and_check(
-            problem, halves if few and rows.validation is None and len(halves[1]) else [], job
-        )
-    # One factorisation serves every power of the target, so the choice among them is free.
-    targets = [target.unbiased(values, batch.y) for target, values in zip(targets, held_out.T, strict=True)]
+        solution, held_out = _cross_validate(problem, few and rows.validation is None, job)
+    # One factorisation serves every transform of the target, so the choice among them is free.
+    targets = [
+        target.unbiased(values, batch.y, batch.weight) for target, values in zip(targets, held_out.T, strict=True)
+    ]
     predictions = [target.back(values) for target, values in zip(targets, held_out.T, strict=True)]
-    best = int(np.argmin([np.nansum(weight * (values - batch.y) ** 2) for values in predictions]))
+    best = int(np.argmin([np.nansum(batch.relative_weight() * (values - batch.y) ** 2) for values in predictions]))
     duals, means = solution.duals[..., best].copy(), solution.means[:, best].copy()
-    ridge = KernelRidge(transform, solution.kernel, solution.planes, solution.columns, duals, means, targets[best])
-    details = KernelDetails(len(duals), rows=solution.rows, rows_held=solution.rows)
+    ridge = KernelRidge(
+        inputs.transform, solution.kernel, solution.planes, solution.columns, duals, means, targets[best]
+    )
     if rows.validation is not None:
-        return Fit(ridge, details, model, rows.validation, ridge.predict(rows.validation, job.workers.threads))
-    return Fit(ridge, details, model, batch, predictions[best])
+        return Fit(ridge, solution.details, model, rows.validation, ridge.predict(rows.validation, job.workers.threads))
+    return Fit(ridge, solution.details, model, batch, predictions[best])
 
 
 def _affordable(kernel: KernelParameters, points: Array, job: Job) -> int:

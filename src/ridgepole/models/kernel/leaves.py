@@ -1,16 +1,15 @@
-"""Local solves: split the rows into overlapping leaves, and solve each exactly. Time is linear in rows."""
+"""Splitting the rows into overlapping leaves, each solved by itself, so that time is linear in rows."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.models.compiled import compiled
-from ridgepole.models.kernel.weights import KernelParameters
 
 ONE_LEAF = 2400  # rows that are solved without splitting
-LEAF = 1800
+LEAF = 1800  # a leaf's time for each row grows with the square of this
+DIRECTION_ROWS, POWER_STEPS = 2000, 10  # any direction near the first principal one will do
 OVERLAP = 1.4  # leaves that hold the average row, so that one near a border has neighbours beyond it
 
 
@@ -32,10 +31,10 @@ def split(points: Array, usable: Array, leaves: int, size: int) -> tuple[Array, 
     nodes, planes = [np.arange(len(points))], np.zeros((leaves - 1, points.shape[1] + 1))
     for node, plane in enumerate(planes):
         rows, left, right = nodes[node], keep[2 * node + 1], keep[2 * node + 2]
-        some = points[rows[evenly(len(rows), 2000)]] * usable
+        some = points[rows[evenly(len(rows), DIRECTION_ROWS)]] * usable
         some = (some - some.mean(axis=0)).astype(float)
         direction = some.std(axis=0)
-        for _ in range(10):
+        for _ in range(POWER_STEPS):
             direction = (some @ direction) @ some
             direction /= np.linalg.norm(direction) or 1.0
         along = points[rows] @ direction
@@ -56,26 +55,3 @@ def route(points: Array, planes: Array, out: Array) -> None:
                 along += points[i, j] * planes[node, j]
             node = 2 * node + (2 if along > planes[node, -1] else 1)
         out[i] = node - len(planes)
-
-
-@dataclass(frozen=True)
-class LeafSolver:
-    kernel: KernelParameters
-
-    def __call__(self, leaf: tuple[Array, Array, Array, Array | None]) -> tuple[Array, Array, Array]:
-        """For each column of y: its mean, its dual weights, and each row's prediction with its whole group left out."""
-        points, y, weight, group = leaf
-        mean = np.average(y, axis=0, weights=weight)
-        root = self.kernel.inverse_root(points, weight, precise=False)
-        dual = (root.T @ (root @ (y - mean).astype(root.dtype))).astype(float)
-        # Leaving out the rows g moves their residuals to ((K⁻¹)_gg)⁻¹ dual_g.
-        residual = dual / np.einsum("ki,ki->i", root, root)[:, None]
-        if group is not None:
-            order = np.argsort(group, kind="stable")
-            _, starts, sizes = np.unique(group[order], return_index=True, return_counts=True)
-            for size in np.unique(sizes[sizes > 1]):
-                members = order[starts[sizes == size, None] + np.arange(size)]  # (groups, size)
-                columns = root.T[members].astype(float)
-                residual[members] = np.linalg.solve(columns @ columns.swapaxes(1, 2), dual[members])
-            residual[order[np.repeat(sizes == len(y), sizes)]] = np.nan  # nothing is left to predict from
-        return mean, dual, y - residual

@@ -68,13 +68,14 @@ def _term(terms: Terms, t: int, point: Array, others: Array, count: int, value: 
 
 
 @compiled(entry=True)
-def gram(terms: Terms, points: Array, columns: Array, out: Array) -> None:
-    """Add the kernel to `out`'s lower triangle. `columns` is `points` transposed."""
-    value, slope = np.empty(len(points), F), np.empty(len(points), F)
+def gram(terms: Terms, points: Array, columns: Array, out: Array, lower: bool) -> None:
+    """Add the kernel between `points` and those that are `columns`' columns to `out`, or to its `lower` triangle."""
+    value, slope = np.empty(out.shape[1], F), np.empty(out.shape[1], F)
     for i in range(len(points)):
+        count = i + 1 if lower else out.shape[1]
         for t in range(len(terms.amplitudes)):
-            _term(terms, t, points[i], columns, i + 1, value, slope)
-            for k in range(i + 1):
+            _term(terms, t, points[i], columns, count, value, slope)
+            for k in range(count):
                 out[i, k] += value[k]
 
 
@@ -109,7 +110,7 @@ def gram_backward(
 def weighted_sums(
     terms: Terms, points: Array, leaf: Array, order: Array, columns: Array, duals: Array, out: Array
 ) -> None:
-    """out[i] = Σₖ duals[leaf[i], k] · k(points[i], row k of that leaf). `order` keeps a leaf in the cache."""
+    """out[i] = Σₖ duals[leaf[i], k] · k(points[i], point k of that leaf). `order` keeps a leaf in the cache."""
     count = duals.shape[1]
     value, slope = np.empty(count, F), np.empty(count, F)
     for i in order:

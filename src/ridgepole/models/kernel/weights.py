@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.models.base import Job
-from ridgepole.models.kernel.cholesky import invert_root, square_root_inverse
+from ridgepole.models.kernel.cholesky import inverse_root, square_root_inverse
 from ridgepole.models.kernel.similarity import Terms, gram, gram_backward
 
 STEPS, SAMPLE = 36, 400  # of Adam, each on this many rows
@@ -18,6 +18,7 @@ PRIOR_VARIANCE = 4.0  # of a log weight about its term's mean: loose, so that us
 START_DISTANCES = (-0.5, -0.5, 1.5)  # logs: two rows start about a unit apart in two terms; the third is short-range
 START_AMPLITUDES, START_NOISE = (0, -2, -3), -3  # logs, for a target of unit variance: mostly smooth, and sharp
 NEGLIGIBLE, LOUD_NOISE = 0.05, 0.2  # a share of the noise that pruned columns may add up to, with that noise capped
+SINGLE_PRECISION = 1e-6  # of the largest eigenvalue: noise above this hides the rounding of a float32 solve
 NOISE_FLOOR = 2e-6  # of the amplitudes: above the rounding of float32 kernel values
 
 
@@ -39,18 +40,18 @@ class KernelParameters:
     def points(self, features: Array) -> Array:
         return features.take(self.features, axis=1) * self.weights
 
+    def matrix(self, points: Array, others: Array | None = None, dtype: type = np.float64) -> Array:
+        """Between two sets of points; or, in its lower triangle, within one."""
+        columns = np.ascontiguousarray((points if others is None else others).T)
+        matrix: Array = np.zeros((len(points), columns.shape[1]), dtype)
+        gram(self.terms, points, columns, matrix, others is None)
+        return matrix
+
     def inverse_root(self, points: Array, weight: Array, precise: bool = True) -> Array:
         """L⁻¹, lower triangular, where LLᵀ is the kernel matrix plus each row's noise."""
-        noise, columns = self.noise / weight, np.ascontiguousarray(points.T)
-        single = not precise and noise.min() > 1e-6 * len(points) * self.amplitudes.sum()
-        for _ in range(30):
-            matrix = np.zeros((len(points), len(points)), np.float32 if single else np.float64)
-            gram(self.terms, points, columns, matrix)
-            matrix.flat[:: len(points) + 1] += noise
-            if invert_root(matrix):
-                return matrix
-            noise = 4 * noise
-        raise FloatingPointError("the kernel matrix is not finite")
+        noise = self.noise / weight
+        single = not precise and noise.min() > SINGLE_PRECISION * len(points) * self.amplitudes.sum()
+        return inverse_root(lambda: self.matrix(points, dtype=np.float32 if single else np.float64), noise)
 
     def takes(self, features: int) -> bool:
         sizes = np.diff(self.bounds)

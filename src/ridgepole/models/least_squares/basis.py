@@ -1,6 +1,6 @@
 """The terms of a least-squares model: a constant, the numbers, category levels, and products of numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import comb
 from typing import Annotated, Any
@@ -142,6 +142,10 @@ class Basis:
                         at = term.index(column)
                         out[term_of[term[:at] + term[at + 1 :]]] -= center[column] * out[t]
         return out
+
+    def sizes_in_own_units(self, sizes: Array) -> Array:
+        """How large `in_own_units` could make weights of these sizes, if nothing cancelled."""
+        return replace(self, center=-abs(self.center)).in_own_units(sizes)
 
 
 def make_basis(layout: Layout, degree: int, intercept: bool, penalised: bool) -> Basis:

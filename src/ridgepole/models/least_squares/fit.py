@@ -49,17 +49,21 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
             pair = refine(rows, basis, equation.weights, whitener, path.condition())
             equation, own = replace(equation, weights=pair[0]), _exactly_in_own_units(basis, pair)
         if not job.lean:
-            errors = standard_errors(rows, basis, equation.weights, whitener, path.determined())
+            errors = standard_errors(rows, basis, equation.weights, whitener, path.determined(basis))
     shrink = None if solution.effects is None else choice.shrink
     details = LeastSquaresDetails(choice.alpha, choice.degree, shrink, own, errors, rows=rows.count)
     settled: Any = {name: getattr(choice, name) for name in ("alpha", "degree") if name in model.options()}
     if job.lean or not fold_fits:
         return Fit(equation, details, replace(model, **settled))
     validation = rows.sample(VALIDATION_ROWS) if rows.validation is None else rows.validation
-    held_out = np.full(len(validation), np.nan)
+    held_out, codes = np.full(len(validation), np.nan), validation.codes.copy()
+    for j, levels in enumerate(rows.layout.categories if rows.validation is None else ()):
+        places = validation.places[:, j]  # a level that is rare without a row's fold is pooled for it, as for a new row
+        codes[levels.pooled(places, levels.rows_behind(places, validation.fold)), j] = levels.own
+    as_new = replace(validation, codes=codes)
     for k, fold_fit in fold_fits.items():
         inside = np.flatnonzero(validation.fold % folds == k)
-        held_out[inside] = problem.equation(basis, fold_fit).predict(validation[inside])
+        held_out[inside] = problem.equation(basis, fold_fit).predict(as_new[inside])
     return Fit(equation, details, replace(model, **settled), validation, held_out)
 
 
@@ -178,13 +182,13 @@ def _loses_digits(
     sizes = np.zeros(len(weights))
     sizes[path.terms] = reach / path.scale  # the weight at which one term alone would make up y
     sizes[0] = reach / np.sqrt(squares[0])
-    spread = replace(basis, center=-abs(basis.center)).in_own_units(sizes)  # no cancellation
+    spread = basis.sizes_in_own_units(sizes)
     spread[0] += abs(weights[0])
     condition = path.values.max() / path.values.min()
     left = max(squares[-1] - squares[0] * path.mean[-1] ** 2 - (path.projected**2 / path.values).sum(), 0)
     sampling = sizes * np.sqrt(left / count) / (reach or 1) * (condition < 100 and basis.degree == 1)
     allowed = 1e-13 if count * len(weights) <= SMALL_CELLS else 1e-10
-    return bool((EPS * condition * spread > allowed * np.maximum(abs(own), sampling))[path.determined()].any())
+    return bool((EPS * condition * spread > allowed * np.maximum(abs(own), sampling))[path.determined(basis)].any())
 
 
 def _exactly_in_own_units(basis: Basis, pair: Array) -> Array:

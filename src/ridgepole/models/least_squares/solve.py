@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepole.arrays import Array
+from ridgepole.models.least_squares.basis import Basis
 from ridgepole.models.least_squares.statistics import SufficientStatistics
+
+ROUNDING = 1e-9  # of a coefficient's size: what an exact dependence among other terms can leave in it
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,20 @@ class Path:
             out[0, -1] = 1 / np.sqrt(total_weight)
         return out
 
-    def determined(self) -> Array:
-        """For each term, whether the data pin its weight down."""
+    def determined(self, basis: Basis) -> Array:
+        """For each coefficient in the table's own units, whether the data pin it down.
+
+        One does not if it changes along a direction in which the fitted values stay as they are.
+        """
         known = np.zeros(len(self.mean) - 1, bool)
-        known[self.terms] = (self.vectors**2).sum(axis=1) > 1 - 1e-8
-        known[0] = self.intercept
-        return known
+        known[self.terms], known[0] = True, self.intercept
+        if len(self.values) == len(self.terms):
+            return known
+        free, sizes = np.zeros((len(known), len(self.terms))), np.zeros(len(known))
+        free[self.terms] = (np.eye(len(self.terms)) - self.vectors @ self.vectors.T) / self.scale[:, None]
+        sizes[self.terms] = 1 / self.scale
+        free[0], sizes[0] = -self.mean[:-1] @ free, abs(self.mean[:-1]) @ sizes
+        return known & (abs(basis.in_own_units(free)).max(axis=1) <= ROUNDING * basis.sizes_in_own_units(sizes))
 
 
 def factor(statistics: SufficientStatistics, intercept: bool, scale: Array | None = None) -> Path:

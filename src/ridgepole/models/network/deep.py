@@ -1,7 +1,9 @@
 """`deep`: an ensemble of small networks with learned embeddings, trained by SOAP."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -12,13 +14,14 @@ from ridgepole.features.target import TargetTransform
 from ridgepole.interrupts import Stop
 from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
 from ridgepole.models.details import DeepDetails
-from ridgepole.models.inputs import InputTransform, learn_input_transform
+from ridgepole.models.inputs import InputTransform, TrainingInputs
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.optimisers import SOAP
 from ridgepole.models.network.training import Examples, Plan, Trainer, initial_parameters
 from ridgepole.settings import Deep
 
 CHECKS, CHECK_ROWS = 20, 5000  # times that a member looks at its validation rows, and how many of them
+FEWEST_CHECKS = 5  # when time is short
 DISAGREEMENT_ROWS = 1000  # give the members' variance to within a few percent
 MOST_EMBEDDED = 100  # numeric columns; beyond that, embeddings cost more than the layers and only add noise
 KNOTS = 48  # of an embedding: as many as the cosines that its shape is made of
@@ -41,9 +44,7 @@ class EmbeddedInputs:
     transform: InputTransform
     smooth: Annotated[Array, "int64 smooth"]  # the numbers with an embedding
     categories: Annotated[Array, "int64 categories"]  # the categories with one
-    slots: Annotated[
-        Array, "int64 categories"
-    ]  # how many of each one's levels have a place of their own; the others share place 0
+    slots: Annotated[Array, "int64 categories"]  # each one's levels with a place of their own; others share place 0
     knots: int
 
     def __call__(self, batch: Batch, shapes: Array | None = None) -> Array:
@@ -77,6 +78,17 @@ class DeepEnsemble(Predictor):
 
 
 @dataclass(frozen=True)
+class _Course:
+    """One network's training, seen at CHECKS even steps."""
+
+    fold: int
+    parameters: Array  # (CHECKS, parameters)
+    losses: Array  # (CHECKS,) summed over its validation rows
+    rows: Array  # those rows
+    inputs: Array  # and its inputs for them
+
+
+@dataclass(frozen=True)
 class _Member:
     """Trains one member, wherever it is sent."""
 
@@ -86,29 +98,38 @@ class _Member:
     fold: Array  # FOLDS marks the rows of a validation table
     seed: int
     stop: Stop
+    inputs_without: Callable[[Array], Array] | None  # for the target encoding, which must not see the member's fold
 
-    def __call__(self, task: tuple[int, int, float]) -> tuple[Array, Array, Array] | None:
-        """Its weights, the rows that it checked on and its outputs for them; None if time ran out first."""
+    def __call__(self, task: tuple[int, int, float]) -> _Course | None:
+        """None if time ran out first."""
         member, fold, deadline = task
         if member and (self.stop.asked or time.time() >= deadline):
             return None
-        random, shape = np.random.default_rng([self.seed, member]), self.ensemble.shape
-        rows, validation = (
-            np.flatnonzero((self.fold != fold) & (self.fold < FOLDS)),
-            np.flatnonzero(self.fold == fold),
-        )
+        random, shape, own = np.random.default_rng([self.seed, member]), self.ensemble.shape, self.fold == fold
+        data = self.data._replace(inputs=self.inputs_without(own)) if self.inputs_without else self.data
+        rows, validation = np.flatnonzero(~own), np.flatnonzero(own)
         batches = -(-len(rows) // self.plan.batch)
         plan = self.plan._replace(batch=-(-len(rows) // batches))  # no small, noisy last batch
         start = initial_parameters(shape, random)
-        trainer = Trainer(shape, plan, self.data, rows, validation[:CHECK_ROWS], start, int(random.integers(2**62)))
+        trainer = Trainer(shape, plan, data, rows, validation[:CHECK_ROWS], start, int(random.integers(2**62)))
+        kept = list[Array]()
         for seconds in trainer.bursts():
+            if len(trainer.validation_losses) > len(kept):
+                kept.append(trainer.run.parameters.copy())
             if self.stop.asked or trainer.step == trainer.plan.steps:
                 break
             affordable = trainer.step + max(deadline - time.time(), 0) / seconds
             steps = max(int(min(plan.steps, affordable)), trainer.step + 1)  # the rate still has to reach zero
-            trainer.plan = plan._replace(steps=steps, round=max(min(plan.round, steps // 5), 1))
-        outputs = replace(self.ensemble, members=trainer.best[None]).outputs(self.data.inputs[validation])[0]
-        return trainer.best, validation, outputs
+            trainer.plan = plan._replace(steps=steps, round=max(min(plan.round, steps // FEWEST_CHECKS), 1))
+        kept, losses = kept or [trainer.run.parameters], np.array(trainer.validation_losses or [0.0])
+        even = (np.arange(1, CHECKS + 1) * len(kept) - 1) // CHECKS
+        losses = np.nan_to_num(losses[even], nan=np.inf) * len(trainer.validation.y)
+        return _Course(fold, np.array(kept)[even], losses, validation, data.inputs[validation])
+
+
+def _best(course: _Course, judges: list[_Course]) -> Array:
+    """Its weights at the check where the judges' validation loss was least."""
+    return course.parameters[np.argmin(sum(judge.losses for judge in judges))]
 
 
 def _recipe(rows: int, noisy: bool) -> tuple[int, int, Plan]:
@@ -121,22 +142,26 @@ def _recipe(rows: int, noisy: bool) -> tuple[int, int, Plan]:
     return members, width, plan._replace(decay=WEIGHT_DECAY, embedding_rate=EMBEDDING_RATE)
 
 
-def _learn_inputs(batch: Batch, layout: Layout) -> tuple[EmbeddedInputs, Array]:
-    transform, shapes = learn_input_transform(batch, layout)
+def _embedded(transform: InputTransform, batch: Batch, layout: Layout) -> EmbeddedInputs:
     smooth = np.flatnonzero((transform.counts > 2) & (transform.columns < len(layout.center)))
     if len(smooth) > MOST_EMBEDDED:
         smooth = smooth[:0]
     common = [int((np.bincount(codes) >= FEWEST_FOR_A_SLOT).sum()) for codes in batch.codes.T]
     slots = np.minimum(np.array(common, np.int64), KNOTS - 1)
     categories = np.flatnonzero((slots > 0) & (np.array(layout.levels) > 1))
-    inputs = EmbeddedInputs(transform, smooth, categories, slots[categories], KNOTS)
-    return inputs, inputs(batch, shapes)
+    return EmbeddedInputs(transform, smooth, categories, slots[categories], KNOTS)
+
+
+def _inputs_without(embedded: EmbeddedInputs, learned: TrainingInputs, batch: Batch, held_out: Array) -> Array:
+    return embedded(batch, learned.transform.of(learned.without(held_out)))
 
 
 def fit_deep(rows: Rows, job: Job) -> Fit:
     batch = rows.sample(sample_limit(rows.layout))
-    count, fold = len(batch), batch.fold
-    embedded, inputs = _learn_inputs(batch, rows.layout)
+    count, fold, learned = len(batch), batch.fold, TrainingInputs.learn(batch, rows.layout)
+    embedded = _embedded(learned.transform, batch, rows.layout)
+    inputs_without = partial(_inputs_without, embedded, learned, batch)
+    inputs = inputs_without(np.zeros(count, bool))
     target = rows.layout.target.candidates(batch.y)[0]
     low, high = float(batch.y.min()), float(batch.y.max())
     folds = np.unique(fold).tolist()
@@ -149,14 +174,10 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
     members, width, plan = _recipe(count, job.noisy)
     embeddings = len(embedded.smooth) + len(embedded.categories)
     ensemble = Ensemble(
-        inputs.shape[1] - embeddings,
-        (width,) * LAYERS,
-        False,
-        embeddings,
-        len(embedded.smooth),
-        embedded.knots,
+        inputs.shape[1] - embeddings, (width,) * LAYERS, False, embeddings, len(embedded.smooth), embedded.knots
     )
-    member = _Member(ensemble, plan, examples(inputs, target.forward(batch.y), batch), fold, job.seed, job.stop)
+    nested = inputs_without if learned.encoder and rows.validation is None else None
+    member = _Member(ensemble, plan, examples(inputs, target.forward(batch.y), batch), fold, job.seed, job.stop, nested)
 
     # Short of time, a few members that finish do better than many that barely start.
     threads, left = job.workers.threads, max(job.seconds_left(), 0.0)
@@ -167,33 +188,27 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
         (m, folds[m % len(folds)], now + left * (m // threads + 1) / waves)
         for m in range(min(members, waves * threads))
     ]
-    trained: list[Array] = []
-    sums, counts = np.zeros((2, len(batch)))
+    courses: list[_Course] = []
 
     def best_so_far() -> Fit:
-        seen = np.flatnonzero(counts)
-        outputs = sums[seen] / counts[seen]
-        deep = DeepEnsemble(
-            embedded,
-            replace(ensemble, members=np.array(trained)),
-            target.unbiased(outputs, batch.y[seen]),
-            low,
-            high,
-        )
-        each = deep.in_units(deep.ensemble.outputs(inputs[evenly(len(inputs), DISAGREEMENT_ROWS)]))
+        sums, counts = np.zeros((2, len(batch)))
+        for course in courses:  # its rows would flatter a check that they had picked, so the other folds pick
+            judges = [other for other in courses if other.fold != course.fold] or [course]
+            sums[course.rows] += replace(ensemble, members=_best(course, judges)[None]).outputs(course.inputs)[0]
+            counts[course.rows] += 1
+        outputs = np.divide(sums, counts, out=np.full(len(batch), np.nan), where=counts > 0)
+        trained = replace(ensemble, members=np.array([_best(course, [course]) for course in courses]))
+        deep = DeepEnsemble(embedded, trained, target.unbiased(outputs, batch.y, batch.weight), low, high)
         # A row's held-out error is one network's, which exceeds the ensemble's by their disagreement.
+        each = deep.in_units(trained.outputs(inputs[evenly(len(inputs), DISAGREEMENT_ROWS)]))
         disagreement = float(each.var(axis=0).mean()) if counts.max() == 1 else 0.0
-        held_out = np.full(len(batch), np.nan)
-        held_out[seen] = deep.in_units(outputs)
         own = slice(0 if rows.validation is None else count, None)
-        return Fit(deep, DeepDetails(len(trained), rows=count), Deep(), batch[own], held_out[own], disagreement)
+        return Fit(
+            deep, DeepDetails(len(courses), rows=count), Deep(), batch[own], deep.in_units(outputs[own]), disagreement
+        )
 
-    for result in job.workers.map(member, tasks, "Training networks"):
-        if result is not None:
-            parameters, validation, outputs = result
-            trained.append(parameters)
-            sums[validation] += outputs
-            counts[validation] += 1
-            if job.keep:
-                job.keep(best_so_far())
+    for course in filter(None, job.workers.map(member, tasks, "Training networks")):
+        courses.append(course)
+        if job.keep:
+            job.keep(best_so_far())
     return best_so_far()

@@ -14,7 +14,7 @@ from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
 from ridgepole.models.details import MLPDetails
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.training import Plan, Trainer, initial_parameters
-from ridgepole.models.target_encoding import FEW_LEVELS, TargetEncoding, learn_target_encoding
+from ridgepole.models.target_encoding import FEW_LEVELS, NO_ENCODING, TargetEncoder, TargetEncoding
 from ridgepole.settings import LEARNING_RATES, LOSSES, MLP, OPTIMIZERS
 
 MOST_WEIGHTS = 100_000_000
@@ -39,7 +39,7 @@ class ScaledInputs:
         scaled = batch.numbers - self.center
         scaled *= self.factor
         indicators = batch.codes[:, self.categories] == self.codes
-        extra = self.encoding(batch.codes) if level_columns is None else level_columns
+        extra = self.encoding(batch) if level_columns is None else level_columns
         out = np.empty((len(batch), scaled.shape[1] + indicators.shape[1] + extra.shape[1]), np.float32)
         return np.concatenate([np.clip(scaled, -1e18, 1e18, out=scaled), indicators, extra], axis=1, out=out)
 
@@ -57,23 +57,23 @@ class Network(Predictor):
         inputs = self.inputs
         return (
             len(inputs.center) == numbers
-            and inputs.encoding.fits(numbers, levels)
             and self.ensemble.embedded == 0
             and self.ensemble.takes(numbers + len(inputs.codes) + len(inputs.encoding.starts))
         )
 
 
-def _learn_inputs(batch: Batch, layout: Layout) -> tuple[ScaledInputs, Array]:
+def _learn_inputs(batch: Batch, layout: Layout, held_out: Array) -> tuple[ScaledInputs, Array]:
     center, spread = scale_of(batch.numbers, layout.scale)
     spread[len(spread) - layout.flags :] = spread[len(spread) - layout.flags :] > 0
     factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
     indicators = [(c, code) for c, n in enumerate(layout.levels) if n > 1 for code in range(min(n, FEW_LEVELS))]
-    standard = batch.numbers
-    if max(layout.levels, default=0) > FEW_LEVELS:
+    encoding, out_of_fold = NO_ENCODING, None
+    if layout.most_levels > FEW_LEVELS:
         standard = (batch.numbers - layout.center) / np.maximum(batch.numbers.std(axis=0), 1e-300)
-    levels, out_of_fold = learn_target_encoding(batch, standard, layout, fewest=FEW_LEVELS + 1)
+        encoder = TargetEncoder.of(batch, standard, layout, FEW_LEVELS + 1)
+        encoding, out_of_fold = encoder.learn()[0], encoder.learn(held_out)[1]
     categories, codes = np.array(indicators, np.int64).reshape(-1, 2).T.copy()
-    inputs = ScaledInputs(center, factor, categories, codes, levels)
+    inputs = ScaledInputs(center, factor, categories, codes, encoding)
     return inputs, inputs(batch, out_of_fold)
 
 
@@ -104,16 +104,15 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     layout = rows.layout
     indicators = sum(min(levels, FEW_LEVELS) for levels in layout.levels)
     batch = rows.sample(sample_limit(layout, indicators))
-    scaled, inputs = _learn_inputs(batch, layout)
+    stops = rows.validation is None and model.patience != 0 and len(batch) >= FEWEST_TO_CHECK and np.ptp(batch.fold)
+    validating = batch.fold == batch.fold.max() if stops else np.zeros(len(batch), bool)
+    scaled, inputs = _learn_inputs(batch, layout, validating)
     target = IDENTITY.scaled(batch.y, layout.scale)
     huber_delta = HUBER_DELTA * float(target.forward(batch.y).std()) or 1.0
-    validating = np.zeros(len(batch), bool)
     if rows.validation is not None:
         inputs = np.concatenate([inputs, scaled(rows.validation)])
         validating = np.arange(len(inputs)) >= len(batch)
         batch = Batch.join([batch, rows.validation])
-    elif model.patience != 0 and len(batch) >= FEWEST_TO_CHECK and batch.fold.min() < batch.fold.max():
-        validating = batch.fold == batch.fold.max()
     train, validation = np.flatnonzero(~validating), np.flatnonzero(validating)
 
     hidden: Any = model.hidden

@@ -1,0 +1,49 @@
+"""A fitted kernel model."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from ridgepole.arrays import Array
+from ridgepole.features.matrix import Batch
+from ridgepole.features.target import TargetTransform
+from ridgepole.models.base import Predictor, in_slices
+from ridgepole.models.inputs import InputTransform
+from ridgepole.models.kernel.leaves import route
+from ridgepole.models.kernel.similarity import weighted_sums
+from ridgepole.models.kernel.weights import KernelParameters
+
+
+@dataclass(frozen=True)
+class KernelRidge(Predictor):
+    transform: InputTransform
+    kernel: KernelParameters
+    planes: Annotated[Array, "float64 cuts width"]
+    columns: Annotated[Array, "float32 leaves columns points"]  # the weighted features of centres, or of rows
+    duals: Annotated[Array, "float64 leaves points"]
+    means: Annotated[Array, "float64 leaves"]
+    target: TargetTransform
+
+    def predict(self, batch: Batch, threads: int = 1) -> Array:
+        return in_slices(self._predict, batch, threads)
+
+    def _predict(self, batch: Batch) -> Array:
+        points = self.kernel.points(features_of(self.transform(batch), batch.codes))
+        leaf, out = np.empty(len(batch), np.int64), np.empty(len(batch))
+        route(points, self.planes, leaf)
+        weighted_sums(self.kernel.terms, points, leaf, leaf.argsort(), self.columns, self.duals, out)
+        return self.target.back(out + self.means[leaf])
+
+    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
+        leaves, width, _ = self.columns.shape
+        return (
+            self.transform.fits(numbers, levels)
+            and self.kernel.takes(2 * len(self.transform.columns) + len(levels))
+            and width == len(self.kernel.features)
+            and self.planes.shape == (leaves - 1, width + 1)
+        )
+
+
+def features_of(shapes: Array, codes: Array) -> Array:
+    return np.concatenate([shapes[0], 2 * shapes[1], codes], axis=1, dtype=np.float32, casting="unsafe")
