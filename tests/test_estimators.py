@@ -72,9 +72,7 @@ def test_frames_with_text_dates_and_gaps_in_parallel_cross_validation(kind, fram
 def test_pipelines_and_grid_search_agree_with_scikit_learn():
     ours, theirs = (
         GridSearchCV(
-            make_pipeline(StandardScaler(), model),
-            {f"{type(model).__name__.lower()}__alpha": [0.1, 30]},
-            n_jobs=2,
+            make_pipeline(StandardScaler(), model), {f"{type(model).__name__.lower()}__alpha": [0.1, 30]}, n_jobs=2
         ).fit(X, Y)
         for model in (RidgeRegressor(), linear_model.Ridge())
     )
@@ -84,10 +82,7 @@ def test_pipelines_and_grid_search_agree_with_scikit_learn():
 def test_coefficients():
     weight = np.arange(120) % 3
     for frame in (X, pl.DataFrame(X)):
-        ours, theirs = (
-            LinearRegressor().fit(frame, Y, weight),
-            linear_model.LinearRegression().fit(X, Y, weight),
-        )
+        ours, theirs = (LinearRegressor().fit(frame, Y, weight), linear_model.LinearRegression().fit(X, Y, weight))
         assert ours.coef_ == pytest.approx(theirs.coef_) and ours.intercept_ == pytest.approx(theirs.intercept_)
     square = PolynomialRegressor(2, alpha=0).fit(X[:, :1], 3 + X[:, 0] ** 2)
     assert dict(zip(square.terms_, square.coef_, strict=True)) == pytest.approx({"x1": 0, "x1^2": 1}, abs=1e-12)

@@ -9,19 +9,7 @@ from ridgepole.analysis.coefficients import Coefficients, coefficients_of
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, missing_extra
 from ridgepole.runner import Runner
-from ridgepole.settings import (
-    LEVEL,
-    MLP,
-    Auto,
-    Deep,
-    Kernel,
-    LeastSquares,
-    Linear,
-    Model,
-    Polynomial,
-    Ridge,
-    Settings,
-)
+from ridgepole.settings import LEVEL, MLP, Auto, Deep, Kernel, LeastSquares, Linear, Model, Polynomial, Ridge, Settings
 from ridgepole.training.shortcut import fit_arrays
 
 try:

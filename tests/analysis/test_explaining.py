@@ -100,11 +100,7 @@ def test_comparables_have_prices_and_keep_their_other_cells():
     runner = rp.Runner(rp.Linear()).train(homes(), "price")
     sales = homes(4, seed=1).with_columns(price=pl.Series([1.0, None, 3, 4]), lot=pl.Series(list("abcd")))
     why = runner.explain(homes(2).with_columns(baseline=1), sales)
-    assert sorted((sale.row, sale.others["lot"]) for sale in why.comparables[0]) == [
-        (1, "a"),
-        (3, "c"),
-        (4, "d"),
-    ]
+    assert sorted((sale.row, sale.others["lot"]) for sale in why.comparables[0]) == [(1, "a"), (3, "c"), (4, "d")]
     assert {"baseline (input)", "area contribution", "comparable 3 price"} < set(why.table().columns)
     with pytest.raises(rp.RidgepoleError, match="no row 9"):
         runner.explain(sales, only=[9])

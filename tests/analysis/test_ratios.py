@@ -45,10 +45,7 @@ def scored(by, y=None):
         (["b", "A", None, "a"], {"A": 2, "b": 1, "(missing)": 1}),
         ([98178.0, 2.0, None, 2.0], {"2": 2, "98178": 1, "(missing)": 1}),
         ([datetime(2020, 5, 1), datetime(2020, 1, 1)], {"2020 Q1": 1, "2020 Q2": 1}),
-        (
-            np.arange(50) + 0.5,
-            {"up to 9.5": 10, "up to 19.5": 10, "up to 29.5": 10, "up to 39.5": 10, "over 39.5": 10},
-        ),
+        (np.arange(50) + 0.5, {"up to 9.5": 10, "up to 19.5": 10, "up to 29.5": 10, "up to 39.5": 10, "over 39.5": 10}),
     ],
 )
 def test_groups(by, sizes):

@@ -3,10 +3,11 @@ import pytest
 from samples import fit, rmse
 
 import ridgepole as rp
-from ridgepole.models.kernel.centres import centres, cluster
+from ridgepole.models.kernel.centres import centres, clusters
 from ridgepole.models.kernel.leaves import route, split
 from ridgepole.models.kernel.solve import Leaf, solve_leaf
 from ridgepole.models.kernel.weights import HyperparameterSearch
+from ridgepole.workers import Workers
 
 
 def plain_kernel(kernel, features):
@@ -69,7 +70,7 @@ def test_a_leaf_and_its_left_out_predictions_equal_plain_solves(case, with_centr
 def test_a_centre_is_the_mean_of_three_to_five_distinct_rows(case, rows):
     search, features, _, _ = case
     kernel, thrice = search.kernel()[0], np.tile(np.arange(rows), 3)
-    labels = cluster(kernel, (kernel.points(features[thrice]), thrice / rows))
+    labels = clusters(kernel, kernel.points(features[thrice]), thrice / rows, [np.arange(3 * rows)], Workers())
     assert (labels.reshape(3, rows) == labels[:rows]).all()
     numbers, codes = centres(labels, features[thrice, :4].astype(float), features[thrice, 4:].astype(int))
     assert len(numbers) == rows // 3

@@ -65,14 +65,7 @@ def test_inference_matches_statsmodels(weighted):
     towns = [table["town"] == term.removeprefix("town=") for term in found["term"][3:]]
     design = sm.add_constant(np.column_stack([table["area"], table["rooms"], *towns]))
     oracle = sm.WLS(table["price"].to_numpy(), design, table["w"].to_numpy()).fit()
-    expected = [
-        oracle.params,
-        oracle.bse,
-        oracle.HC1_se,
-        oracle.tvalues,
-        oracle.pvalues,
-        *oracle.conf_int().T,
-    ]
+    expected = [oracle.params, oracle.bse, oracle.HC1_se, oracle.tvalues, oracle.pvalues, *oracle.conf_int().T]
     np.testing.assert_allclose(found.drop("term").to_numpy().T, expected, rtol=1e-8)
 
 

@@ -151,10 +151,7 @@ def test_early_stopping_restores_the_best_weights():
 
 @pytest.mark.parametrize("loss", ["mae", "huber"])
 def test_robust_losses_shrug_off_outliers(loss):
-    embedding, clean = (
-        rp.generate("line", 400, noise=0.2, outliers=0.15),
-        rp.generate("line", 200, noise=0, seed=1),
-    )
+    embedding, clean = (rp.generate("line", 400, noise=0.2, outliers=0.15), rp.generate("line", 200, noise=0, seed=1))
     robust, plain = (fit(rp.MLP(8, loss=kind), embedding, "y").evaluate(clean).rmse for kind in (loss, "mse"))
     assert robust < plain / 2
 

@@ -90,11 +90,7 @@ class TestOnACluster:
         assert_same(spread, fit(model, folder, test_size=0.2, **settings))
 
     def test_members_and_predictions_are_spread(self, cluster, folder, cli):
-        cli(
-            "train --target price --test-size 0 --model deep -o m --scheduler",
-            cluster.scheduler_address,
-            folder,
-        )
+        cli("train --target price --test-size 0 --model deep -o m --scheduler", cluster.scheduler_address, folder)
         cli("predict m -o out.parquet --scheduler", cluster.scheduler_address, folder)
         assert (pl.read_parquet("out.parquet")["prediction"] == fit(rp.Deep(), folder).predict(TABLE)).all()
 

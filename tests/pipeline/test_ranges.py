@@ -12,11 +12,7 @@ def dear(rows, seed):
     random = np.random.default_rng(seed)
     area = random.uniform(1, 10, rows)
     return pl.DataFrame(
-        {
-            "area": area,
-            "age": random.normal(size=rows),
-            "price": area * np.exp(0.3 * random.normal(size=rows)),
-        }
+        {"area": area, "age": random.normal(size=rows), "price": area * np.exp(0.3 * random.normal(size=rows))}
     )
 
 
@@ -84,9 +80,5 @@ def test_metrics_match_scikit_learn_and_the_bootstrap():
 
 def test_evaluate_knows_the_rows_that_it_trained_on():
     runner = fit(rp.Ridge(), homes(2000), test_size=0.2)
-    for table, seen in (
-        (homes(2000).reverse(), True),
-        (runner.test_rows, True),
-        (homes(2000, seed=1), False),
-    ):
+    for table, seen in ((homes(2000).reverse(), True), (runner.test_rows, True), (homes(2000, seed=1), False)):
         assert any("trained on this table" in note for note in runner.evaluate(table).notes) == seen

@@ -28,7 +28,7 @@ CLEAN = HEADER + BODY
         CLEAN.rstrip(),
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-8-sig"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "sep=|\n" + CLEAN.replace(",", "|"),
         CLEAN.replace(",", "   ").replace("\n", " \n "),
         CLEAN.replace(",", ", ").replace("Lynn", '"Lynn"'),
@@ -101,7 +101,7 @@ def test_headers(save, text, names, rows):
         ("1,big,3\n4,5,6\n7,8,9\n", "--header or --no-header"),
         ('[{"a": 1}]', "JSON"),
         (bytes(range(256)) * 4, "not a table"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"PK\x03\x04 broken", "as a workbook"),
         (b"PAR1\x15 broken", "as Parquet"),
     ],
@@ -169,23 +169,13 @@ def test_workbook(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])
     sheet = book.create_sheet("Sales")
-    rows = [
-        ["Sales"],
-        [],
-        ["zip", "sold", "price"],
-        ["02134", date(2020, 1, 2), 1.5],
-        [98178, "2020-01-03", "2.5"],
-    ]
+    rows = [["Sales"], [], ["zip", "sold", "price"], ["02134", date(2020, 1, 2), 1.5], [98178, "2020-01-03", "2.5"]]
     for row in [*rows, [], [10001, date(2020, 1, 4), "#N/A"], ["Total", None, 4]]:
         sheet.append([None, *row])
     book.create_sheet("Rates").append(["rate"])
     book["Rates"].append([0.5])
     book.save(path := tmp_path / "t.xlsx")
-    expected = [
-        ("02134", date(2020, 1, 2), 1.5),
-        ("98178", date(2020, 1, 3), 2.5),
-        ("10001", date(2020, 1, 4), None),
-    ]
+    expected = [("02134", date(2020, 1, 2), 1.5), ("98178", date(2020, 1, 3), 2.5), ("10001", date(2020, 1, 4), None)]
     assert read_table(path).rows() == expected
     assert open_table(path).read().place(2).endswith('sheet "Sales", row 7')
     assert open_table(path, expect=["rate"]).names == open_table(path, ReadOptions(sheet="3")).names == ["rate"]

@@ -30,12 +30,7 @@ def test_random_conventions_read_back(save, monkeypatch, seed):
     negative = rng.choice(["-{}", "({})"])
     day = rng.choice(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%Y%m%dT000000"])
     encoding, towns = rng.choice(
-        [
-            ("utf-8", "Zürich 北京"),
-            ("utf-16", "Zürich 北京"),
-            ("gbk", "朝阳区 海淀区"),
-            ("cp1252", "Zürich Orléans"),
-        ]
+        [("utf-8", "Zürich 北京"), ("utf-16", "Zürich 北京"), ("gbk", "朝阳区 海淀区"), ("cp1252", "Zürich Orléans")]
     )
     towns = [*towns.split(), "None", 'The "Old", Town;', "Two\nlines"]
     rows = [

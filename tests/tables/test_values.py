@@ -59,10 +59,7 @@ def test_long_columns(column, distinct):
     values = [(i % distinct) * 25 / 4 - 30 for i in range(3000)]
     cells = [f"{value:,.2f} €".translate({44: ".", 46: ","}) for value in values]
     assert column(cells) == values
-    assert column([*map(str, range(distinct))] * (3000 // distinct) + ["007"])[-2:] == [
-        str(distinct - 1),
-        "007",
-    ]
+    assert column([*map(str, range(distinct))] * (3000 // distinct) + ["007"])[-2:] == [str(distinct - 1), "007"]
     with pytest.raises(RidgepoleError, match=r'300[12], column "v": "ask".*another 3,000 values'):
         column([*cells, "ask", "ask"])
 
@@ -114,15 +111,7 @@ def test_doubt_is_a_message(column, cells, message):
 @pytest.mark.parametrize(
     "cell",
     [
-        *(
-            "2014-10-13",
-            "2014/10/13",
-            "20141013T000000",
-            "13.10.2014",
-            "13/10/2014",
-            "10/13/2014",
-            "10/13/14",
-        ),
+        *("2014-10-13", "2014/10/13", "20141013T000000", "13.10.2014", "13/10/2014", "10/13/2014", "10/13/14"),
         *("13 Oct 2014", "13-OCT-14", "October 13, 2014", "Mon, 13 Oct 2014", "2014年10月13日", "13OCT2014"),
         *("2014-10-13 00:00:00.000", "2014-10-13T00:00Z", "2014-10-13T05:30:00+05:30", "10/13/2014 12:00 AM"),
     ],

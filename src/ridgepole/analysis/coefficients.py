@@ -47,10 +47,7 @@ class Coefficients:
         found: dict[str, Any] = {"intercept": float(self.values[0]), "coefficients": named(self.values)}
         if self.std_errors is not None and self.robust_std_errors is not None:
             found |= {"std_errors": named(self.std_errors), "intercept_std_error": float(self.std_errors[0])}
-            found |= {
-                "robust_std_errors": named(self.robust_std_errors),
-                "coefficient_table": self.table().to_dicts(),
-            }
+            found |= {"robust_std_errors": named(self.robust_std_errors), "coefficient_table": self.table().to_dicts()}
         return found
 
 

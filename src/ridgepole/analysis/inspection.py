@@ -88,24 +88,13 @@ def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers:
             for end in (statistics.low[j], statistics.high[j])
         ]
         columns[name] = Column(
-            name,
-            "date" if dated else "number",
-            gaps[name],
-            ends[0],
-            ends[1],
-            None if dated else int(outliers[j]),
+            name, "date" if dated else "number", gaps[name], ends[0], ends[1], None if dated else int(outliers[j])
         )
     for name, spellings in zip(schema.texts, statistics.spellings, strict=True):
         columns[name] = Column(name, "category", gaps[name], levels=sum(map(bool, Levels.of(spellings).labels)))
     ordered = [columns[name] for name in source.names]
     return Inspection(
-        source.name,
-        source.format,
-        read.rows,
-        ordered,
-        head,
-        read.notes + roles.notes(),
-        rows.sample.drop(ROW),
+        source.name, source.format, read.rows, ordered, head, read.notes + roles.notes(), rows.sample.drop(ROW)
     )
 
 

@@ -53,11 +53,7 @@ def _switch(flag: str, name: str, value: bool, text: str) -> Decorator:
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 level = click.option(
-    "--level",
-    type=float,
-    default=LEVEL,
-    show_default=True,
-    help="The share of true values that a range should hold.",
+    "--level", type=float, default=LEVEL, show_default=True, help="The share of true values that a range should hold."
 )
 as_of = click.option("--as-of", metavar="DATE", help="Value every row at this date, such as 2025-06-30.")
 target = click.option("--target", metavar="COL", help="The column to predict. Without a header, the last.")
@@ -75,19 +71,14 @@ machines = group(
 )
 roles = group(
     click.option(
-        "--drop",
-        metavar="COL",
-        multiple=True,
-        help="Leave a column out. Repeat it, or list several with commas.",
+        "--drop", metavar="COL", multiple=True, help="Leave a column out. Repeat it, or list several with commas."
     ),
     click.option("--categorical", metavar="COL", multiple=True, help="Take a column as a category."),
     click.option("--numeric", metavar="COL", multiple=True, help="Take a column as a number."),
 )
 preparing = group(
     click.option(
-        "--test-size",
-        type=float,
-        help=f"The share held out; 0 trains on every row. [default: {Settings.test_size}]",
+        "--test-size", type=float, help=f"The share held out; 0 trains on every row. [default: {Settings.test_size}]"
     ),
     click.option("--group", metavar="COL", help="Keep rows that share a value on one side of each split."),
     click.option(

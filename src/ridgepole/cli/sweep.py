@@ -56,10 +56,7 @@ def _model(over: str, name: str | None, given: dict[str, Any]) -> Model:
 @options.target
 @click.option("--over", type=click.Choice(list(SWEEPS)), required=True, help="The setting to vary.")
 @click.option(
-    "--values",
-    metavar="LIST",
-    multiple=True,
-    help="Such as 0,1,3,8; two layers are 64x64. [default: by --over]",
+    "--values", metavar="LIST", multiple=True, help="Such as 0,1,3,8; two layers are 64x64. [default: by --over]"
 )
 @click.option("--model", type=click.Choice(list(MODELS)), help="[default: by --over]")
 @click.option("--test", metavar="TABLE", help="Also score each value on this table, which chooses nothing.")

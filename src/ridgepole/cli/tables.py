@@ -58,11 +58,7 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
 @click.option("--rows", type=int, default=GENERATED_ROWS, show_default=True)
 @click.option("--noise", type=float, metavar="SD", help="Gaussian noise. [default: the function's own]")
 @click.option(
-    "--outliers",
-    type=float,
-    metavar="SHARE",
-    default=0.0,
-    help="The share of rows whose y is multiplied by 5.",
+    "--outliers", type=float, metavar="SHARE", default=0.0, help="The share of rows whose y is multiplied by 5."
 )
 @click.option("--seed", type=int, default=Settings.seed, show_default=True)
 @click.option("-o", "--output", metavar="FILE", help="[default: CSV on stdout]")

@@ -13,7 +13,7 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw, Schema
 from ridgepole.features.encoder import Encoder
 from ridgepole.features.encoders.base import TrainingColumns
-from ridgepole.features.labelled import Labelled, Sampler, chain
+from ridgepole.features.labelled import Labelled, chain, sample_of
 from ridgepole.features.matrix import Batch, Layout, Result
 from ridgepole.features.roles import Named, Roles, assign_roles
 from ridgepole.features.split import (
@@ -99,9 +99,9 @@ class TableRows:
             return iter([summarise(self.loaded)])
         return self.labelled.map(chain(self.prepare, summarise), "Fitting")
 
-    def validated_on(self, frame: pl.DataFrame, key: Array | None = None) -> "TableRows":
-        """`key` is for rows of the same table, whose groups are known."""
-        key = np.arange(frame.height) / frame.height if key is None else key
+    def validated_on(self, frame: pl.DataFrame, own: bool = True) -> "TableRows":
+        """The groups of the table's `own` rows are known. Another table's rows each stand alone."""
+        key = self.prepare.splitter.places(frame).key if own else np.arange(frame.height) / frame.height
         return replace(self, validation=self.prepare.batch(frame, key, training=False))
 
     def sample(self, limit: int) -> Batch:
@@ -110,7 +110,7 @@ class TableRows:
             return self.loaded[np.flatnonzero(sampled(self.loaded.position, share))]
         if share == self.labelled.share:
             return self.loaded
-        return Batch.join(list(self.labelled.map(chain(Sampler(share), self.prepare), "Sampling")))
+        return Batch.join(list(self.labelled.map(chain(partial(sample_of, share), self.prepare), "Sampling")))
 
 
 @dataclass(frozen=True)
@@ -209,12 +209,9 @@ class Dataset:
                 "and training needs at least 2. Use a smaller --test-size, or 0."
             )
 
-    def least_target(self, side: Side) -> float:
-        return (
-            self.census.least_training_target
-            if self.test and any(cut is self.train.cuts[0] for cut in side.cuts)
-            else self.census.least_target[0]
-        )
+    def positive(self, side: Side) -> bool:
+        """Whether every target is above 0: of all the rows, or else of those that the tested model trains on."""
+        return bool((self.census.least_target[0] if side is self.every else self.census.least_training_target) > 0)
 
     def cut(self, side: Side, share: float) -> Side:
         """What is left of a side once about `share` of it is held out; the side itself if it cannot be cut."""

@@ -115,8 +115,7 @@ class Encoder:
             if len(rows := np.flatnonzero(levels.places(text) < 0)):
                 values = [text.values[i] for i in text.index[rows]]
                 found[rows] += np.array(
-                    [f'; {name} "{v}" was not in training' if v else f"; {name} is missing" for v in values],
-                    object,
+                    [f'; {name} "{v}" was not in training' if v else f"; {name} is missing" for v in values], object
                 )
         return [text[2:] or None for text in found]
 

@@ -27,7 +27,8 @@ class Imputer:
         """The first `clipped` columns are held within their fences. A constant column stays constant."""
         empty = np.isnan(statistics.low)
         low, high = np.where(empty, 0, statistics.low), np.where(empty, 0, statistics.high)
-        ordered = np.sort(sample[evenly(len(sample), MEDIAN_ROWS)], axis=0).astype(float, copy=False)
+        ordered = np.array(sample[evenly(len(sample), MEDIAN_ROWS)], float, order="F")
+        ordered.sort(axis=0)
         with np.errstate(over="ignore"):
             median = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
             floor, ceiling = low - REACH * (high - low), high + REACH * (high - low)
@@ -41,14 +42,15 @@ class Imputer:
 
     def __call__(self, numbers: Array, in_range: bool = False) -> Array:
         """Numbers that need no change are not copied. Those known to be `in_range`, with no gaps, need no look."""
-        floor, ceiling = self._tightest
-        if not self._clips and (
-            in_range or (numbers.min(initial=np.inf) >= floor and numbers.max(initial=-np.inf) <= ceiling)  # NaN fails
-        ):
+        if not self._clips and (in_range or self._within_limits(numbers)):
             return numbers
         filled = np.minimum(np.maximum(numbers, self.floor), self.ceiling)
         np.copyto(filled, self.median, where=np.isnan(numbers))
         return filled
+
+    def _within_limits(self, numbers: Array) -> bool:
+        floor, ceiling = self._tightest
+        return bool(numbers.min(initial=np.inf) >= floor and numbers.max(initial=-np.inf) <= ceiling)  # NaN fails
 
     @cached_property
     def _tightest(self) -> tuple[float, float]:

@@ -53,17 +53,11 @@ def target_values(values: Any, name: str) -> pl.Series:
         return pl.concat([part.frame() for part in table.partitions]).to_series().alias(name)
 
 
-@dataclass(frozen=True)
-class Usable:
-    """Keeps the rows that have a target and, where there are weights, a weight other than zero."""
-
-    target: str
-    weight: str | None
-
-    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if self.weight:
-            frame = frame.filter(frame[self.weight].ne_missing(0))
-        return frame.filter(frame[self.target].is_not_null()) if frame[self.target].has_nulls() else frame
+def _usable(target: str, weight: str | None, frame: pl.DataFrame) -> pl.DataFrame:
+    """The rows that have a target and, where there are weights, a weight other than zero."""
+    if weight:
+        frame = frame.filter(frame[weight].ne_missing(0))
+    return frame.filter(frame[target].is_not_null()) if frame[target].has_nulls() else frame
 
 
 def chain(*steps: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -86,12 +80,8 @@ def sample_share(rows: int, columns: int) -> float:
     return min(1.0, max(SAMPLE_CELLS // (columns + 1), SAMPLE_ROWS) / rows)
 
 
-@dataclass(frozen=True)
-class Sampler:
-    share: float
-
-    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame if self.share >= 1 else own_copy(frame.filter(sampled(frame[ROW].to_numpy(), self.share)))
+def sample_of(share: float, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame if share >= 1 else own_copy(frame.filter(sampled(frame[ROW].to_numpy(), share)))
 
 
 class Labelled:
@@ -101,10 +91,10 @@ class Labelled:
         self, table: Table, partitions: list[NamedPartition], target: str, workers: Workers, weight: str | None = None
     ) -> None:
         self.table, self.partitions, self.target, self.workers = table, partitions, target, workers
-        self.usable = Usable(target, weight)
+        self.usable = partial(_usable, target, weight)
         self.share = sample_share(table.rows, len(table.kinds))
         self.whole = False
-        counts, samples = zip(*self.map(_Counted(Sampler(self.share)), "Surveying"), strict=True)
+        counts, samples = zip(*self.map(partial(_counted, self.share), "Surveying"), strict=True)
         self.count = sum(counts)
         self.sample: pl.DataFrame = pl.concat(samples, rechunk=True) if len(samples) > 1 else samples[0]
         self.whole = self.share == 1 and workers.client is None
@@ -112,7 +102,7 @@ class Labelled:
             self.count, SAMPLE_ROWS // 5
         ):  # few rows have a target, so the sample must reach further
             self.share = min(1.0, SAMPLE_ROWS / self.count)
-            self.sample = pl.concat(self.map(Sampler(self.share), "Sampling"))
+            self.sample = pl.concat(self.map(partial(sample_of, self.share), "Sampling"))
 
     def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "") -> Iterator[Result]:
         if self.whole:
@@ -120,9 +110,5 @@ class Labelled:
         return self.workers.map(chain(NamedPartition.frame, self.usable, run), self.partitions, stage)
 
 
-@dataclass(frozen=True)
-class _Counted:
-    sampler: Sampler
-
-    def __call__(self, frame: pl.DataFrame) -> tuple[int, pl.DataFrame]:
-        return frame.height, self.sampler(frame)
+def _counted(share: float, frame: pl.DataFrame) -> tuple[int, pl.DataFrame]:
+    return frame.height, sample_of(share, frame)

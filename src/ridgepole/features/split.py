@@ -36,9 +36,7 @@ class RowHashes:
     def join(parts: "list[RowHashes]") -> "RowHashes":
         time = None if parts[0].time is None else np.concatenate([part.time for part in parts])
         return RowHashes(
-            np.concatenate([part.rows for part in parts]),
-            np.hstack([part.hashes for part in parts]),
-            time,
+            np.concatenate([part.rows for part in parts]), np.hstack([part.hashes for part in parts]), time
         )
 
 

@@ -67,11 +67,12 @@ def fit_blend(model: Any, rows: Rows, job: Job, fit_model: Callable[[Model, Rows
     choosing = isinstance(model, Auto)
     members = members_of(model, rows.layout) if choosing else model.members
     own_job, fits = replace(job, keep=None), list[Fit]()
+    varies = choosing and np.ptp(rows.sample(VALIDATION_ROWS).y) > 0
     for member in members:
         if choosing and fits:
             if job.keep:
                 job.keep(_blend(members, fits, choosing))
-            if job.seconds_left() <= 0 or fits[0].held_out is None or not np.ptp(rows.sample(VALIDATION_ROWS).y):
+            if job.seconds_left() <= 0 or fits[0].held_out is None or not varies:
                 break
         own_rows = rows
         if member.most_rows:
@@ -97,17 +98,12 @@ def _blend(members: tuple[Member, ...], fits: list[Fit], choosing: bool) -> Fit:
         MemberResult(member.model.name, weight, float(np.sqrt(np.mean(own**2))) if len(own) else None, fit.details.rows)
         for member, weight, own, fit in zip(members, weights.tolist(), errors, fits, strict=True)
     )
-    return Fit(
-        Blend(tuple(fits[m].predictor for m in used), weights[used]),
-        BlendDetails(
-            results,
-            rows=max(fit.details.rows for fit in fits),
-            rows_held=max(fits[m].details.rows_held for m in used),
-            centres=sum(fits[m].details.centres for m in used),
-        ),
-        ChosenBlend(tuple(replace(members[m], model=fits[m].chosen, weight=float(weights[m])) for m in used)),
-        *_mixed([fits[m] for m in used], weights[used]),
-    )
+    chosen = ChosenBlend(tuple(replace(members[m], model=fits[m].chosen, weight=float(weights[m])) for m in used))
+    most, fits, weights = max(result.rows for result in results), [fits[m] for m in used], weights[used]
+    held, centres = max(fit.details.rows_held for fit in fits), sum(fit.details.centres for fit in fits)
+    details = BlendDetails(results, rows=most, rows_held=held, centres=centres)
+    validation, held_out = _on_the_same_rows(fits)  # a member that was dropped no longer limits them
+    return Fit(Blend(tuple(fit.predictor for fit in fits), weights), details, chosen, validation, weights @ held_out)
 
 
 def _on_the_same_rows(fits: list[Fit]) -> tuple[Batch | None, Array]:
@@ -117,11 +113,6 @@ def _on_the_same_rows(fits: list[Fit]) -> tuple[Batch | None, Array]:
     if not len(shared):
         return None, np.zeros((len(fits), 0))
     return known[0][0].at(np.array(shared)), np.array([values[b.position.searchsorted(shared)] for b, values in known])
-
-
-def _mixed(fits: list[Fit], weights: Array) -> tuple[Batch | None, Array | None]:
-    validation, held_out = _on_the_same_rows(fits)
-    return validation, None if validation is None else weights @ held_out
 
 
 def choose_weights(errors: Array, excess: Array) -> Array:

@@ -92,13 +92,7 @@ def _learn(numbers: Array, encoding: TargetEncoding, directions: Directions | No
 
 @compiled(entry=True)
 def _shape(
-    numbers: Array,
-    columns: Array,
-    center: Array,
-    spread: Array,
-    knots: Array,
-    counts: Array,
-    out: Array,
+    numbers: Array, columns: Array, center: Array, spread: Array, knots: Array, counts: Array, out: Array
 ) -> None:
     for r in range(len(numbers)):
         for j in range(len(columns)):

@@ -50,11 +50,7 @@ class VarianceFeatures:
 
     def penalties(self, count: int) -> Array:
         return np.concatenate(
-            [
-                [1e-6],
-                np.full(len(self.knots) - 1, PREDICTION_PENALTY),
-                np.full(count - len(self.knots), COLUMN_PENALTY),
-            ]
+            [[1e-6], np.full(len(self.knots) - 1, PREDICTION_PENALTY), np.full(count - len(self.knots), COLUMN_PENALTY)]
         )
 
 

@@ -17,15 +17,7 @@ from ridgepole.files import PathLike, atomic_write
 from ridgepole.report import reasons, text
 from ridgepole.version import __version__
 
-MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_GROUPS, MOST_WORST, MOST_NOTES = (
-    15,
-    9,
-    6,
-    40,
-    60,
-    10,
-    40,
-)
+MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_GROUPS, MOST_WORST, MOST_NOTES = (15, 9, 6, 40, 60, 10, 40)
 CAPTIONS = {
     "fit": "The model's prediction along the one column, over the rows themselves.",
     "predicted": "Each dot is a row. The closer to the line, the better the prediction.",
@@ -137,11 +129,7 @@ def _pictures(evidence: Evidence, effects: list[Effect]) -> dict[str, Any]:
         return Markup(inline_svg(axes.figure, f"f{next(numbers)}"))
 
     def chart(kind: str) -> tuple[str, str, Markup]:
-        return (
-            figures.TITLES[kind],
-            CAPTIONS[kind],
-            picture((4.5, 3.4, 0.75, 0.5), figures.draw, kind, evidence),
-        )
+        return (figures.TITLES[kind], CAPTIONS[kind], picture((4.5, 3.4, 0.75, 0.5), figures.draw, kind, evidence))
 
     has_rows = evidence.scored is not None
     with styled():

@@ -163,11 +163,7 @@ def summary_text(summary: Summary) -> str:
     if outcome and outcome.interrupted:
         notes.insert(0, "Training was interrupted: this is the best model so far.")
     return paragraphs(
-        head,
-        results,
-        _members(summary),
-        _coefficients(summary, MOST_TERMS if len(notes) < 4 else 14),
-        bullets(notes),
+        head, results, _members(summary), _coefficients(summary, MOST_TERMS if len(notes) < 4 else 14), bullets(notes)
     )
 
 

@@ -10,13 +10,7 @@ from ridgepole.analysis.synthetic import Function
 from ridgepole.errors import UsageError
 from ridgepole.forked import fork_safe
 from ridgepole.runner.arguments import keywords
-from ridgepole.settings import (
-    SWEEPS,
-    Model,
-    Settings,
-    require,
-    require_choice,
-)
+from ridgepole.settings import SWEEPS, Model, Settings, require, require_choice
 from ridgepole.tables import ReadOptions
 from ridgepole.training.reading import Request
 from ridgepole.training.sweep import in_order, run_sweep

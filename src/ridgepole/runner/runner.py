@@ -26,16 +26,7 @@ from ridgepole.report.page import Report, render
 from ridgepole.report.text import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
 from ridgepole.runner.predicting import Predicting
-from ridgepole.settings import (
-    LEVEL,
-    Auto,
-    Deep,
-    Kernel,
-    Model,
-    Settings,
-    require,
-    require_level,
-)
+from ridgepole.settings import LEVEL, Auto, Deep, Kernel, Model, Settings, require, require_level
 from ridgepole.tables import ReadOptions, match_key
 from ridgepole.training.reading import Request
 from ridgepole.training.train import Trained, train
@@ -230,10 +221,7 @@ class Runner(Predicting):
         """What training found. `print(runner)` shows it, and `summary.to_dict()` is what --json prints."""
         pipeline = self.pipeline
         return Summary(
-            pipeline.encoder,
-            pipeline.training,
-            coefficients_of(pipeline),
-            self._trained.notes if self._trained else (),
+            pipeline.encoder, pipeline.training, coefficients_of(pipeline), self._trained.notes if self._trained else ()
         )
 
     @property
@@ -267,11 +255,7 @@ class Runner(Predicting):
         if not isinstance(details, MLPDetails):
             raise RidgepoleError(f"Only an mlp has a loss history, and this is {self.model.name}.")
         losses = details.history
-        columns = {
-            "epoch": np.arange(1, len(losses) + 1),
-            "training": losses[:, 0],
-            "validation": losses[:, 1],
-        }
+        columns = {"epoch": np.arange(1, len(losses) + 1), "training": losses[:, 0], "validation": losses[:, 1]}
         return pl.DataFrame(columns, nan_to_null=True)
 
     def __getstate__(self) -> dict[str, Any]:

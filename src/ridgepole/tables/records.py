@@ -142,11 +142,7 @@ class TextPartition:
             schema[str(column)] = parsed.get(name, pl.String)
         try:
             frame = pl.read_csv(
-                data,
-                has_header=False,
-                separator=self.sep,
-                schema=schema,
-                quote_char='"' if has_quotes else None,
+                data, has_header=False, separator=self.sep, schema=schema, quote_char='"' if has_quotes else None
             )
         except pl.exceptions.PolarsError:
             return None

@@ -135,12 +135,7 @@ def _too_long(name: str) -> RidgepoleError:
 
 
 def open_text(
-    name: str,
-    file: Path | bytes,
-    zipped: bool,
-    options: ReadOptions,
-    expect: Sequence[str],
-    keeper: Scratch | None,
+    name: str, file: Path | bytes, zipped: bool, options: ReadOptions, expect: Sequence[str], keeper: Scratch | None
 ) -> Source:
     shown = options.encoding or _encoding(name, blocks(name, file, zipped))
     text = _File(name, file, zipped, codecs.lookup(shown).name.removesuffix("-sig"), keeper)

@@ -38,13 +38,7 @@ def open_workbook(name: str, file: Path | bytes, options: ReadOptions, expect: S
         title, top, grid, layout, others = _best_sheet(name, book, titles, options.header, expect)
     except RidgepoleError:
         raise
-    except (
-        python_calamine.CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        OverflowError,
-        ValueError,
-    ) as error:
+    except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error, OverflowError, ValueError) as error:
         raise RidgepoleError(f"Cannot read {name} as a workbook: {error}. Save it again as xlsx or CSV.") from None
     body = grid[layout.first :]
     footer, footnotes = find_footer(_texts(body[-TAIL_ROWS:]), layout)

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -41,13 +42,14 @@ def fit_arrays(
     statistics = reduce(add, workers.map(ColumnStatistics.of, parts))
     if statistics.gaps.any() or not np.isfinite([statistics.low, statistics.high]).all():
         return None
-    sample = np.flatnonzero(sampled(np.arange(count), sample_share(count, width)))
+    share = sample_share(count, width)
+    sample: Any = np.flatnonzero(sampled(np.arange(count), share)) if share < 1 else slice(None)
     fold = None
     if choosing:
         key = scramble(np.arange(count), settings.seed)
         fold = folds_of(key, fold_edges(key[sample]))
-    if model.degree == 1:  # a line does not depend on where it is centred, so only the medians need the sample
-        sample = sample[evenly(len(sample), MEDIAN_ROWS)]
+    if model.degree == 1 and count > MEDIAN_ROWS:  # a line does not depend on its centre, so only the medians matter
+        sample = sample[evenly(len(sample), MEDIAN_ROWS)] if share < 1 else evenly(count, MEDIAN_ROWS)
     encoder = Encoder.learn(TrainingColumns(_schema(width), statistics, raw[sample]))
     batch = replace(encoder.encode(raw, training=True), y=y, weight=weight, fold=fold)  # type: ignore[arg-type]
     try:

@@ -111,13 +111,13 @@ def _fit(
     checkpoint: Checkpoint | None = None,
 ) -> Pipeline:
     """Under `--time`, choose and calibrate on the latest rows, as the future will test; then learn from them too."""
-    trial, latest = rows if validation is None else rows.validated_on(validation), None
+    trial, latest = rows if validation is None else rows.validated_on(validation, own=False), None
     if validation is None and data.named.time and not (isinstance(model, MLP) and model.patience == 0):
         early = data.cut(rows.prepare.side, LATEST_SHARE)
         if early is not rows.prepare.side and data.sample(early).height >= 2:
             latest = data.sample(Side(early.cuts, held_out=True))
             latest = latest[evenly(latest.height, VALIDATION_ROWS)]
-            trial = data.rows(early, _fewest_rows(model)).validated_on(latest, data.splitter.places(latest).key)
+            trial = data.rows(early, _fewest_rows(model)).validated_on(latest)
     if checkpoint:
         job = replace(job, keep=lambda fit: checkpoint(_calibrated(model, data, trial, fit)))
     fit = fit_model(model, trial, job if latest is None else job.share(TRIAL_FIT))
@@ -135,27 +135,21 @@ def _fewest_rows(model: Model) -> int:
 
 def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: TableRows | None = None) -> Pipeline:
     """The predictor was fitted on `rows`. Its held-out predictions are from a fit on `trial`, if that is given."""
-    encoder, learned, intervals = rows.prepare.encoder, rows.prepare.target, None
+    encoder, learned, side = rows.prepare.encoder, rows.prepare.target, rows.prepare.side
     validation, held_out = fit.validated()
-    target = learned
-    if learned.power != 1:
-        enough = validation is not None and len(validation) >= FEWEST_FOR_A_GAIN
-        some = validation if validation is not None and enough else rows.sample(VALIDATION_ROWS)
-        target = learned.unbiased(
-            held_out if enough else fit.predictor.predict(some), learned.back(some.y), some.weight
-        )
+    target, intervals = learned, None
+    if validation is not None and len(validation) >= FEWEST_FOR_A_GAIN:
+        target = learned.unbiased(held_out, learned.back(validation.y), validation.weight)
+    elif learned.power != 1:
+        some = rows.sample(VALIDATION_ROWS)
+        target = learned.unbiased(fit.predictor.predict(some), learned.back(some.y), some.weight)
     if validation is not None:
         level_rows = rows_known((trial or rows).prepare.encoder.levels, validation, left_out=rows.validation is None)
-        if rows.validation is not None:  # as the final encoder gives them, with the groups that the trial knew
-            same = rows.validation.at(validation.position)
-            validation = replace(validation, numbers=same.numbers, codes=same.codes)
-        validation, positive = (
-            replace(validation, y=learned.back(validation.y)),
-            data.least_target(rows.prepare.side) > 0,
-        )
-        intervals = calibrate(validation, target.back(held_out), level_rows, encoder.levels, bool(positive))
+        if rows.validation is not None:  # as the final encoder gives them
+            validation = rows.validation.at(validation.position)
+        validation = replace(validation, y=learned.back(validation.y))
+        intervals = calibrate(validation, target.back(held_out), level_rows, encoder.levels, data.positive(side))
     mean, fingerprint = float(exact_center(learned.back(rows.loaded.y))), Fingerprint.of_sample(rows.loaded, rows.count)
-    training = Training(
-        model, data.settings.portable(), rows.count, mean, data.roles.left_out, fit.details, fingerprint
-    )
+    settings, left_out = data.settings.portable(), data.roles.left_out
+    training = Training(model, settings, rows.count, mean, left_out, fit.details, fingerprint)
     return Pipeline(encoder, target, fit.predictor, intervals, training)

@@ -4,16 +4,31 @@ This is microaggregation, by the kernel's own similarity. No row is in two
 centres, or the difference between those could give it back.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.models.compiled import compiled
 from ridgepole.models.kernel.weights import KernelParameters
 from ridgepole.settings import FEWEST_ROWS_HELD
+from ridgepole.workers import Workers
 
 
-def cluster(kernel: KernelParameters, neighbours: tuple[Array, Array | None]) -> Array:
-    """Each row's cluster, given their points and groups; -1 if they are too few. Copies within a group count once."""
+def clusters(
+    kernel: KernelParameters, points: Array, group: Array | None, homes: list[Array], workers: Workers
+) -> Array:
+    """Each row's cluster, within one of the `homes`; -1 for a row that is in none, or in one with too few rows."""
+    labels, count = np.full(len(points), -1), 0
+    tasks = [(points[rows], None if group is None else group[rows]) for rows in homes]
+    for rows, own in zip(homes, workers.map(partial(_within, kernel), tasks), strict=True):
+        labels[rows] = np.where(own < 0, -1, count + own)
+        count += 1 + own.max(initial=-1)
+    return labels
+
+
+def _within(kernel: KernelParameters, neighbours: tuple[Array, Array | None]) -> Array:
+    """Copies within a group count as one row, or a table pasted three times would be its own centres."""
     points, group = neighbours
     which = np.arange(len(points))
     if group is not None:

@@ -23,14 +23,7 @@ def _routine(name: str, arguments: int) -> Any:
 def _in_place(name: str, matrix: Array, *flags: bytes) -> bool:
     """Fortran's upper triangle is the lower one of a C-ordered matrix."""
     size, status = ctypes.c_int(len(matrix)), ctypes.c_int()
-    arguments = [
-        b"U",
-        *flags,
-        ctypes.byref(size),
-        matrix.ctypes.data,
-        ctypes.byref(size),
-        ctypes.byref(status),
-    ]
+    arguments = [b"U", *flags, ctypes.byref(size), matrix.ctypes.data, ctypes.byref(size), ctypes.byref(status)]
     _routine(("s" if matrix.dtype == np.float32 else "d") + name, len(arguments))(*arguments)
     return status.value == 0
 

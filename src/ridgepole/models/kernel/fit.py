@@ -12,7 +12,7 @@ from ridgepole.features.matrix import Batch, Rows
 from ridgepole.models.base import Fit, Job, kernel_limit
 from ridgepole.models.details import KernelDetails
 from ridgepole.models.inputs import TrainingInputs
-from ridgepole.models.kernel.centres import centres, cluster, mostly_in
+from ridgepole.models.kernel.centres import centres, clusters, mostly_in
 from ridgepole.models.kernel.leaves import ONE_LEAF, leaves_for, route, split
 from ridgepole.models.kernel.predictor import KernelRidge, features_of
 from ridgepole.models.kernel.solve import Leaf, solve_leaf
@@ -22,6 +22,7 @@ from ridgepole.workers import Workers, one_blas_thread
 
 SEARCH_TIME = 0.5  # of what there is; the solves get the rest
 TRIAL_ROWS = 600  # solved to measure the time that a solve takes
+SOLVE_GROWTH = 2.5  # the power of the rows that it grows by: between the matrix (2) and its factors (3)
 ENOUGH_ROWS = 2000  # held out, to weigh a blend and to fix a 90% interval's coverage to within a point
 ROWS_PER_COLUMN = 60  # with fewer, the column weights fit the training rows' noise enough to matter
 
@@ -64,34 +65,27 @@ class _Problem:
         at_home = home[leaves] == np.arange(len(leaves))[:, None]
         workers = job.workers if len(leaves) > 1 else Workers(1)
 
-        def groups(rows: Array) -> Array | None:
-            return None if batch.group is None else batch.group[rows]
-
         stored, count = list(points[leaves]), 0
         if not self.keep_rows:
-            labels, owned = np.full(len(batch), -1), [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
-            found = workers.map(partial(cluster, kernel), [(points[rows], groups(rows)) for rows in owned])
-            for rows, own in zip(owned, found, strict=True):
-                labels[rows], count = np.where(own < 0, -1, count + own), count + 1 + int(own.max(initial=-1))
-            means = kernel.points(self._features(*centres(labels, numbers, batch.codes)))
-            stored = [means[mostly_in(rows, labels)] for rows in leaves]
+            homes = [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
+            labels = clusters(kernel, points, batch.group, homes, workers)
+            every = kernel.points(self._features(*centres(labels, numbers, batch.codes)))
+            stored, count = [every[mostly_in(rows, labels)] for rows in leaves], len(every)
         # A group is left out whole, wherever its other rows are at home.
         asked = wanted[leaves] & (at_home if batch.group is None else True)
         tasks = [
-            Leaf(points[rows], self.y[rows], weight[rows], groups(rows), ask, None if self.keep_rows else own)
-            for rows, ask, own in zip(leaves, asked, stored, strict=True)
+            Leaf(points[rows], self.y[rows], weight[rows], None if batch.group is None else batch.group[rows], ask, own)
+            for rows, ask, own in zip(leaves, asked, [None] * len(leaves) if self.keep_rows else stored, strict=True)
         ]
         size, left_out = max(map(len, stored)), np.full(self.y.shape, np.nan)
-        columns = np.zeros((len(leaves), points.shape[1], size), np.float32)
+        columns = np.zeros((len(leaves), points.shape[1], size), np.float32)  # a leaf with fewer points is padded
         duals, means = np.zeros((len(leaves), size, self.y.shape[1])), np.zeros((len(leaves), self.y.shape[1]))
-        for n, (mean, dual, predicted) in enumerate(
-            workers.map(partial(solve_leaf, kernel), tasks, "Solving the kernel")
-        ):
+        solved = workers.map(partial(solve_leaf, kernel), tasks, "Solving the kernel")
+        for n, (mean, dual, predicted) in enumerate(solved):
             means[n], duals[n, : len(dual)], columns[n, :, : len(dual)] = mean, dual, stored[n].T
             left_out[leaves[n, asked[n] & at_home[n]]] = predicted[at_home[n, asked[n]]]
-        details = KernelDetails(
-            len(leaves), rows=len(used), rows_held=len(used) if self.keep_rows else 0, centres=count
-        )
+        held = len(used) if self.keep_rows else 0
+        details = KernelDetails(len(leaves), rows=len(used), rows_held=held, centres=count)
         return _Solution(kernel, planes, columns, duals, means, left_out, details)
 
 
@@ -158,7 +152,7 @@ def _affordable(kernel: KernelParameters, points: Array, job: Job) -> int:
     count = len(points)
     while count > TRIAL_ROWS:
         leaves, size = leaves_for(count)
-        if -(-leaves // job.workers.threads) * unit * (size / TRIAL_ROWS) ** 2.5 < job.seconds_left():
+        if -(-leaves // job.workers.threads) * unit * (size / TRIAL_ROWS) ** SOLVE_GROWTH < job.seconds_left():
             break
         count = int(0.8 * count)
     return count

@@ -102,10 +102,7 @@ class HyperparameterSearch:
         dual = (inverse @ y) @ inverse
         square_root_inverse(inverse)
         upstream = np.subtract(np.outer(dual, dual), inverse, out=inverse)
-        by_weight, by_amplitude = (
-            np.zeros(len(which)),
-            0.5 * upstream.trace() * kernel.amplitudes.astype(float),
-        )
+        by_weight, by_amplitude = (np.zeros(len(which)), 0.5 * upstream.trace() * kernel.amplitudes.astype(float))
         gram_backward(kernel.terms, points, np.ascontiguousarray(points.T), upstream, by_weight, by_amplitude)
         by_noise = 0.5 * np.exp(self.logs[-1]) * (upstream.diagonal() / weight).sum()
         return np.concatenate([by_weight[which >= 0], by_amplitude, [by_noise]])
