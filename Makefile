@@ -18,7 +18,7 @@ lint: .venv/has-dev
 
 bench: .venv/has-bench .venv/compiled-code
 	for name in accuracy nist; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
-	for name in network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in ranges network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -40,6 +40,7 @@ def contenders(x: pd.DataFrame, realmlp: bool) -> dict:
     found = {
         "CatBoost": (lambda: CatBoostRegressor(verbose=0, cat_features=texts, allow_writing_files=False), filled),
         "ridgepole": (RidgepoleRegressor, x),
+        "With keep_rows": (lambda: RidgepoleRegressor(keep_rows=True), x),
         "scikit-learn boosting": (lambda: HistGradientBoostingRegressor(random_state=0), coded),
         "scikit-learn MLP": (lambda: network, filled),
     }

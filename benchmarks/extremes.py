@@ -15,6 +15,7 @@ CASES = {
     "1,000,000 × 20": (1_000_000, 20, 0, 1, None),
     "200 × 2,000": (200, 2000, 0, 1, None),
     "50,000 rows with 10,000 levels": (50_000, 5, 10_000, 1, None),
+    "The same, with keep_rows": (50_000, 5, 10_000, 1, None),
     "10 rows": (10, 3, 0, 1, None),
     "2,000 × 20 of pure noise": (2000, 20, 0, 0, None),
     "50,000 × 20 with a 3 s limit": (50_000, 20, 0, 1, 3),
@@ -33,7 +34,7 @@ def run(name: str) -> None:
         table |= {"estate": np.char.add("e", level.astype(str)), "y": table["y"] + random.normal(size=levels)[level]}
     rp.Runner(test_size=0).train(rp.generate("sine"), "y")  # load the compiled code
     started = time.perf_counter()
-    errors = rp.Runner(time_limit=limit).train(table, "y").evaluate()
+    errors = rp.Runner(rp.Auto(keep_rows="keep_rows" in name), time_limit=limit).train(table, "y").evaluate()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     row(name, seconds(time.perf_counter() - started), f"{peak:,.0f} MB", f"{errors.rmse:.3f}", f"{errors.r2:.3f}")
 

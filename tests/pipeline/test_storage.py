@@ -163,6 +163,13 @@ def test_a_migrated_model_is_saved_whole(model, tmp_path):
     assert b'"class"' not in (tmp_path / "m").read_bytes()
 
 
+def test_an_old_file_opens_with_a_switch_that_was_given_as_a_number(tmp_path):
+    old, rows = SAVED / "version-1" / "ridge.ridgepole", SAVED / "version-1" / "rows.csv"
+    edited = rewritten(old, tmp_path / "m", in_index(b'"baseline": false', b'"baseline": 0'))
+    assert b'"baseline": 0' in edited.read_bytes()
+    assert (rp.Runner.load(edited).predict(rows) == rp.Runner.load(old).predict(rows)).all()
+
+
 def test_settings_given_as_other_types_are_saved(tmp_path):
     runner = fit(
         rp.Ridge(np.float32(2), 1),

@@ -8,18 +8,18 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.pipeline.fingerprint import Fingerprint
 
-# For each class that format 1 named: its kind in format 2, if it has one, and the fields that have new names.
-_RECORDS: dict[str, tuple[str | None, dict[str, str]]] = {
-    "Equation": ("least squares", {}),
-    "Network": ("network", {}),
-    "DeepEnsemble": ("network ensemble", {}),
-    "KernelRidge": ("kernel ridge", {"shaper": "transform", "metric": "kernel"}),
-    "Blend": ("blend", {"shares": "weights"}),
-    "Drifting": ("with trend", {}),
-    "Ranges": (None, {"signs": "features"}),
-    "Shaper": (None, {"levels": "encoding"}),
-    "ScaledInputs": (None, {"levels": "encoding"}),
-    "EmbeddedInputs": (None, {"shaper": "transform"}),
+# For each class that format 1 named: the fields that it gains, and those that have new names.
+_RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
+    "Equation": ({"kind": "least squares"}, {}),
+    "Network": ({"kind": "network"}, {}),
+    "DeepEnsemble": ({"kind": "network ensemble"}, {}),
+    "KernelRidge": ({"kind": "kernel ridge"}, {"shaper": "transform", "metric": "kernel"}),
+    "Blend": ({"kind": "blend"}, {"shares": "weights"}),
+    "Drifting": ({"kind": "with trend"}, {}),
+    "Ranges": ({}, {"signs": "features"}),
+    "Shaper": ({"directions": None}, {"levels": "encoding"}),
+    "ScaledInputs": ({}, {"levels": "encoding"}),
+    "EmbeddedInputs": ({}, {"shaper": "transform"}),
 }
 _KEPT_ROWS = {"auto": {"keep_rows": True}, "kernel": {"keep_rows": True}}
 _BUCKETS = 2**16  # format 1 kept whole hashes of a few rows; with this many buckets they still seldom meet
@@ -53,10 +53,13 @@ def _unwrapped(value: Any, fetch: Callable[[str], Array]) -> Any:
         return value
     if "array" in value:
         return fetch(value["array"])
-    kind, renames = _RECORDS.get(value.get("class", ""), (None, {}))
-    items = value["map"] if "map" in value else value["fields"]
-    added = {"kind": kind} if kind else {"directions": None} if value.get("class") == "Shaper" else {}
-    return added | {renames.get(k, k): _unwrapped(item, fetch) for k, item in items.items()}
+    if "map" in value:
+        return {key: _unwrapped(item, fetch) for key, item in value["map"].items()}
+    added, renames = _RECORDS.get(value["class"], ({}, {}))
+    record = added | {renames.get(name, name): _unwrapped(item, fetch) for name, item in value["fields"].items()}
+    if value["class"] == "Basis":  # `intercept=0` was stored as it was given
+        record["baseline"] = bool(record["baseline"])
+    return record
 
 
 def _number(value: float | None) -> float:
