@@ -1,4 +1,4 @@
-"""Who runs a loop over parts: this thread, a pool of threads, or a Dask cluster."""
+"""Who runs a loop over partitions: this thread, a pool of threads, or a Dask cluster."""
 
 import os
 import threading

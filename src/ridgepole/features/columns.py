@@ -16,6 +16,7 @@ from ridgepole.tables import Kind, Source, match_key
 
 MICROSECONDS_A_DAY = 86_400_000_000
 EPOCH = datetime(1970, 1, 1)
+FEW_ROWS = 256  # looking each one up is quicker than finding the distinct ones first
 _WHOLE = re.compile(r"0*(\d+?)(?:\.0+)?")
 
 
@@ -36,7 +37,7 @@ class Text:
     def of(column: pl.Series) -> "Text":
         if column.dtype != pl.String:  # codes that were read as numbers
             column = column.cast(pl.Int64).cast(pl.String)
-        if len(column) <= 256:
+        if len(column) <= FEW_ROWS:
             return Text(column.to_list(), np.arange(len(column)))
         distinct = column.drop_nulls().unique()
         index = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(len(distinct))

@@ -14,6 +14,7 @@ from ridgepole.tables import MISSING_WORDS
 
 BLANK = "(missing)"
 POOL_ROWS = 10  # with fewer, a pool would say more about those rows than about the next unseen level
+SIGN_ROWS = 0.5  # what a pooled level counts as: its sign tells less than one row does
 Spellings = Counter[str | None]
 
 
@@ -79,14 +80,22 @@ class Levels:
     def codes(self, places: Array) -> Array:
         return np.where((places < 0) | (places > self.own), self.own, places) if self.pool else places
 
-    def rows_behind(self, places: Array, left_out: Array | None = None) -> Array:
-        """The training rows of each row's level; less those of its own fold, for rows whose folds are `left_out`."""
-        rows = np.where(places < 0, 0, self.counts[places])
-        if left_out is None:
-            return rows
-        cell = left_out.astype(np.int64) * len(self.labels) + places
-        return np.maximum(rows - np.bincount(cell)[cell], 0)
+    def outside_fold(self, places: Array, fold: Array) -> Array:
+        """For some training rows: the rows of each one's level that are in other folds."""
+        cell = fold.astype(np.int64) * len(self.labels) + places
+        return np.maximum(self.counts[places] - np.bincount(cell)[cell], 0)
 
     def pooled(self, places: Array, rows: Array) -> Array:
         """Whether these levels are in the pool, or would be if they had only this many rows."""
         return self.pool & ((places >= self.own) | (rows < FEWEST_ROWS_HELD))
+
+    def known(self, places: Array, fold: Array | None = None) -> Array:
+        """The rows from which a fit knows each row's level. Given their folds, it is a fit without a row's own."""
+        return self._known[places] if fold is None else self._discounted(places, self.outside_fold(places, fold))
+
+    @cached_property
+    def _known(self) -> Array:
+        return np.append(self._discounted(np.arange(len(self.labels)), self.counts), 0)
+
+    def _discounted(self, places: Array, rows: Array) -> Array:
+        return np.where(self.pooled(places, rows), SIGN_ROWS * (rows > 0), rows)

@@ -28,6 +28,7 @@ _CODE = re.compile(
 
 # Rows for each value, below which a column tells rows apart and does not group them. A parcel can sell many times.
 OWN_ID_ROWS, OTHER_ID_ROWS, FREE_TEXT_ROWS, TEXT_ID_ROWS = 20, 2, 2, 1.2
+FEW_COLUMNS, FEW_ROWS = 4, 30  # in a smaller file with no header, a first column that counts up is an exercise's x
 SENTENCE = 5  # breaks between words; an address has fewer
 
 IDENTIFIER, ROW_NUMBER, FREE_TEXT = "an identifier", "a row number", "free text"
@@ -145,7 +146,9 @@ def _words(name: str) -> str:
 
 def _role(source: Source, sample: pl.DataFrame, name: str, kind: str, share: float) -> str:
     words, first = _words(name), name == source.names[0]
-    from_file = not source.has_header and source.path is not None and sample.width > 4 and sample.height >= 30
+    from_file = (
+        not source.has_header and source.path is not None and sample.width > FEW_COLUMNS and sample.height >= FEW_ROWS
+    )
     counter = (first and (name in source.unnamed or from_file)) or (
         name not in source.unnamed and _COUNTER.fullmatch(words)
     )

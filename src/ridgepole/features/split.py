@@ -14,7 +14,7 @@ from ridgepole.features.roles import Roles, order_of_time
 
 ROW = "\0row"  # the column that carries each row's position in its table
 LATEST_SHARE = 0.2  # of the training rows, which validate under a time split
-PLACEHOLDER_ROWS = 50  # an identifier on more rows than this, and on 2% of them, is a placeholder
+PLACEHOLDER_ROWS, PLACEHOLDER_PARTS = 50, 50  # an identifier on over 50 rows, and a fiftieth of all, stands for none
 FEWEST_TO_BE_PASTED = 20  # distinct rows; fewer, in equal numbers, are the cells of a designed experiment
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if number}
 
@@ -150,7 +150,7 @@ def make_splitter(
                 continue
             repeats = hashed.rows[first[which] != np.arange(count)]
         if not copies and not stated:
-            shared &= sizes[which] <= max(PLACEHOLDER_ROWS, count // 50)
+            shared &= sizes[which] <= max(PLACEHOLDER_ROWS, count // PLACEHOLDER_PARTS)
         if shared.any() or (not complete and (copies or stated)):  # a sample can miss rare duplicates
             kept.append(names)
             links.append(np.where(shared, first[which], np.arange(count)))

@@ -71,6 +71,15 @@ class TrainingInputs:
         encoded = self.encoder.learn(held_out)[1]
         return np.hstack([self.numbers[:, : -encoded.shape[1]], encoded])
 
+    def bounded_without(self, held_out: Array) -> tuple[Array, Array]:
+        """Only the transform's columns that `without` changes: their places, and their bounded values."""
+        assert self.encoder is not None
+        whole, encoded = self.transform, self.encoder.learn(held_out)[1]
+        places = whole.columns - (self.numbers.shape[1] - encoded.shape[1])
+        own = np.flatnonzero((places >= 0) & (places < encoded.shape[1]))
+        parts = (part[own] for part in (places, whole.center, whole.spread, whole.knots, whole.counts))
+        return own, InputTransform(NO_ENCODING, None, *parts).of(encoded)[0]
+
 
 def _learn(numbers: Array, encoding: TargetEncoding, directions: Directions | None = None) -> InputTransform:
     numbers = np.hstack([numbers, directions(numbers)]) if directions else numbers

@@ -1,4 +1,4 @@
-"""Matching a new table to a trained pipeline's columns, and running the pipeline over its parts."""
+"""Matching a new table to a trained pipeline's columns, and running the pipeline over its partitions."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -15,6 +15,7 @@ from ridgepole.features.matrix import Batch
 
 BUCKET_ROWS = 4  # a true guess at a row then stands out by half a standard deviation
 MOST_BUCKETS = 8192
+LARGE_SHARE = 100  # one row in this many goes in at least, or a very large table would not be noticed
 SURE = 4  # standard deviations of agreement, which chance gives once in 30,000 tables
 
 
@@ -44,7 +45,7 @@ class Fingerprint:
 
     @staticmethod
     def of_sample(sample: Batch, rows: int) -> "Fingerprint":
-        some = sample[evenly(len(sample), BUCKET_ROWS * max(MOST_BUCKETS, rows // 100))]
+        some = sample[evenly(len(sample), BUCKET_ROWS * max(MOST_BUCKETS, rows // LARGE_SHARE))]
         return Fingerprint.of(row_hashes(some, some.y), len(some) / rows)
 
     def agreement(self, hashes: Array) -> Array:

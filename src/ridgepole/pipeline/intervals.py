@@ -20,11 +20,10 @@ MOST_ROWS = 10_000  # fix a 90% interval's coverage to a third of a point
 FEWEST_FOR_SIZES = 40  # with fewer rows, every interval has one width
 MOST_COLUMNS, MOST_LEVELS, LEVELS_EACH, LEVEL_ROWS = 40, 100, 20, 20  # variance features, which cost every prediction
 PREDICTION_KNOTS = (0, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)  # quantiles; errors change fastest at the ends
-COLUMN_KNOTS = (0.01, 0.33, 0.67, 0.99)
+COLUMN_KNOTS, KNOT_ROWS = (0.01, 0.33, 0.67, 0.99), 2000  # quantiles, and enough rows to place the outer ones
 LEAST_SIZE, MOST_SURPRISE = 0.02, 10.0  # an error counts as this much of the typical one, and at most this of its own
 SCORING_STEPS, DAMPING = 12, 0.8  # enough to converge, without the overshoot of full steps
 PREDICTION_PENALTY, COLUMN_PENALTY = 3.0, 30.0  # in rows
-SIGN_ROWS = 0.5  # what a pooled level counts as: its sign tells less than one row does
 FEWEST_IN_A_TAIL = 10  # to give the lower and the upper side quantiles of their own
 
 
@@ -58,8 +57,7 @@ def rows_known(levels: tuple[Levels, ...], batch: Batch, left_out: bool = False)
     """(rows, categories): the training rows behind each row's level. One that was `left_out` took its fold with it."""
     known = np.empty(batch.places.shape)
     for j, (category, places) in enumerate(zip(levels, batch.places.T, strict=True)):
-        rows = category.rows_behind(places, batch.fold if left_out else None)
-        known[:, j] = np.where(category.pooled(places, rows), SIGN_ROWS * (rows > 0), rows)
+        known[:, j] = category.known(places, batch.fold if left_out else None)
     return known
 
 
@@ -159,7 +157,7 @@ def _independent(errors: Array, rows: Batch) -> float:
 
 
 def _choose_features(validation: Batch, predicted: Array, sizes: Array, levels: tuple[Levels, ...]) -> VarianceFeatures:
-    some = evenly(len(sizes), 2000)
+    some = evenly(len(sizes), KNOT_ROWS)
     numbers = validation.numbers[some]
     columns = np.arange(numbers.shape[1])
     if len(columns) > MOST_COLUMNS:

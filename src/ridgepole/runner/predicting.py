@@ -25,6 +25,7 @@ from ridgepole.settings import LEVEL, Settings, require_level, require_whole
 from ridgepole.tables import ReadOptions, parse_date, write_table
 from ridgepole.workers import Progress, connect, core_count
 
+THREADED_ROWS = 256  # fewer are done before the cores could be counted
 Date = str | date | None
 
 
@@ -112,7 +113,7 @@ class Predicting:
         schema = self.pipeline.schema
         raw: Raw | None = None if as_of or reading or self.settings.scheduler else quick_rows(schema, rows)
         if raw is not None:
-            return run(raw, threads=1 if len(raw) < 256 else self.settings.threads or core_count())
+            return run(raw, threads=1 if len(raw) < THREADED_ROWS else self.settings.threads or core_count())
         return self._over_table(run, rows, as_of, reading)
 
     @fork_safe

@@ -14,7 +14,8 @@ from ridgepole.analysis.synthetic import Function
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.features.dataset import Dataset
-from ridgepole.features.split import LATEST_SHARE
+from ridgepole.features.matrix import FOLDS
+from ridgepole.features.split import LATEST_SHARE, fold_edges, folds_of
 from ridgepole.models.base import Job
 from ridgepole.pipeline.applying import matched
 from ridgepole.pipeline.fitted import Pipeline
@@ -64,9 +65,9 @@ def _folds(data: Dataset, frame: pl.DataFrame) -> tuple[list[Array], str]:
     if data.named.time:
         folds, how = [~data.cut(data.train, LATEST_SHARE).mask(places)], "the latest training rows"
     else:
-        keys, rank = np.unique(places.key, return_inverse=True)
-        count = min(10 if frame.height <= FEW_ROWS else 5, len(keys))
-        folds, how = [rank % count == k for k in range(count)], f"{count}-fold cross-validation"
+        fold = folds_of(places.key, fold_edges(places.key))
+        count = min(FOLDS if frame.height <= FEW_ROWS else FOLDS // 2, int(fold.max()) + 1)
+        folds, how = [fold % count == k for k in range(count)], f"{count}-fold cross-validation"
         if frame.height > CROSS_ROWS:
             folds, how = folds[:1], "a fifth of the training rows"
     if any(not fold.any() or (~fold).sum() < 2 for fold in folds):

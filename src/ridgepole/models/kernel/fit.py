@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,18 @@ TRIAL_ROWS = 600  # solved to measure the time that a solve takes
 SOLVE_GROWTH = 2.5  # the power of the rows that it grows by: between the matrix (2) and its factors (3)
 ENOUGH_ROWS = 2000  # held out, to weigh a blend and to fix a 90% interval's coverage to within a point
 ROWS_PER_COLUMN = 60  # with fewer, the column weights fit the training rows' noise enough to matter
+
+
+class _Arrangement(NamedTuple):
+    rows: int  # that there was time for
+    planes: Array
+    leaves: Array  # (leaves, size) row numbers
+    at_home: Array  # (leaves, size): whether the planes lead a row to this leaf
+    labels: Array | None  # each row's cluster; None if rows are kept
+
+
+def _for(leaves: Array, job: Job) -> Workers:
+    return job.workers if len(leaves) > 1 else Workers(1)
 
 
 @dataclass(frozen=True)
@@ -54,21 +67,27 @@ class _Problem:
         numbers, weight = len(self.inputs.transform.columns), self.batch.relative_weight()[rows]
         return learn_parameters(features, numbers, self.y[rows, 0], weight, job)
 
-    def solve(self, kernel: KernelParameters, wanted: Array, job: Job) -> _Solution:
-        """On every row. The `wanted` ones are held out of the target encoding, so leaving one out leaves no trace."""
-        batch, numbers, weight = self.batch, self.inputs.without(wanted), self.batch.relative_weight()
-        points = kernel.points(self._features(numbers, batch.codes))
-        used = np.arange(len(batch))[evenly(len(batch), _affordable(kernel, points, job))]
+    def arrange(self, kernel: KernelParameters, held_out: Array, job: Job) -> _Arrangement:
+        points = kernel.points(self._features(self.inputs.without(held_out), self.batch.codes))
+        used = np.arange(len(points))[evenly(len(points), _affordable(kernel, points, job))]
         planes, leaves = split(points[used], kernel.caps > 1, *leaves_for(len(used)))
-        leaves, home = used[leaves], np.empty(len(batch), np.int64)
+        leaves, home = used[leaves], np.empty(len(points), np.int64)
         route(points, planes, home)
         at_home = home[leaves] == np.arange(len(leaves))[:, None]
-        workers = job.workers if len(leaves) > 1 else Workers(1)
+        homes = [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
+        labels = None if self.keep_rows else clusters(kernel, points, self.batch.group, homes, _for(leaves, job))
+        return _Arrangement(len(used), planes, leaves, at_home, labels)
 
-        stored, count = list(points[leaves]), 0
-        if not self.keep_rows:
-            homes = [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
-            labels = clusters(kernel, points, batch.group, homes, workers)
+    def solve(self, kernel: KernelParameters, arrangement: _Arrangement, wanted: Array, job: Job) -> _Solution:
+        """On every row. The `wanted` ones are held out of the target encoding, so leaving one out leaves no trace."""
+        batch, numbers, weight = self.batch, self.inputs.without(wanted), self.batch.relative_weight()
+        points, (used, planes, leaves, at_home, labels) = (
+            kernel.points(self._features(numbers, batch.codes)),
+            arrangement,
+        )
+        if labels is None:
+            stored, count = list(points[leaves]), 0
+        else:
             every = kernel.points(self._features(*centres(labels, numbers, batch.codes)))
             stored, count = [every[mostly_in(rows, labels)] for rows in leaves], len(every)
         # A group is left out whole, wherever its other rows are at home.
@@ -80,12 +99,12 @@ class _Problem:
         size, left_out = max(map(len, stored)), np.full(self.y.shape, np.nan)
         columns = np.zeros((len(leaves), points.shape[1], size), np.float32)  # a leaf with fewer points is padded
         duals, means = np.zeros((len(leaves), size, self.y.shape[1])), np.zeros((len(leaves), self.y.shape[1]))
-        solved = workers.map(partial(solve_leaf, kernel), tasks, "Solving the kernel")
+        solved = _for(leaves, job).map(partial(solve_leaf, kernel), tasks, "Solving the kernel")
         for n, (mean, dual, predicted) in enumerate(solved):
             means[n], duals[n, : len(dual)], columns[n, :, : len(dual)] = mean, dual, stored[n].T
             left_out[leaves[n, asked[n] & at_home[n]]] = predicted[at_home[n, asked[n]]]
-        held = len(used) if self.keep_rows else 0
-        details = KernelDetails(len(leaves), rows=len(used), rows_held=held, centres=count)
+        held = used if self.keep_rows else 0
+        details = KernelDetails(len(leaves), rows=used, rows_held=held, centres=count)
         return _Solution(kernel, planes, columns, duals, means, left_out, details)
 
 
@@ -104,16 +123,21 @@ def _cross_validate(problem: _Problem, few: bool, job: Job) -> tuple[_Solution, 
     else:  # one or two groups are too few to hold any out of an encoding
         parts = [odd, ~odd] if few else [nobody if encoded else ~nobody]
     if len(parts) == 1:
-        kernel = problem.search(parts[0] if encoded else nobody, job.share(SEARCH_TIME))
-        solution = problem.solve(kernel, parts[0], job)
+        held_out = parts[0] if encoded else nobody
+        kernel = problem.search(held_out, job.share(SEARCH_TIME))
+        solution = problem.solve(kernel, problem.arrange(kernel, held_out, job), parts[0], job)
         return solution, solution.left_out
     threads, alone = Workers(job.workers.threads), replace(job, workers=Workers(1))
-    searches = [(nobody, job), (odd, alone), (~odd, alone)] if few else [(nobody, job)]
-    share = SEARCH_TIME / math.ceil(len(searches) / threads.threads)
-    kernel, *halves = threads.map(lambda task: problem.search(task[0], task[1].share(share)), searches)
-    solves = [(kernel, nobody)] + [(halves[0 if odd[part].all() else 1] if few else kernel, part) for part in parts]
-    share = 1 / math.ceil(len(solves) / threads.threads)
-    solution, *validated = threads.map(lambda task: problem.solve(task[0], task[1], alone.share(share)), solves)
+
+    def first(held_out: Array) -> tuple[KernelParameters, _Arrangement | None]:
+        own = alone if held_out.any() else job
+        kernel = problem.search(held_out, own.share(SEARCH_TIME / (2 if few else 1)))
+        return kernel, None if held_out.any() else problem.arrange(kernel, nobody, own.share(1 / (1 + len(parts))))
+
+    (kernel, arrangement), *halves = threads.map(first, [nobody, odd, ~odd] if few else [nobody])
+    assert arrangement is not None  # every solve shares it: it only says which rows are near each other
+    solves = [(kernel, nobody)] + [(halves[0 if odd[part].all() else 1][0] if few else kernel, part) for part in parts]
+    solution, *validated = threads.map(lambda task: problem.solve(task[0], arrangement, task[1], alone), solves)
     return solution, reduce(np.fmax, [own.left_out for own in validated])
 
 
@@ -147,7 +171,7 @@ def _affordable(kernel: KernelParameters, points: Array, job: Job) -> int:
     if job.seconds_left() == math.inf or len(points) <= TRIAL_ROWS:
         return len(points)
     started = time.perf_counter()
-    kernel.inverse_root(points[:TRIAL_ROWS], np.ones(TRIAL_ROWS), precise=False)
+    kernel.inverse_root(points[:TRIAL_ROWS], np.ones(TRIAL_ROWS))
     unit = time.perf_counter() - started
     count = len(points)
     while count > TRIAL_ROWS:

@@ -90,8 +90,8 @@ def gram_backward(
             _term(terms, t, points[i], columns, i, value, slope)
             total = F(0)
             for k in range(i):
-                total += F(upstream[i, k]) * value[k]
-                slope[k] *= F(upstream[i, k])
+                total += upstream[i, k] * value[k]
+                slope[k] *= upstream[i, k]
             by_amplitude[t] += total
             for column in range(terms.bounds[t], terms.bounds[t + 1]):
                 j = np.uint64(column)

@@ -29,7 +29,7 @@ def solve_leaf(kernel: KernelParameters, leaf: Leaf) -> tuple[Array, Array, Arra
     y, wanted = leaf.y - mean, np.flatnonzero(leaf.wanted)
     group = None if leaf.group is None else leaf.group[wanted]
     if leaf.centres is None:  # P = (K + noise)⁻¹ = rootᵀ root
-        root = kernel.inverse_root(leaf.points, leaf.weight, precise=False)
+        root = kernel.inverse_root(leaf.points, leaf.weight)
         dual = (root.T @ (root @ y.astype(root.dtype))).astype(float)
         residual = _left_out(root.T[wanted], dual[wanted], group, complement=False)
     else:  # subset of regressors: (KₘₙKₙₘ + noise Kₘₘ) dual = Kₘₙ y, so P is a multiple of I − Kₙₘ rootᵀ root Kₘₙ

@@ -47,10 +47,10 @@ class KernelParameters:
         gram(self.terms, points, columns, matrix, others is None)
         return matrix
 
-    def inverse_root(self, points: Array, weight: Array, precise: bool = True) -> Array:
+    def inverse_root(self, points: Array, weight: Array) -> Array:
         """L⁻¹, lower triangular, where LLᵀ is the kernel matrix plus each row's noise."""
         noise = self.noise / weight
-        single = not precise and noise.min() > SINGLE_PRECISION * len(points) * self.amplitudes.sum()
+        single = noise.min() > SINGLE_PRECISION * len(points) * self.amplitudes.sum()
         return inverse_root(lambda: self.matrix(points, dtype=np.float32 if single else np.float64), noise)
 
     def takes(self, features: int) -> bool:
@@ -99,11 +99,18 @@ class HyperparameterSearch:
         kernel, which = self.kernel()
         points = kernel.points(features)
         inverse = kernel.inverse_root(points, weight)
-        dual = (inverse @ y) @ inverse
+        dual = (inverse @ y.astype(inverse.dtype)) @ inverse
         square_root_inverse(inverse)
         upstream = np.subtract(np.outer(dual, dual), inverse, out=inverse)
         by_weight, by_amplitude = (np.zeros(len(which)), 0.5 * upstream.trace() * kernel.amplitudes.astype(float))
-        gram_backward(kernel.terms, points, np.ascontiguousarray(points.T), upstream, by_weight, by_amplitude)
+        gram_backward(
+            kernel.terms,
+            points,
+            np.ascontiguousarray(points.T),
+            upstream.astype(np.float32, copy=False),
+            by_weight,
+            by_amplitude,
+        )
         by_noise = 0.5 * np.exp(self.logs[-1]) * (upstream.diagonal() / weight).sum()
         return np.concatenate([by_weight[which >= 0], by_amplitude, [by_noise]])
 

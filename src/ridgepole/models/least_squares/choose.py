@@ -13,6 +13,8 @@ from ridgepole.models.least_squares.statistics import SufficientStatistics
 from ridgepole.workers import Workers
 
 THREADED_TERMS = 64  # a smaller eigendecomposition is over before a thread has started
+DECADES_BELOW, DECADES_ABOVE = 10, 3  # of penalties, past the terms' sizes: products can be nearly dependent
+MOST_DECADES = 50  # a longer path takes coarser steps
 OVERFITTED = 2  # times the least error: two degrees in a row past this end the search
 MOST_SLACK = 0.25  # of the least error; a wild fold must not make every degree look as good as the best
 
@@ -88,5 +90,5 @@ class Search:
         sizes = (squares / self.scale[1 : 1 + len(squares)] ** 2)[squares > 0]
         if not len(sizes):
             return np.ones(1)
-        low, high = np.floor(np.log10(sizes.min())) - 10, np.ceil(np.log10(sizes.sum())) + 3
-        return 10 ** np.arange(low, high, 0.25 * np.ceil((high - low) / 50))
+        low, high = np.floor(np.log10(sizes.min())) - DECADES_BELOW, np.ceil(np.log10(sizes.sum())) + DECADES_ABOVE
+        return 10 ** np.arange(low, high, 0.25 * np.ceil((high - low) / MOST_DECADES))

@@ -59,7 +59,7 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
     held_out, codes = np.full(len(validation), np.nan), validation.codes.copy()
     for j, levels in enumerate(rows.layout.categories if rows.validation is None else ()):
         places = validation.places[:, j]  # a level that is rare without a row's fold is pooled for it, as for a new row
-        codes[levels.pooled(places, levels.rows_behind(places, validation.fold)), j] = levels.own
+        codes[levels.pooled(places, levels.outside_fold(places, validation.fold)), j] = levels.own
     as_new = replace(validation, codes=codes)
     for k, fold_fit in fold_fits.items():
         inside = np.flatnonzero(validation.fold % folds == k)

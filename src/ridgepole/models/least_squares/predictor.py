@@ -11,6 +11,8 @@ from ridgepole.models.base import Predictor, in_slices
 from ridgepole.models.least_squares.basis import MOST_DEGREE, Basis
 from ridgepole.models.least_squares.statistics import BLOCK_CELLS, rows_in_a_turn
 
+FEWEST_ROWS = 64  # in a block, however many terms there are, to spread the cost of building them
+
 
 @dataclass(frozen=True)
 class Equation(Predictor):
@@ -28,7 +30,7 @@ class Equation(Predictor):
 
     def _predict(self, batch: Batch) -> Array:
         basis, out = self.basis, np.empty(len(batch))
-        for rows in slices(len(batch), max(BLOCK_CELLS // len(self.weights), 64)):
+        for rows in slices(len(batch), max(BLOCK_CELLS // len(self.weights), FEWEST_ROWS)):
             # Not a BLAS product, whose rounding would depend on the batch's size.
             np.einsum("rt,t->r", basis.expand(batch.numbers[rows], batch.codes[rows]), self.weights, out=out[rows])
         if basis.degree and basis.levels:

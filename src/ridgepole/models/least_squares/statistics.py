@@ -20,6 +20,7 @@ from ridgepole.workers import Workers
 
 EPS = float(np.finfo(float).eps)
 BLOCK_CELLS = 120_000  # stays in the cache
+BLOCK_ROWS = 1024  # however wide: BLAS needs a long product to reach its speed
 TURN_CELLS = 1_000_000  # one thread's turn
 
 
@@ -114,7 +115,7 @@ def total(summaries: Any) -> Any:
 def blocks(basis: Basis, offset: float, batch: Batch) -> Iterator[tuple[Batch, Array]]:
     """Some rows at a time, with their Z, in which y is less `offset`. Z's memory is reused."""
     width = basis.size() + 1
-    height = max(BLOCK_CELLS // width, 1024)
+    height = max(BLOCK_CELLS // width, BLOCK_ROWS)
     buffer = np.empty((min(height, len(batch)), width), order="F" if by_column(batch.numbers) else "C")
     for some in slices(len(batch), height):
         rows = batch if len(batch) <= height else batch[some]

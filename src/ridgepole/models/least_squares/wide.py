@@ -10,7 +10,8 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.models.least_squares.statistics import Gram
 
-SHRINKS = (0.25, 1.0, 4.0, 16.0, 64.0, 1e4)  # in rows
+SHRINKS = (0.25, 1.0, 4.0, 16.0, 64.0, 1e4)  # in rows, from trusting each level to ignoring them all
+MOST_STEPS, SOLVED = 1000, 1e-26  # of conjugate gradients; a squared residual this small leaves 13 digits
 
 
 def eliminate(statistics: Gram, shrink: float) -> tuple[Gram, Array]:
@@ -19,8 +20,8 @@ def eliminate(statistics: Gram, shrink: float) -> tuple[Gram, Array]:
     solved, residual = np.zeros_like(statistics.sums), statistics.sums.copy()
     direction = residual / diagonal
     size = first = (residual * direction).sum(axis=0)
-    for _ in range(1000):
-        if (size <= 1e-26 * first).all():
+    for _ in range(MOST_STEPS):
+        if (size <= SOLVED * first).all():
             break
         image = statistics.pairs @ direction + shrink * direction
         step = size / np.maximum((direction * image).sum(axis=0), 1e-300)

@@ -1,9 +1,7 @@
 """`deep`: an ensemble of small networks with learned embeddings, trained by SOAP."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -98,7 +96,7 @@ class _Member:
     fold: Array  # FOLDS marks the rows of a validation table
     seed: int
     stop: Stop
-    inputs_without: Callable[[Array], Array] | None  # for the target encoding, which must not see the member's fold
+    nested: TrainingInputs | None  # where there is a target encoding, which must not see the member's fold
 
     def __call__(self, task: tuple[int, int, float]) -> _Course | None:
         """None if time ran out first."""
@@ -106,7 +104,10 @@ class _Member:
         if member and (self.stop.asked or time.time() >= deadline):
             return None
         random, shape, own = np.random.default_rng([self.seed, member]), self.ensemble.shape, self.fold == fold
-        data = self.data._replace(inputs=self.inputs_without(own)) if self.inputs_without else self.data
+        data = self.data
+        if self.nested:
+            data, (columns, values) = data._replace(inputs=data.inputs.copy()), self.nested.bounded_without(own)
+            data.inputs[:, shape.embedded + columns] = values
         rows, validation = np.flatnonzero(~own), np.flatnonzero(own)
         batches = -(-len(rows) // self.plan.batch)
         plan = self.plan._replace(batch=-(-len(rows) // batches))  # no small, noisy last batch
@@ -152,16 +153,11 @@ def _embedded(transform: InputTransform, batch: Batch, layout: Layout) -> Embedd
     return EmbeddedInputs(transform, smooth, categories, slots[categories], KNOTS)
 
 
-def _inputs_without(embedded: EmbeddedInputs, learned: TrainingInputs, batch: Batch, held_out: Array) -> Array:
-    return embedded(batch, learned.transform.of(learned.without(held_out)))
-
-
 def fit_deep(rows: Rows, job: Job) -> Fit:
     batch = rows.sample(sample_limit(rows.layout))
     count, fold, learned = len(batch), batch.fold, TrainingInputs.learn(batch, rows.layout)
     embedded = _embedded(learned.transform, batch, rows.layout)
-    inputs_without = partial(_inputs_without, embedded, learned, batch)
-    inputs = inputs_without(np.zeros(count, bool))
+    inputs = embedded(batch, learned.transform.of(learned.numbers))
     target = rows.layout.target.candidates(batch.y)[0]
     low, high = float(batch.y.min()), float(batch.y.max())
     folds = np.unique(fold).tolist()
@@ -176,7 +172,7 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
     ensemble = Ensemble(
         inputs.shape[1] - embeddings, (width,) * LAYERS, False, embeddings, len(embedded.smooth), embedded.knots
     )
-    nested = inputs_without if learned.encoder and rows.validation is None else None
+    nested = learned if learned.encoder and rows.validation is None else None
     member = _Member(ensemble, plan, examples(inputs, target.forward(batch.y), batch), fold, job.seed, job.stop, nested)
 
     # Short of time, a few members that finish do better than many that barely start.

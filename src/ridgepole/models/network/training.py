@@ -192,5 +192,5 @@ class Trainer:
 
     def diverged(self) -> bool:
         """The latest weights are tried too, since the very last step may have been the fatal one."""
-        latest = self.loss(self.run.parameters, Examples(*(part[:256] for part in self.data)))
+        latest = self.loss(self.run.parameters, Examples(*(part[: BLOCK // 2] for part in self.data)))
         return self._runs_away(np.max([latest, *self.training_losses]))
