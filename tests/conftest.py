@@ -17,6 +17,12 @@ def data():
     return DATA
 
 
+@pytest.fixture(scope="session")
+def shared(data):
+    """The folder that also has `cases/` and `sales/`."""
+    return data.parent
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs a command in an empty folder, and checks its exit code. With --json it returns the object."""

@@ -17,7 +17,10 @@ def slices(count: int, size: int) -> list[slice]:
 
 def take(values: Array, rows: Any) -> Array:
     """values[rows], quickly, keeping the order in memory: a table's is by column, and a user's array's by row."""
-    if not isinstance(rows, np.ndarray) or rows.dtype == bool or not values.flags.forc:
+    if (
+        not (isinstance(values, np.ndarray) and isinstance(rows, np.ndarray) and values.flags.forc)
+        or rows.dtype == bool
+    ):
         return values[rows]
     return values.take(rows, axis=0) if values.flags.c_contiguous else values.T.take(rows, axis=1).T
 

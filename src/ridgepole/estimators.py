@@ -28,7 +28,18 @@ __all__ = [
     "RidgepoleRegressor",
 ]
 
-_PREPARING = ("group", "time", "weight", "drop", "categorical", "numeric", "clip_outliers", "log_target")
+_PREPARING = (
+    "group",
+    "time",
+    "weight",
+    "drop",
+    "categorical",
+    "numeric",
+    "text",
+    "where",
+    "clip_outliers",
+    "log_target",
+)
 
 
 _SETTINGS = frozenset(item.name for item in fields(Settings))
@@ -46,6 +57,9 @@ class _Regressor(RegressorMixin, BaseEstimator):
     drop: Any = Settings.drop
     categorical: Any = Settings.categorical
     numeric: Any = Settings.numeric
+    text: Any = Settings.text
+    where: str | None = Settings.where
+    screen: bool = Settings.screen
     clip_outliers: bool = Settings.clip_outliers
     log_target: bool = Settings.log_target
     threads: int | None = Settings.threads
@@ -214,14 +228,19 @@ class MLPRegressor(_Ranged):
     scale: str = Settings.scale
 
 
-class DeepRegressor(_Ranged):
+@dataclass(repr=False, eq=False, kw_only=True)
+class _Assisted(_Ranged):
+    loss: str | None = Auto.loss
+
+
+class DeepRegressor(_Assisted):
     """An ensemble of small networks with learned embeddings."""
 
     _kind = Deep
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class KernelRegressor(_Ranged):
+class KernelRegressor(_Assisted):
     """Kernel ridge regression with learned column weights."""
 
     _kind = Kernel
@@ -229,7 +248,7 @@ class KernelRegressor(_Ranged):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class RidgepoleRegressor(_Ranged):
+class RidgepoleRegressor(_Assisted):
     """The default model: ridge, `deep` and `kernel`, blended."""
 
     _kind = Auto

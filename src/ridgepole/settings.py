@@ -13,10 +13,12 @@ from ridgepole.errors import UsageError, suggestion
 
 LEVEL = 0.9
 FEWEST_ROWS_HELD = 3  # behind any point or level in a model; from an average of two, either could work out the other
+FEWEST_ROWS_FOR_A_WORD = 5  # a word that fewer share may be a name, and stays out of a model
 GENERATED_ROWS = 100
 SCALES = ("standard", "minmax", "none")
 OPTIMIZERS = ("gd", "adam")
-LOSSES = ("mse", "mae", "huber")
+LOSSES = ("mse", "mae", "huber")  # of an mlp
+ASSISTED_LOSSES = ("mse", "relative")
 LEARNING_RATES = {"gd": 0.05, "adam": 0.003}
 
 
@@ -139,14 +141,30 @@ class MLP(Model):
 
 
 @dataclass(frozen=True)
-class Deep(Model):
+class Assisted(Model):
+    """A model that screens its rows, reads words, follows the market and extrapolates, unaided.
+
+    `loss` is "mse" to predict the mean, or "relative" to predict the median with errors measured as ratios. None is
+    "relative" for a target that is named as a price, and otherwise "mse".
+    """
+
+    loss: str | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.loss is not None:
+            require_choice("loss", self.loss, ASSISTED_LOSSES)
+
+
+@dataclass(frozen=True)
+class Deep(Assisted):
     """An ensemble of small networks with learned embeddings and a second-order optimiser."""
 
     name: ClassVar[str] = "deep"
 
 
 @dataclass(frozen=True)
-class Kernel(Model):
+class Kernel(Assisted):
     """Kernel ridge regression with learned column weights.
 
     `keep_rows` lets the model hold its training rows, and numbers for levels of one or two rows.
@@ -157,7 +175,7 @@ class Kernel(Model):
 
 
 @dataclass(frozen=True)
-class Auto(Model):
+class Auto(Assisted):
     """Ridge, `Deep` and `Kernel`, blended by their errors on rows that they did not train on. See `Kernel`."""
 
     name: ClassVar[str] = "auto"
@@ -188,6 +206,9 @@ class Settings:
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    text: Sequence[str] = ()
+    where: str | None = None
+    screen: bool = True
     scale: str = "standard"
     clip_outliers: bool = False
     log_target: bool = False
@@ -203,11 +224,12 @@ class Settings:
         require_whole("seed", self.seed, 0)
         require_whole("threads", self.threads, 1, optional=True)
         require_choice("scale", self.scale, SCALES)
+        require("where", self.where, isinstance(self.where, str | None), 'a condition in SQL, such as "rooms > 2"')
         _settle_flags(self)
         object.__setattr__(self, "seed", int(self.seed))
         for name in ("group", "weight"):
             object.__setattr__(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
-        for name in ("time", "drop", "categorical", "numeric"):
+        for name in ("time", "drop", "categorical", "numeric", "text"):
             given = getattr(self, name)
             many = isinstance(given, Iterable) and not isinstance(given, str)
             object.__setattr__(self, name, tuple(map(str, given if many else [] if given is None else [given])))

@@ -31,7 +31,8 @@ def test_changing_the_test_rows_changes_nothing_learned(model):
     table = homes(80).with_columns(pl.when(pl.int_range(pl.len()) % 9 > 0).then("area"))
     held = pl.int_range(pl.len()).is_in(sides(table)[1]["row"].to_list())
     changed = table.with_columns(
-        pl.when(held).then(pl.col("area", "price") * -50).otherwise(pl.col("area", "price")),
+        pl.when(held).then(pl.col("area") * -50).otherwise("area"),
+        price=pl.when(held).then(pl.col("price") * 50).otherwise("price"),
         rooms=pl.when(~held).then("rooms"),
         town=pl.when(held).then(pl.lit("Elm")).otherwise("town"),
     )
@@ -106,7 +107,7 @@ def test_a_table_pasted_twice_reports_its_true_error_and_keeps_its_roles():
     table = homes(400, noise=30).with_columns(address=pl.format("{} High Street", pl.int_range(400)))
     runner = fit(rp.Kernel(keep_rows=True), pl.concat([table] * 2), test_size=0.2)
     assert runner.evaluate().rmse == pytest.approx(30, rel=0.2)
-    assert runner.summary.to_dict()["left_out"] == {"address": "an identifier"}
+    assert runner.summary.to_dict()["left_out"] == {} and runner.pipeline.schema.categories == ("town",)
 
 
 def test_time_tests_on_the_latest_rows():

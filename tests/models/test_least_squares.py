@@ -177,3 +177,20 @@ def test_arrays_are_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 5
+
+
+@pytest.mark.parametrize("crossed", [False, True])
+def test_large_overlapping_categories_match_a_direct_solve(crossed):
+    random = np.random.default_rng(0)
+    owner, x = random.integers(0, 900, 2500), random.normal(size=2500)
+    codes = [owner, owner // 3 * 2 + (owner % 3 > 0), random.permutation(900)[owner] % 700, owner % 150]
+    codes += [random.integers(0, 600, 2500)] if crossed else []
+    y = x + np.sin(owner) + random.normal(size=2500)
+    table = {f"c{j}": [f"v{n}" for n in own] for j, own in enumerate(codes)} | {"x": x, "y": y}
+    found = rp.Runner(rp.Ridge(alpha=0.5), test_size=0, scale="none").train(table, "y").predict(table)
+    terms = np.column_stack([x, *(np.eye(900)[own] for own in codes)])
+    terms -= terms.mean(axis=0)
+    gram = terms @ terms.T
+    np.testing.assert_allclose(
+        found, y.mean() + gram @ np.linalg.solve(gram + 0.5 * np.eye(2500), y - y.mean()), atol=1e-7
+    )

@@ -6,6 +6,7 @@ import tempfile
 import numpy as np
 import polars as pl
 import pytest
+from market import houses, times
 from samples import fit, sales
 
 import ridgepole as rp
@@ -65,7 +66,7 @@ def test_networks_train_on_a_bounded_sample_and_say_so(model, folder, monkeypatc
     assert runner.evaluate(sales(seed=1).with_columns(street=1)).rmse < 25
     if model.name == "auto":
         seen = {member["model"]: member["rows"] for member in runner.summary.to_dict()["members"]}
-        assert seen["ridge"] == 6300 and seen["deep"] < 2500
+        assert seen["ridge"] == seen["deep"] < 2500 and "on a sample of" in str(runner)
     else:
         assert "on a sample of" in str(runner)
 
@@ -106,3 +107,22 @@ class TestOnACluster:
         runner = fit(rp.Ridge(), folder, test_size=0.2, scheduler=cluster.scheduler_address, progress=kill)
         assert not alive
         assert_same(runner, fit(rp.Ridge(), folder, test_size=0.2))
+
+
+@pytest.mark.parametrize("exact_rows", [10**6, 10])
+def test_a_raw_sales_file_gives_the_same_model_when_it_is_streamed(exact_rows, tmp_path, monkeypatch):
+    random, table = np.random.default_rng(0), houses(7000, index=lambda years: 0.07 * years)
+    pool = random.random(7000) < 0.3
+    table = times(table, np.where(pool, 1.3, 1) * random.choice([1, 0, 100], 7000, p=[0.9, 0.095, 0.005])).with_columns(
+        area=pl.format("{} {}", "area", pl.Series(random.choice(["sqft", "sq feet"], 7000))),
+        remarks=pl.format("house number {} with a {}", pl.int_range(7000), pl.Series(np.where(pool, "pool", "shed"))),
+    )
+    table.write_csv(tmp_path / "t.csv")
+    monkeypatch.setattr(labelled, "SAMPLE_CELLS", 10_000)
+    monkeypatch.setattr(dataset, "EXACT_ROWS", exact_rows)
+    settings = {"time": "sold", "where": "age > 1", "test_size": 0.2, "refit": False}
+    whole = fit(rp.Kernel(), table, **settings)
+    monkeypatch.setattr(limits, "PARTITION_CELLS", 5000)
+    streamed = fit(rp.Kernel(), tmp_path / "t.csv", **settings)
+    assert streamed.predict(tmp_path / "t.csv") == pytest.approx(whole.predict(table), rel=1e-6)
+    assert streamed.evaluate().median_percent_error < 11 and streamed.summary.to_dict()["set_aside"] > 15

@@ -20,12 +20,12 @@ def people(rows, seed=0):
     random = np.random.default_rng(seed)
     x = random.uniform(1, 3, (rows, 3))
     charges = np.sin(3 * x[:, 0]) * x[:, 1] + x[:, 2] + 0.3 * random.normal(size=rows)
-    return pl.DataFrame(x, ["a", "b", "c"]).with_columns(price=charges)
+    return pl.DataFrame(x, ["a", "b", "c"]).with_columns(price=charges - 2)
 
 
 def rows_in_the_kernel(runner, table):
     """How many of the table's rows are among the points that the kernel stores, and how many points those are."""
-    predictor = runner.pipeline.predictor
+    predictor = runner.pipeline.predictor.inner
     kernel = next(member for member in getattr(predictor, "members", [predictor]) if hasattr(member, "duals"))
     batch = runner.pipeline.encoder.encode(runner.pipeline.schema.gather(table))
     own = kernel.kernel.points(features_of(kernel.transform(batch), batch.codes))

@@ -29,7 +29,8 @@ def test_ranges_hold_their_level_and_widen_for_dear_houses(model):
         assert held == runner.evaluate(new, level=level).coverage
     width, area = upper - lower, new["area"].to_numpy()
     assert width[area > 9].mean() > 2 * width[area < 2].mean()
-    assert lower.min() >= 0 and runner.predict_interval({"area": -20.0, "age": 0.0})[0] >= 0
+    odd = runner.predict_table({"area": -20.0, "age": 0.0}).row(0, named=True)
+    assert lower.min() >= 0 and min(odd["prediction"], 0) <= odd["lower"] <= odd["prediction"] <= odd["upper"]
 
 
 def test_small_tables_are_covered_on_average():

@@ -97,7 +97,7 @@ def test_headers(save, text, names, rows):
         (HEADER + "Lynn,1,2,3\n" + BODY, "line 2 has 4 cells"),
         (CLEAN + "Lynn,1,200,\n" + BODY, "line 5 has 4 cells"),
         (CLEAN + '"Lynn,1,2\n' + BODY, "line 5: a quote"),
-        ("Title\n\n" + CLEAN + '"a\nb",1,2\n\nLynn,big,3\n', 'line 10, column "area"'),
+        ("Title\n\n" + CLEAN + '"a\nb",1,2\n\nLynn,inf,3\n', 'line 10, column "area"'),
         ("1,big,3\n4,5,6\n7,8,9\n", "--header or --no-header"),
         ('[{"a": 1}]', "JSON"),
         (bytes(range(256)) * 4, "not a table"),

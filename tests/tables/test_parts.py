@@ -78,7 +78,7 @@ def test_places_count_across_parts(save, small_parts, end):
     text = ("Title\n" + NUMBERS).replace("\n50,", "\n\n50,").replace("\n", end)
     table = open_table(save(text)).read()
     assert [table.place(row).split()[-1] for row in (0, 49, 50, 199)] == ["3", "52", "54", "203"]
-    with pytest.raises(RidgepoleError, match=r'line 154, column "b".*the other 199 values'):
+    with pytest.warns(UserWarning, match='line 154, column "b": 1 cell such as "oops"'):
         read_table(save(text.replace("150.5", "oops")))
 
 

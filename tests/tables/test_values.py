@@ -60,8 +60,7 @@ def test_long_columns(column, distinct):
     cells = [f"{value:,.2f} €".translate({44: ".", 46: ","}) for value in values]
     assert column(cells) == values
     assert column([*map(str, range(distinct))] * (3000 // distinct) + ["007"])[-2:] == [str(distinct - 1), "007"]
-    with pytest.raises(RidgepoleError, match=r'300[12], column "v": "ask".*another 3,000 values'):
-        column([*cells, "ask", "ask"])
+    assert column([*cells, "ask", "ask"]) == [*values, None, None]
 
 
 @pytest.mark.parametrize(
@@ -88,19 +87,15 @@ def test_text_stays_text(column, cells):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1", "about 80", "3", "4"], r'"v": "about 80" is not a number, though the other 3.*\n.*--drop v'),
-        ([*map(str, range(30)), "12O"], '"12O" is not a number'),
         (["1.5", "inf", "2.5"], '"inf" is infinite'),
         (["1", "1e999", "2"], "is infinite"),
         (["1,234", "5,678"], "--decimal"),
         (["1.5", "2.5", "3,5"], '"3,5" does not fit the decimal point'),
-        (["80 m2", "70 m2", "900 sqft"], '"900 sqft" has another unit'),
         (["$5", "$6", "€7"], "another currency"),
         (["5%", "6%", "7"], "another scale"),
         (["03/04/2020", "05/06/2020"], "--date-format"),
         (["13/04/2020", "14/04/2020", "04/15/2020"], '"04/15/2020" has its day and month in another order'),
         (["2020-01-01", "2020-02-30", "2020-03-01"], '"2020-02-30" is not a date'),
-        (["2020-01-01", "soon", "2020-03-01"], '"soon" is not a date'),
     ],
 )
 def test_doubt_is_a_message(column, cells, message):
@@ -133,6 +128,22 @@ def test_options_settle_doubt(column):
     assert column(["03/04/20"], date_format="%d/%m/%Y") == [datetime(2020, 4, 3)]
 
 
+@pytest.mark.parametrize("word", ["on request", "about 80", "12O"])
+def test_a_few_words_among_numbers_are_gaps(column, word):
+    assert column(["1", word, "3", "4"]) == [1, None, 3, 4]
+
+
+@pytest.mark.parametrize("word", ["soon", "0000-00-00", "0001-01-01", "9999-99-99"])
+def test_a_few_words_among_dates_are_gaps(column, word):
+    assert column(["2020-01-01", word, "2020-03-01"]) == [datetime(2020, 1, 1), None, datetime(2020, 3, 1)]
+
+
+@pytest.mark.parametrize("odd", [["900 sqft"], ["20 - 28"] * 10, ["Studio"] * 120])
+def test_cells_that_mix_numbers_and_words_stay_text(column, odd):
+    cells = [f"{n} m2" for n in range(1, 300)] + odd
+    assert column(cells) == cells
+
+
 def test_forced_kinds(column):
     assert column(["007", "TRUE"], "number") == [7, 1]
     assert column([" 1.50 ", "#N/A", "NA"], "text") == ["1.50", None, "NA"]
@@ -140,7 +151,9 @@ def test_forced_kinds(column):
     assert column(["NA", ""], "date") == column(["NA", ""], "number") == [None, None]
     assert column(["TRUE", "False"]) == ["true", "false"]
     with pytest.raises(RidgepoleError, match='"big" is not a number'):
-        column(["big"], "number")
+        column(["big"] * 5, "number")
+    with pytest.raises(RidgepoleError, match='"900 sqft" has another unit'):
+        column(["80 m2", "70 m2", "900 sqft"], "number")
     with pytest.raises(RidgepoleError, match='"7" is not a date'):
         column(["7"], "date")
 

@@ -70,9 +70,9 @@ def coefficients_of(pipeline: Pipeline) -> Coefficients | None:
         spans.append((category, 0, start))
         start += basis.levels[category]
     for category, first, term in spans:
-        column = encoder.schema.texts[category]
+        feature = [feature for feature in encoder.features if feature.levels][category]
         for t, label in enumerate(encoder.levels[category].labels[first:], term):
-            terms[t] = ((1, place[column], t), f"{column}={label or BLANK}")
+            terms[t] = ((1, place[feature.source], t), f"{feature.name}={label or BLANK}")
     order = sorted(terms, key=terms.__getitem__)
     names: dict[str, None] = {}
     for t in order[1:]:  # a column may itself be called "x^2"

@@ -40,6 +40,7 @@ class Rulers:
     numbers: list[tuple[Array, Array, float]]  # marks, their places, and how far a gap is from the median
     levels: list[Array]  # each level's place; the last is for a level that training never saw
     mismatch: Array  # for each category: how far apart two levels are even when they are worth the same
+    probe: Raw  # the sale on which any other text is measured
 
     def place(self, raw: Raw) -> tuple[Array, Array]:
         """(rulers, rows) of places, and (categories, rows) of codes."""
@@ -48,7 +49,10 @@ class Rulers:
             missing = np.isnan(values)
             places += [np.interp(np.where(missing, fill, values), marks, along)]
             places += [gap * missing] if gap else []
-        codes = encoder.encode(raw).places.T
+        schema, codes = encoder.schema, encoder.encode(raw).places.T[: len(self.levels)]
+        for at in sorted({*range(len(schema.texts))} - {*schema.category_places}):  # each cell is its own mark
+            text = raw.texts[at].used()
+            places.append(varied(self.pipeline, self.probe, len(self.numbers) + at, text.values, 1)[text.index, 0])
         places += [along[code] for along, code in zip(self.levels, codes, strict=True)]
         return np.array(places).reshape(len(places), len(raw)), codes
 
@@ -62,19 +66,19 @@ def measure(pipeline: Pipeline, sales: Raw, threads: int) -> Rulers:
         found = varied(pipeline, probes, j, [*marks, encoder.imputer.median[j], np.nan], threads)
         steps = abs(np.diff(found, axis=0)).mean(axis=1)
         numbers.append((marks, np.append(0, steps[:-2].cumsum()), float(steps[-1])))
-    for j, category in enumerate(encoder.levels, len(numbers)):
+    for at, category in zip(encoder.schema.category_places, encoder.levels, strict=False):
         some = probes[: max(LEVEL_PREDICTIONS // len(category.labels), 1)]
-        found = varied(pipeline, some, j, [*category.labels, "\0 unseen"], threads)
+        found = varied(pipeline, some, len(numbers) + at, [*category.labels, "\0 unseen"], threads)
         found -= found[0]
         shares = category.counts / category.counts.sum()
         levels.append(found.mean(axis=1))
         mismatch.append(np.sqrt((shares @ (found[:-1] - shares @ found[:-1]) ** 2).mean()))
-    return Rulers(pipeline, numbers, levels, np.array(mismatch))
+    return Rulers(pipeline, numbers, levels, np.array(mismatch), taken(probes, [0]))
 
 
 def comparables(pipeline: Pipeline, raw: Raw, predicted: Array, table: Matched) -> list[list[Comparable]]:
     """For each row, the nearest of all the table's priced rows. Of equals, the earlier comes first."""
-    schema, sales = pipeline.schema, table.labelled(pipeline.schema.target)
+    schema, sales = pipeline.schema, table.labelled(pipeline.schema.target, pipeline.token)
     rulers = measure(pipeline, schema.gather(sales.sample), table.workers.threads)
     places, codes = rulers.place(raw)
 

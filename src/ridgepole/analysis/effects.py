@@ -48,7 +48,7 @@ def effect(pipeline: Pipeline, raw: Raw, rows: Raw, column: str, threads: int = 
     encoder = pipeline.encoder
     j, kind = list(pipeline.schema.kinds).index(column), pipeline.schema.kinds[column]
     if kind == "text":
-        labels = encoder.levels[j - len(encoder.imputer.median)].labels
+        labels = encoder.labels[column]
         found = varied(pipeline, rows, j, labels[:CURVE_LEVELS], threads).mean(axis=1)
         order, names = np.argsort(-found, kind="stable"), np.array([*map(level_name, labels[: len(found)])])
         return Effect(column, kind, names[order], found[order], len(labels) - len(found))

@@ -11,7 +11,7 @@ import polars as pl
 from ridgepole.arrays import Array
 from ridgepole.features.columns import EPOCH, Raw, Schema
 from ridgepole.features.imputer import fences
-from ridgepole.features.labelled import Labelled, named_partitions
+from ridgepole.features.labelled import Labelled, RowFilter, named_partitions
 from ridgepole.features.levels import Levels
 from ridgepole.features.roles import assign_roles, name_columns
 from ridgepole.features.split import ROW
@@ -26,7 +26,7 @@ FIRST_ROWS = 5
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: str  # number, date, category, or why training leaves it out
+    kind: str  # number, date, category, words, numbers and words, or why training leaves it out
     missing: int
     low: float | str | None = None
     high: float | str | None = None
@@ -64,15 +64,15 @@ class _Counter:
     def __call__(self, frame: pl.DataFrame) -> tuple[ColumnStatistics, Array, Array]:
         raw: Raw = self.schema.gather(frame)
         outliers = ((raw.numbers < self.fences[0]) | (raw.numbers > self.fences[1])).sum(axis=0)
-        return ColumnStatistics.of(raw), outliers, np.array(frame.null_count().row(0))
+        return ColumnStatistics.of(raw, self.schema.category_places), outliers, np.array(frame.null_count().row(0))
 
 
 def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers: Workers) -> Inspection:
     source = open_table(table, options)
     named = name_columns(source, ROW, settings)
     with source.read(named.kinds(source), workers) as read:
-        rows = Labelled(read, named_partitions(read, {}), ROW, workers)
-        roles = assign_roles(source, named, rows.sample, rows.share)
+        rows = Labelled(read, named_partitions(read, {}), RowFilter(ROW), workers)
+        roles = assign_roles(source, named, rows.sample, rows.share, words=True, screen=settings.screen)
         schema = roles.schema
         limits = np.array([fences(values) for values in schema.gather(rows.sample).numbers.T]).reshape(-1, 2).T
         statistics, outliers, missing = reduce(
@@ -90,8 +90,10 @@ def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers:
         columns[name] = Column(
             name, "date" if dated else "number", gaps[name], ends[0], ends[1], None if dated else int(outliers[j])
         )
-    for name, spellings in zip(schema.texts, statistics.spellings, strict=True):
+    for name, spellings in zip(schema.categories, statistics.spellings, strict=True):
         columns[name] = Column(name, "category", gaps[name], levels=sum(map(bool, Levels.of(spellings).labels)))
+    columns |= {name: Column(name, "words", gaps[name]) for name in schema.free}
+    columns |= {name: Column(name, "numbers and words", gaps[name]) for name in schema.mixed}
     ordered = [columns[name] for name in source.names]
     return Inspection(
         source.name, source.format, read.rows, ordered, head, read.notes + roles.notes(), rows.sample.drop(ROW)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
@@ -133,7 +133,7 @@ def _evaluation(
     slack = 1e-12 * abs(scored.y)  # an exact fit has ranges as narrow as rounding
     inside = (scored.lower - slack <= scored.y) & (scored.y <= scored.upper + slack)
     fingerprint = pipeline.training.fingerprint
-    return Evaluation(
+    found = Evaluation(
         count,
         mse,
         math.sqrt(mse),
@@ -146,3 +146,13 @@ def _evaluation(
         {name: float(metric(scored.y, scored.predicted)) for name, metric in metrics.items()},
         seen_share=fingerprint.seen_share(total.agreement, count) if fingerprint else 0.0,
     )
+    if pipeline.training.loss != "relative" or not len(scored.y):
+        return found
+    error, within, ratio = percent_errors(scored.predicted, scored.y)
+    return replace(found, median_percent_error=error, within_10_percent=within, median_ratio=ratio)
+
+
+def percent_errors(predicted: Array, price: Array) -> tuple[float, float, float]:
+    """The median percentage error, the share within 10%, and the median ratio. Every price must be above 0."""
+    miss = abs(predicted - price) / price
+    return float(100 * np.median(miss)), float((miss <= 0.1 + 1e-12).mean()), float(np.median(predicted / price))

@@ -21,11 +21,7 @@ def is_additive(pipeline: Pipeline) -> bool:
 
 def taken(raw: Raw, rows: Any) -> Raw:
     """Some rows, without the other rows' spellings, which every prediction would have to look up."""
-    texts = []
-    for text in raw.texts:
-        used, index = np.unique(text.index[rows], return_inverse=True)
-        texts.append(Text([text.values[at] for at in used], index))
-    return Raw(raw.numbers[rows], tuple(texts))
+    return Raw(raw.numbers[rows], tuple(Text(text.values, text.index[rows]).used() for text in raw.texts))
 
 
 def mixed(base: Raw, other: Raw, swap: Array) -> Raw:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.metrics import Scored
+from ridgepole.analysis.metrics import Scored, percent_errors
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Text, level_key
@@ -49,7 +49,7 @@ class RatioStudy:
 def ratio_figures(predicted: Array, price: Array) -> RatioStudy:
     """Every price must be above 0."""
     ratio = predicted / price
-    median, miss = float(np.median(ratio)), abs(predicted - price) / price
+    error, within, median = percent_errors(predicted, price)
     cod = prd = prb = None
     if median > 0:
         cod = float(100 * abs(ratio - median).mean() / median)
@@ -60,8 +60,7 @@ def ratio_figures(predicted: Array, price: Array) -> RatioStudy:
             prb = float(doublings @ (off - off.mean()) / (doublings @ doublings))
     if predicted.sum() > 0:
         prd = float(ratio.mean() / (predicted.sum() / price.sum()))
-    within = float((miss <= 0.1 + 1e-12).mean())
-    return RatioStudy(len(price), median, cod, prd, prb, float(100 * np.median(miss)), within)
+    return RatioStudy(len(price), median, cod, prd, prb, error, within)
 
 
 def ratio_study(scored: Scored, total: int, by: str | None = None) -> RatioStudy:

@@ -21,7 +21,7 @@ PREDICTIONS = 2**EXACT_COLUMNS  # for one row
 
 def contributions(pipeline: Pipeline, raw: Raw, workers: Workers) -> tuple[float, Array]:
     """The baseline, and (rows, columns) in the order of `schema.kinds`. No row depends on another."""
-    encoder, typical = pipeline.encoder, pipeline.encoder.typical_row()
+    typical = pipeline.encoder.typical_row()
     baseline, columns = float(pipeline.predict(typical)[0]), len(pipeline.schema.kinds)
     found = np.zeros((len(raw), columns))
     if not found.size:
@@ -32,7 +32,9 @@ def contributions(pipeline: Pipeline, raw: Raw, workers: Workers) -> tuple[float
             found[:, j] = pipeline.predict(mixed(typical, raw, swap), workers.threads) - baseline
         return baseline, found
     # A column that already has its typical value changes nothing in any walk, and so takes no part.
-    differs = np.hstack([raw.numbers != typical.numbers, encoder.encode(raw).places != 0])
+    texts = zip(raw.texts, typical.texts, strict=True)
+    other = [np.array([(cell or "") != own.values[0] for cell in text.values])[text.index] for text, own in texts]
+    differs = np.column_stack([raw.numbers != typical.numbers, *other])
 
     def explain(row: int) -> None:
         own, players = taken(raw, [row]), np.flatnonzero(differs[row])

@@ -5,6 +5,7 @@ from typing import Any
 
 from ridgepole.analysis.coefficients import Coefficients, coefficients_of
 from ridgepole.features.encoder import Encoder
+from ridgepole.features.encoders.words import Words
 from ridgepole.files import PathLike
 from ridgepole.models.details import BlendDetails, MemberResult
 from ridgepole.pipeline.records import Evaluation, Training
@@ -22,6 +23,7 @@ class Contents:
     level_names: int
     small_levels: dict[str, int]  # by column: levels of one or two rows that have a number of their own
     pooled_levels: int  # and those that have at most a sign
+    words: int  # and phrases, each of five rows or more
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Summary:
             sum(len(own.labels) for own in levels.values()),
             {name: count for name, count in small.items() if count},
             sum(len(own.labels) - own.own for own in levels.values()),
+            sum(len(own) for e in self.encoder.encoders if isinstance(e, Words) for own in e.vocabularies),
         )
 
     def evaluation(self, side: str) -> Evaluation | None:
@@ -72,7 +75,8 @@ class Summary:
             found |= {"train": outcome.train.to_dict(), "test": outcome.test.to_dict() if outcome.test else None}
             found |= {"refitted": outcome.refitted, "table": asdict(outcome.table)}
         found |= {"trained_on": training.rows, "columns": dict(schema.kinds), "left_out": training.left_out}
-        found |= training.details.to_dict()
+        found |= {"loss": training.loss, "set_aside": training.set_aside}
+        found |= {"trend": training.trend and asdict(training.trend), **training.details.to_dict()}
         found |= {
             "holds_training_rows": training.details.rows_held > 0,
             "holds": asdict(self.contents),

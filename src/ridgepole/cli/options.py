@@ -8,7 +8,18 @@ import click
 
 from ridgepole.errors import UsageError
 from ridgepole.report.formats import figure_format
-from ridgepole.settings import LEARNING_RATES, LEVEL, LOSSES, MLP, MODELS, OPTIMIZERS, SCALES, Model, Settings
+from ridgepole.settings import (
+    ASSISTED_LOSSES,
+    LEARNING_RATES,
+    LEVEL,
+    LOSSES,
+    MLP,
+    MODELS,
+    OPTIMIZERS,
+    SCALES,
+    Model,
+    Settings,
+)
 
 Decorator = Callable[[Any], Any]
 READING = ("encoding", "sep", "decimal", "date_format", "header", "sheet")
@@ -57,6 +68,8 @@ level = click.option(
 )
 as_of = click.option("--as-of", metavar="DATE", help="Value every row at this date, such as 2025-06-30.")
 target = click.option("--target", metavar="COL", help="The column to predict. Without a header, the last.")
+where = click.option("--where", metavar="EXPRESSION", help="Use only the rows that meet this SQL condition.")
+
 reading = group(
     click.option("--encoding", help="Such as utf-8, gbk or cp1252. [default: detected]"),
     click.option("--sep", help="The separator: a character, tab or space. [default: detected]"),
@@ -75,6 +88,7 @@ roles = group(
     ),
     click.option("--categorical", metavar="COL", multiple=True, help="Take a column as a category."),
     click.option("--numeric", metavar="COL", multiple=True, help="Take a column as a number."),
+    click.option("--text", metavar="COL", multiple=True, help="Read a column as words."),
 )
 preparing = group(
     click.option(
@@ -88,6 +102,8 @@ preparing = group(
         help="Test on the latest rows: a date, or a year and then a month column.",
     ),
     click.option("--weight", metavar="COL", help="Each row's weight in the fit."),
+    where,
+    _switch("--no-screen", "screen", False, "Believe every row: keep token prices, wild values and far-off dates."),
     roles,
     click.option("--scale", type=click.Choice(SCALES), help=f"[default: {Settings.scale}]"),
     _switch("--clip-outliers", "clip_outliers", True, "Hold each feature within 1.5 IQR of its quartiles."),
@@ -99,6 +115,12 @@ model_options = group(
     _switch(
         "--keep-rows", "keep_rows", True, "auto, kernel: let the model hold training rows, for a little less error."
     ),
+    click.option(
+        "--loss",
+        type=click.Choice(list(dict.fromkeys(ASSISTED_LOSSES + LOSSES))),
+        help="auto, deep, kernel: mse predicts the mean, and relative the median, with errors as ratios. "
+        f"mlp: {', '.join(LOSSES)}. [default: relative for a price, except in mlp; otherwise {MLP.loss}]",
+    ),
     click.option("--alpha", type=float, help="ridge, polynomial: the penalty. [default: by cross-validation]"),
     click.option("--degree", type=int, help="polynomial: the degree. [default: by cross-validation]"),
     _switch("--no-intercept", "intercept", False, "Least squares: fit no constant."),
@@ -109,7 +131,6 @@ model_options = group(
         help=f"mlp: layer widths. [default: {str(MLP.hidden).strip('()').replace(' ', '')}]",
     ),
     click.option("--optimizer", type=click.Choice(OPTIMIZERS), help=f"mlp. [default: {MLP.optimizer}]"),
-    click.option("--loss", type=click.Choice(LOSSES), help=f"mlp. [default: {MLP.loss}]"),
     click.option(
         "--learning-rate",
         type=float,

@@ -12,13 +12,14 @@ from ridgepole.errors import UsageError
 def load(model: str, progress: ProgressBar, given: dict[str, Any]) -> Any:
     from ridgepole.runner import Runner
 
-    return Runner.load(model, progress=progress, **options.take(given, options.SETTINGS))
+    return Runner.load(model, progress=progress, **options.take(given, ("threads", "scheduler")))
 
 
 @click.command()
 @click.argument("model")
 @click.argument("table")
 @outputs.asked
+@options.where
 @options.level
 @options.machines
 @options.reading
@@ -36,8 +37,8 @@ def evaluate(model: str, table: str, level: float, as_json: bool, **given: Any) 
     from ridgepole.report.text import evaluation_text
 
     with ProgressBar() as progress:
-        runner = load(model, progress, given)
-        found = runner.evidence(table, level=level, **wanted.study, **options.take(given, options.READING))
+        how = options.take(given, ("where", *options.READING))
+        found = load(model, progress, given).evidence(table, level=level, **wanted.study, **how)
     outputs.show(found.errors.to_dict() if as_json else evaluation_text(found.errors), found.errors.ratio_study)
     notice(*found.errors.notes)
     wanted.write(found)

@@ -43,6 +43,15 @@ class Text:
         index = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(len(distinct))
         return Text([*distinct.to_list(), None], index.to_numpy())
 
+    def used(self) -> "Text":
+        """Without the values that none of its rows holds."""
+        used, index = np.unique(self.index, return_inverse=True)
+        return Text([self.values[at] for at in used.tolist()], index)
+
+    def counts(self, rows: Any = slice(None)) -> list[int]:
+        """How many of these rows hold each value."""
+        return list(np.bincount(self.index[rows], minlength=len(self.values)).tolist())
+
 
 @dataclass(frozen=True)
 class Raw:
@@ -57,6 +66,10 @@ class Raw:
     def __getitem__(self, rows: Any) -> "Raw":
         return Raw(take(self.numbers, rows), tuple(Text(text.values, text.index[rows]) for text in self.texts))
 
+    def of(self, schema: "Schema", names: Sequence[str]) -> list[Text]:
+        """Some text columns, with only the values that are worth reading."""
+        return [self.texts[schema.texts.index(name)].used() for name in names]
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -67,6 +80,19 @@ class Schema:
     table: tuple[str, ...] = ()  # every column of the training table, in order
     by_position: bool = False  # that table had no header
     clock: tuple[str, ...] = ()  # when a row happened: a date column, or a year and perhaps a month column
+    mixed: tuple[str, ...] = ()  # texts whose cells give numbers
+    worded: tuple[str, ...] = ()  # texts whose cells give words
+    free: tuple[str, ...] = ()  # and of those, the ones that give nothing else
+    plausible: tuple[tuple[float, float], ...] = ()  # for each date, in days: beyond these it only stands for none
+
+    @cached_property
+    def category_places(self) -> list[int]:
+        """Those of the texts that are categories."""
+        return [at for at, name in enumerate(self.texts) if name not in self.mixed and name not in self.free]
+
+    @cached_property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(self.texts[at] for at in self.category_places)
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
@@ -78,25 +104,32 @@ class Schema:
         columns = [frame[name].to_numpy() for name in self.numbers]
         columns += [frame[name].to_physical().to_numpy() / MICROSECONDS_A_DAY for name in self.dates]
         numbers = np.array(columns).T if columns else np.zeros((frame.height, 0))
-        return Raw(numbers, tuple(Text.of(frame[name]) for name in self.texts))
+        return Raw(self.without_stand_ins(numbers), tuple(Text.of(frame[name]) for name in self.texts))
+
+    def without_stand_ins(self, numbers: Array) -> Array:
+        """Changes a Raw's `numbers` in place."""
+        for days, (first, last) in zip(numbers.T[len(self.numbers) :], self.plausible, strict=False):
+            days[(days < first) | (days > last)] = np.nan
+        return numbers
 
     def locate(self, source: Source, wanted: Sequence[str]) -> dict[str, str]:
-        """The source's own name for each wanted column."""
+        """The source's own name for each wanted column. One that gives only words may be absent."""
         found = {name: own for name in wanted if (own := source.find(name))}
         if not source.has_header or (self.by_position and not all(name in found for name in wanted)):
             unscored = [name for name in self.table if name != self.target]
             used = [name for name in self.table if name in self.kinds]
+            plain = [name for name in used if name not in self.free]
             # A file may end in the target even when it is not needed. An array that is too wide is a mistake.
             scored = [*unscored, self.target] if self.target in wanted or source.path else unscored
-            for columns in (self.table, unscored, scored, used):
-                if len(columns) == len(source.names) and set(wanted) <= set(columns):
+            for columns in (self.table, unscored, scored, used, plain):
+                if len(columns) == len(source.names) and set(wanted) <= {*columns, *self.free}:
                     return {name: own for name, own in zip(columns, source.names, strict=True) if name in wanted}
             counts = f"{len(unscored)} and then the target" if self.target in wanted else f"{len(unscored)}"
             raise RidgepoleError(
                 f"{source.name} has {len(source.names)} columns, which are matched by position, "
                 f"and the model needs {counts}."
             )
-        if missing := [name for name in wanted if name not in found]:
+        if missing := [name for name in wanted if name not in found and name not in self.free]:
             shown = ", ".join(f'"{name}"' for name in missing[:8]) + (", …" if len(missing) > 8 else "")
             spare = [own for own in source.names if own not in found.values()]
             way = " For rows with no date yet, pass --as-of DATE." if missing[0] in self.clock else ""

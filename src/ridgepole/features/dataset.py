@@ -22,6 +22,8 @@ from ridgepole.features.split import (
     Places,
     RowHashes,
     Splitter,
+    block_edges,
+    blocks_of,
     edge_for,
     fold_edges,
     folds_of,
@@ -31,7 +33,7 @@ from ridgepole.features.split import (
 )
 from ridgepole.features.statistics import ColumnStatistics
 from ridgepole.features.target import IDENTITY, LOGARITHM, TargetTransform
-from ridgepole.settings import Settings
+from ridgepole.settings import FEWEST_ROWS_HELD, Assisted, LeastSquares, Model, Settings
 
 EXACT_ROWS = 1_000_000  # up to here the split knows every row, and the test share is exact
 
@@ -60,20 +62,22 @@ class Preparer:
     edges: Array  # the keys at which folds change
     weight: str | None
     target: TargetTransform
+    blocks: Array | None = None  # or else the times at which they do
 
     def __call__(self, frame: pl.DataFrame) -> Batch:
         places = self.splitter.places(frame)
         inside = self.side.mask(places)
-        return self.batch(frame if inside.all() else frame.filter(inside), places.key[inside], training=True)
+        places = Places(places.key[inside], places.order[inside])
+        return self.batch(frame if inside.all() else frame.filter(inside), places, training=True)
 
-    def batch(self, frame: pl.DataFrame, key: Array, training: bool, raw: Raw | None = None) -> Batch:
-        schema = self.encoder.schema
+    def batch(self, frame: pl.DataFrame, places: Places, training: bool, raw: Raw | None = None) -> Batch:
+        schema, key = self.encoder.schema, places.key
         y = frame[schema.target].to_numpy()
         return replace(
             self.encoder.encode(schema.gather(frame) if raw is None else raw, training),
             y=self.target.forward(y),
             weight=None if self.weight is None else frame[self.weight].to_numpy() if training else np.ones(len(y)),
-            fold=folds_of(key, self.edges),
+            fold=folds_of(key, self.edges) if self.blocks is None else blocks_of(places.order, key, self.blocks),
             group=key if self.splitter.grouped else None,
             position=frame[ROW].to_numpy(),
         )
@@ -102,7 +106,7 @@ class TableRows:
     def validated_on(self, frame: pl.DataFrame, own: bool = True) -> "TableRows":
         """The groups of the table's `own` rows are known. Another table's rows each stand alone."""
         key = self.prepare.splitter.places(frame).key if own else np.arange(frame.height) / frame.height
-        return replace(self, validation=self.prepare.batch(frame, key, training=False))
+        return replace(self, validation=self.prepare.batch(frame, Places(key, key), training=False))
 
     def sample(self, limit: int) -> Batch:
         share = min(1.0, limit / self.count)
@@ -133,7 +137,8 @@ class _Census:
 
 def _statistics(schema: Schema, splitter: Splitter, frame: pl.DataFrame, *masks: Array) -> list[ColumnStatistics]:
     raw, copies = schema.gather(frame), np.isin(frame[ROW].to_numpy(), splitter.copies)
-    return [ColumnStatistics.of(raw if mask.all() else raw[np.flatnonzero(mask)], copies[mask]) for mask in masks]
+    sides = [(raw if mask.all() else raw[np.flatnonzero(mask)], copies[mask]) for mask in masks]
+    return [ColumnStatistics.of(rows, schema.category_places, repeats) for rows, repeats in sides]
 
 
 def _on_one_side(schema: Schema, splitter: Splitter, side: Side, frame: pl.DataFrame) -> ColumnStatistics:
@@ -155,14 +160,12 @@ class Dataset:
     named: Named
     settings: Settings
     test_size: float
+    model: Model
 
     def __post_init__(self) -> None:
-        labelled, table = self.labelled, self.labelled.table
-        if labelled.count < 2:
-            rows = "only one row (1 sample)" if labelled.count else "no row"
-            raise RidgepoleError(
-                f'{table.source.name} has {rows} with a value of "{labelled.target}". Training needs at least 2.'
-            )
+        labelled = self.labelled
+        labelled.require(2)
+        self.assisted = isinstance(self.model, Assisted)
         self._assign(labelled.sample)
         if len(self.splitter.copies):  # an address looks like a category if each row is there twice
             roles = self.roles
@@ -179,10 +182,16 @@ class Dataset:
         self.census: _Census = reduce(add, labelled.map(census, "Counting"))
         self._check()
 
+    @property
+    def relative(self) -> bool:
+        """Whether the target is a price, whose errors are ratios."""
+        return self.labelled.usable.token is not None
+
     def _assign(self, distinct: pl.DataFrame, known: Roles | None = None) -> None:
         """Each column's role, judged on these rows; and unless those are the `known` ones, each row's place."""
         labelled = self.labelled
-        self.roles = assign_roles(labelled.table.source, self.named, distinct.drop(ROW), labelled.share)
+        source, screen = labelled.table.source, self.settings.screen
+        self.roles = assign_roles(source, self.named, distinct.drop(ROW), labelled.share, self.assisted, screen)
         self.schema = self.roles.schema
         if self.roles == known:
             return
@@ -209,9 +218,9 @@ class Dataset:
                 "and training needs at least 2. Use a smaller --test-size, or 0."
             )
 
-    def positive(self, side: Side) -> bool:
-        """Whether every target is above 0: of all the rows, or else of those that the tested model trains on."""
-        return bool((self.census.least_target[0] if side is self.every else self.census.least_training_target) > 0)
+    def never_negative(self, side: Side) -> bool:
+        """Of the target: in all the rows, or else in those that the tested model trains on."""
+        return bool((self.census.least_target[0] if side is self.every else self.census.least_training_target) >= 0)
 
     def cut(self, side: Side, share: float) -> Side:
         """What is left of a side once about `share` of it is held out; the side itself if it cannot be cut."""
@@ -240,15 +249,21 @@ class Dataset:
         """The side's rows in the table's sample."""
         return _on_side(self.splitter, side, self.labelled.sample)
 
-    def rows(self, side: Side, fewest_rows: int) -> TableRows:
-        """A side, prepared by an Encoder that is learned from it alone."""
+    def rows(self, side: Side, in_blocks: bool = False) -> TableRows:
+        """A side, prepared by an Encoder that is learned from it alone. Its folds may be `in_blocks` of time."""
         frame, settings, statistics = self.sample(side), self.settings, self.statistics(side)
-        raw, key = self.schema.gather(frame), self.splitter.places(frame).key
-        encoder = Encoder.learn(TrainingColumns(self.schema, statistics, raw, fewest_rows), settings.clip_outliers)
-        target = LOGARITHM if settings.log_target else IDENTITY
-        prepare = Preparer(self.splitter, side, encoder, fold_edges(key), self.named.weight, target)
-        loaded = prepare.batch(frame, key, True, raw)
+        raw, places = self.schema.gather(frame), self.splitter.places(frame)
+        # Least squares owes its user a coefficient for every level.
+        exact = isinstance(self.model, LeastSquares) or self.model.options().get("keep_rows")
+        first = ~np.isin(frame[ROW].to_numpy(), self.splitter.copies)
+        columns = TrainingColumns(self.schema, statistics, raw, 1 if exact else FEWEST_ROWS_HELD, first, self.assisted)
+        encoder = Encoder.learn(columns, settings.clip_outliers)
+        target = LOGARITHM if settings.log_target or self.relative else IDENTITY
+        blocks = block_edges(places.order) if in_blocks else None
+        prepare = Preparer(self.splitter, side, encoder, fold_edges(places.key), self.named.weight, target, blocks)
+        loaded = prepare.batch(frame, places, True, raw)
         layout = encoder.layout(settings.scale, loaded, target, self.splitter.hasher.time)
+        layout = replace(layout, median=self.relative, screen=settings.screen, blocked=blocks is not None)
         return TableRows(self.labelled, prepare, layout, statistics.rows, loaded)
 
 

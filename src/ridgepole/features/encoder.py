@@ -1,7 +1,11 @@
 """Raw rows → a Batch, through the column encoders. Everything here is learned from training rows alone."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +13,16 @@ from ridgepole.arrays import Array, exact_center
 from ridgepole.features.columns import Raw, Schema, Text
 from ridgepole.features.encoders import ENCODERS
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
+from ridgepole.features.encoders.mixed import CellNumbers
 from ridgepole.features.imputer import Imputer
 from ridgepole.features.levels import Levels
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.features.target import TargetTransform
+from ridgepole.features.usual import UsualRange
+from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
+from ridgepole.tables.words import quoted
 
-FAR = 0.5  # of a column's training range, beyond either end
+EXAMPLES = 8  # cells of a text column that is no category
 
 
 @dataclass(frozen=True)
@@ -22,11 +30,25 @@ class Encoder:
     schema: Schema
     imputer: Imputer
     encoders: tuple[ColumnEncoder, ...]
+    usual: UsualRange  # of the numbers, the dates, and then the numbers inside cells
+    examples: dict[str, tuple[str, ...]]  # the commonest cells of each text column that is no category
 
     @staticmethod
-    def learn(columns: TrainingColumns, clip: bool = False) -> "Encoder":
-        imputer = Imputer.learn(columns.statistics, columns.sample.numbers, len(columns.schema.numbers) if clip else 0)
-        return Encoder(columns.schema, imputer, tuple(filter(None, (kind.learn(columns) for kind in ENCODERS))))
+    def learn(columns: TrainingColumns, clip: bool = False, warns: bool = True) -> "Encoder":
+        schema, sample, statistics = columns.schema, columns.sample, columns.statistics
+        imputer = Imputer.learn(statistics, sample.numbers, len(schema.numbers) if clip else 0)
+        encoders = tuple(filter(None, (kind.learn(columns) for kind in ENCODERS)))
+        others = [name for name in schema.texts if name not in schema.categories]
+        examples = dict(
+            zip(others, (_commonest(text, columns.first) for text in sample.of(schema, others)), strict=True)
+        )
+        if not warns:
+            return Encoder(schema, imputer, encoders, UsualRange.between(statistics.low, statistics.high), examples)
+        measured, own = _measured(schema, encoders, sample), sample.numbers.shape[1]
+        low = np.append(statistics.low, np.fmin.reduce(measured[:, own:], axis=0))
+        high = np.append(statistics.high, np.fmax.reduce(measured[:, own:], axis=0))
+        usual = UsualRange.learn(measured, low, high, dates=slice(len(schema.numbers), own))
+        return Encoder(schema, imputer, encoders, usual, examples)
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -35,7 +57,7 @@ class Encoder:
     @cached_property
     def numbers(self) -> list[Feature]:
         """The feature behind each of a Batch's numbers."""
-        return [feature for feature in self.features if feature.levels is None]
+        return [feature for feature in self.features if feature.kind not in ("category", "words")]
 
     @cached_property
     def levels(self) -> tuple[Levels, ...]:
@@ -47,11 +69,25 @@ class Encoder:
         """How many codes each category has."""
         return tuple(levels.size for levels in self.levels)
 
+    @cached_property
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        """Each text column's known cells, the commonest first."""
+        found = dict(zip(self.schema.categories, (levels.labels for levels in self.levels), strict=False))
+        return {name: found.get(name) or self.examples[name] for name in self.schema.texts}
+
     def typical_row(self) -> Raw:
-        """Each number's and date's median in training, and each category's commonest level."""
-        return Raw(
-            self.imputer.median[None].copy(), tuple(Text(levels.labels[:1], np.zeros(1, int)) for levels in self.levels)
-        )
+        """Each number's and date's median in training, and each text's commonest cell."""
+        texts = tuple(Text(labels[:1], np.zeros(1, int)) for labels in self.labels.values())
+        return Raw(self.imputer.median[None].copy(), texts)
+
+    def measured(self, raw: Raw) -> Array:
+        """The values that `usual` is about, with their gaps."""
+        return _measured(self.schema, self.encoders, raw)
+
+    @cached_property
+    def measured_columns(self) -> list[str]:
+        inside = [feature.source for feature in self.numbers if feature.kind == "number"][len(self.schema.numbers) :]
+        return [*self.schema.numbers, *self.schema.dates, *inside]
 
     @cached_property
     def _pooled(self) -> list[int]:
@@ -64,29 +100,31 @@ class Encoder:
     def encode(self, raw: Raw, training: bool = False) -> Batch:
         """`training` rows are known to be within range, so need no check to pass through uncopied."""
         filled = self.imputer(raw.numbers, in_range=training and not self._flagged)
-        numbers, levels = list[Array](), list[Array]()
+        numbers, levels, words = list[Array](), list[Array](), None
         for encoder in self.encoders:
             values = encoder.values(self.schema, raw, filled)
-            (levels if values.dtype == np.int32 else numbers).append(values)
+            if values.dtype == bool:
+                words = values
+            else:
+                (levels if values.dtype == np.int32 else numbers).append(values)
         codes = places = _beside(levels, len(raw), np.int32)
         if self._pooled:
             codes = places.copy()
             for j in self._pooled:
                 codes[:, j] = self.levels[j].codes(places[:, j])
-        return Batch(_beside(numbers, len(raw), np.float64), codes, places=places)
+        return Batch(_beside(numbers, len(raw), np.float64), codes, places=places, words=words)
 
     def layout(self, scale: str, sample: Batch, target: TargetTransform, time: tuple[str, ...] = ()) -> Layout:
         """`sample` is some encoded training rows. A number that is first in `time` counts time, as a date does."""
-        blanks = (Text([None], np.zeros(2, int)),) * len(self.schema.texts)
+        schema, kinds = self.schema, [feature.kind for feature in self.numbers]
+        blanks = (Text([None], np.zeros(2, int)),) * len(schema.texts)
         low, high = self.encode(Raw(np.array([self.imputer.low, self.imputer.high]), blanks)).numbers
-        trends, flags = [], 0
-        for j, feature in enumerate(self.numbers):
-            if feature.kind == "trend" or (feature.kind == "number" and feature.name in time[:1]):
-                trends.append(j)
-            elif feature.kind != "number":
-                low[j], high[j] = -1 if feature.kind == "cycle" else 0, 1
-                flags += feature.kind == "flag"
+        for j in range(len(self.imputer.low), len(kinds)):
+            own = sample.numbers[:, j]
+            low[j], high[j] = {"cycle": (-1, 1), "flag": (0, 1)}.get(kinds[j]) or (own.min(), own.max())
         center = np.where(low == high, low, exact_center(sample.numbers.astype(float, copy=False)))
+        names = [*schema.numbers, *schema.dates]
+        trends = tuple(j for j, name in enumerate(names) if kinds[j] == "trend" or name in time[:1])
         return Layout(
             scale,
             center,
@@ -94,30 +132,51 @@ class Encoder:
             high,
             float(exact_center(sample.y)),
             self.sizes,
-            flags,
-            tuple(trends),
+            kinds.count("flag"),
+            trends,
             target,
             self.levels,
+            cycles=tuple(j for j, kind in enumerate(kinds) if kind == "cycle"),
+            clock=tuple(names.index(name) for name in schema.clock or time[:1] if name in names),
+            in_years=bool(schema.clock),
+            vocabularies=tuple(feature.words for feature in self.features if feature.words),
         )
 
-    def warnings(self, raw: Raw) -> list[str | None]:
-        """For each row, what about it training never saw."""
-        names, found = list(self.schema.kinds), np.full(len(raw), "", object)
+    def warnings(self, raw: Raw, unread: Mapping[str, Array] = MappingProxyType({})) -> list[str | None]:
+        """For each row, what about it training never saw. `unread` has the cells, by column, that became gaps."""
+        names, found = self.measured_columns, np.full(len(raw), "", object)
         new_gaps = np.isnan(raw.numbers) & ~np.isnan(self.imputer.low)
-        new_gaps[:, [j for j, name in enumerate(names) if name in self._flagged]] = False
-        for marks, says in (
-            (new_gaps, "is missing"),
-            (self.imputer.beyond(raw.numbers) > FAR, "is far outside the training range"),
-        ):
-            for j in np.flatnonzero(marks.any(axis=0)).tolist():
-                found[marks[:, j]] += f"; {names[j]} {says}"
-        for name, levels, text in zip(self.schema.texts, self.levels, raw.texts, strict=True):
-            if len(rows := np.flatnonzero(levels.places(text) < 0)):
-                values = [text.values[i] for i in text.index[rows]]
-                found[rows] += np.array(
-                    [f'; {name} "{v}" was not in training' if v else f"; {name} is missing" for v in values], object
+        new_gaps[:, [j for j in range(new_gaps.shape[1]) if names[j] in self._flagged]] = False
+        for name, cells in unread.items():
+            rows, noun = np.flatnonzero(cells), "usable date" if name in self.schema.dates else "number"
+            found[rows] += np.array([f"; {name} {quoted(cell)} is not a {noun}" for cell in cells[rows]], object)
+            new_gaps[rows, names.index(name)] = False
+        outside = self.usual.outside(self.measured(raw))
+        for marks, says in ((new_gaps, "is missing"), (outside, "is far outside the training range")):
+            for name in dict.fromkeys(names[j] for j in np.flatnonzero(marks.any(axis=0))):
+                own = [j for j in range(marks.shape[1]) if names[j] == name]
+                found[marks[:, own].any(axis=1)] += f"; {name} {says}"
+        for encoder in self.encoders:
+            for name, text, marks, says in encoder.unfamiliar(self.schema, raw):
+                odd = [text.values[at] for at in text.index[marks]]
+                found[marks] += np.array(
+                    [f'; {name} "{c}" {says}' if c else f"; {name} is missing" for c in odd], object
                 )
         return [text[2:] or None for text in found]
+
+
+def _measured(schema: Schema, encoders: tuple[ColumnEncoder, ...], raw: Raw) -> Array:
+    inside = [encoder.measured(schema, raw) for encoder in encoders if isinstance(encoder, CellNumbers)]
+    return np.hstack([raw.numbers, *inside]) if inside else raw.numbers
+
+
+def _commonest(text: Text, rows: Any) -> tuple[str, ...]:
+    """Only cells that several rows share; failing any, a blank."""
+    counts = Counter[str]()
+    for cell, count in zip(text.values, text.counts(rows), strict=True):
+        counts[cell or ""] += count
+    shared = sorted((-count, cell) for cell, count in counts.items() if count >= FEWEST_ROWS_FOR_A_WORD)
+    return tuple(cell for _, cell in shared[:EXAMPLES]) or ("",)
 
 
 def _beside(blocks: list[Array], rows: int, dtype: type) -> Array:

@@ -4,51 +4,51 @@ import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.encoder import Encoder
-from ridgepole.features.matrix import Batch
+from ridgepole.features.leaks import FEWEST_ROWS, leaking_categories, leaking_numbers, leaking_pair, unit_columns
+from ridgepole.features.matrix import Batch, Layout
+from ridgepole.features.names import spaced
 
 ROWS, MOST_COLUMNS = 4000, 1000  # that are looked at, so that the findings cost well under a second
-FEWEST_ROWS = 20  # with fewer, a column can match the target by chance
-RELATED, GIVEN_AWAY = 0.7, 0.995  # correlations: enough to be worth ranking, and more than honest columns reach
 
 
-def listed(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def listed(names: list[str], most: int = 8, count: int = 0) -> str:
+    """`names` may be only the first of a larger `count`."""
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if (rest := (count or len(names)) - most) > 0 else "")
 
 
-def findings(encoder: Encoder, batch: Batch) -> list[str]:
+def findings(encoder: Encoder, batch: Batch, layout: Layout) -> list[str]:
     names = np.array([*encoder.schema.numbers, *encoder.schema.dates], object)
     varies = encoder.imputer.high > encoder.imputer.low
     notes = []
     constant = [
         *names[~varies],
-        *(n for n, levels in zip(encoder.schema.texts, encoder.levels, strict=True) if len(levels.labels) == 1),
+        *(n for n, levels in zip(encoder.schema.categories, encoder.levels, strict=False) if len(levels.labels) == 1),
     ]
     if constant:
         notes.append(f"Constant or empty in training, so of no effect: {listed(constant)}.")
     rows = evenly(len(batch), ROWS)
     numbers, y, names = batch.numbers[rows][:, np.flatnonzero(varies)], batch.y[rows], names[varies]
-    unit = _unit_columns(numbers)
+    unit = unit_columns(numbers)
     if len(names) >= len(batch):
         notes.append(f"There are more columns than rows, so all are dependent: {listed(list(names))}.")
     elif 1 < len(names) <= min(MOST_COLUMNS, len(unit) - 1) and len(dependent := _dependent(unit)):
         notes.append(f"Dependent columns, which combine to give each other: {listed(list(names[dependent]))}.")
     if len(encoder.schema.kinds) > 1 and len(y) >= FEWEST_ROWS and y.min() < y.max():
-        strength = abs(_unit_columns(y[:, None])[:, 0] @ unit)
-        for j in np.flatnonzero(strength > RELATED):  # a curved relation, such as a logarithm, shows in the ranks
-            ranks = _unit_columns(np.column_stack([np.searchsorted(np.sort(v), v) for v in (numbers[:, j], y)]))
-            strength[j] = max(strength[j], abs(ranks[:, 0] @ ranks[:, 1]))
-        if len(leaks := np.flatnonzero(strength > GIVEN_AWAY)):
-            notes.append(
-                f"{listed(list(names[leaks]))} predicts the target almost perfectly. "
-                "If it is not known before the target is, pass it to --drop."
-            )
+        notes += _leak_notes(encoder, numbers, list(names), batch.places[rows], layout.target.back(y))
     return notes
 
 
-def _unit_columns(numbers: Array) -> Array:
-    centred = numbers - numbers.mean(axis=0)
-    centred /= np.maximum(abs(centred).max(axis=0), 1e-300)
-    return centred / np.maximum(np.sqrt((centred**2).sum(axis=0)), 1e-300)
+def _leak_notes(encoder: Encoder, numbers: Array, names: list[str], places: Array, y: Array) -> list[str]:
+    schema, way = encoder.schema, "If it is not known before the target is, pass it to --drop."
+    alone = [names[j] for j in leaking_numbers(numbers, y)]
+    alone += [schema.categories[j] for j in leaking_categories(places[:, : len(schema.categories)], y)]
+    if alone:
+        return [f"{listed(alone)} predicts the target almost perfectly, so it is a likely leak. {way}"]
+    if len(schema.kinds) < 3 or not (pair := leaking_pair(numbers, y)):
+        return []
+    # The one that was worked out from the target is named after it, or else has fractions, or else was added later.
+    other, leak = sorted(pair, key=lambda j: (spaced(schema.target) in spaced(names[j]), (numbers[:, j] % 1).any(), j))
+    return [f"{names[leak]} is a likely leak: together with {names[other]}, it gives the target almost exactly. {way}"]
 
 
 def _dependent(unit: Array) -> Array:

@@ -60,12 +60,6 @@ class Imputer:
     def _clips(self) -> bool:
         return not ((self.floor <= self.low) & (self.ceiling >= self.high)).all()
 
-    def beyond(self, numbers: Array) -> Array:
-        """(rows, columns): how far each value is outside the training range, in ranges. 0 for a constant column."""
-        width = np.where(self.high > self.low, self.high - self.low, np.inf)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.fmax(np.maximum(self.low - numbers, numbers - self.high) / width, 0)
-
 
 def fences(values: Array) -> tuple[float, float]:
     """Q1 − 1.5 IQR and Q3 + 1.5 IQR; none for a column of two values, or one whose IQR is 0."""

@@ -8,13 +8,17 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.split import ROW, sampled
+from ridgepole.features.where import Where
 from ridgepole.tables import Partition, Table, open_table
+from ridgepole.tables.words import counted, quoted
 from ridgepole.workers import Workers
 
 Result = TypeVar("Result")
 SAMPLE_CELLS = 3_000_000  # 24 MB as numbers
+FEW_STRAYS = 0.1  # of the rows, whose target may be a word such as "on request"
 SAMPLE_ROWS = 5000  # however wide the table is
 
 
@@ -50,14 +54,48 @@ def target_values(values: Any, name: str) -> pl.Series:
     if len(source.names) != 1:
         raise RidgepoleError(f"The target must be one column, not {len(source.names)}.")
     with source.read({source.names[0]: "number"}) as table:
+        _refuse_words(table, source.names[0])
         return pl.concat([part.frame() for part in table.partitions]).to_series().alias(name)
 
 
-def _usable(target: str, weight: str | None, frame: pl.DataFrame) -> pl.DataFrame:
-    """The rows that have a target and, where there are weights, a weight other than zero."""
-    if weight:
-        frame = frame.filter(frame[weight].ne_missing(0))
-    return frame.filter(frame[target].is_not_null()) if frame[target].has_nulls() else frame
+def _refuse_words(table: Table, target: str) -> None:
+    if (strays := table.strays.get(target)) and strays.cells > max(1, FEW_STRAYS * table.rows):
+        raise RidgepoleError(
+            f"{table.place(strays.row)}, column {quoted(target)}: {quoted(strays.text)} is not a number, and "
+            f"{strays.cells:,} of {table.rows:,} such targets are too many to skip.\nFix the cells, or empty them."
+        )
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """A frame → its rows that can be learned from or tested on."""
+
+    target: str
+    weight: str | None = None
+    where: Where | None = None
+    token: float | None = None  # a price up to this is no price
+
+    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return self.counting(frame)[0]
+
+    def counting(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+        """Also how many were skipped by `where`, for want of a target or a weight, and as tokens."""
+        heights = [frame.height]
+        frame = self.where(frame) if self.where else frame
+        heights.append(frame.height)
+        frame = frame.filter(frame[self.weight].ne_missing(0)) if self.weight else frame
+        frame = frame.filter(frame[self.target].is_not_null()) if frame[self.target].has_nulls() else frame
+        heights.append(frame.height)
+        frame = frame if self.token is None else frame.filter(frame[self.target] > self.token)
+        return frame, -np.diff([*heights, frame.height])
+
+    def notes(self, skipped: Array) -> list[str]:
+        reasons = (
+            f"not meeting --where {self.where and self.where.condition}",
+            f"with no target{' or no weight' if self.weight else ''}",
+            f"with no real {self.target}: {self.token or 0:,.10g} or less",
+        )
+        return [f"Skipped {counted(n, 'row')} {why}." for n, why in zip(skipped.tolist(), reasons, strict=True) if n]
 
 
 def chain(*steps: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -87,22 +125,30 @@ def sample_of(share: float, frame: pl.DataFrame) -> pl.DataFrame:
 class Labelled:
     """A table's usable rows, and a sample of them that is the whole table unless that is large."""
 
-    def __init__(
-        self, table: Table, partitions: list[NamedPartition], target: str, workers: Workers, weight: str | None = None
-    ) -> None:
-        self.table, self.partitions, self.target, self.workers = table, partitions, target, workers
-        self.usable = partial(_usable, target, weight)
-        self.share = sample_share(table.rows, len(table.kinds))
-        self.whole = False
-        counts, samples = zip(*self.map(partial(_counted, self.share), "Surveying"), strict=True)
-        self.count = sum(counts)
+    def __init__(self, table: Table, partitions: list[NamedPartition], usable: RowFilter, workers: Workers) -> None:
+        self.table, self.partitions, self.usable, self.workers = table, partitions, usable, workers
+        self.target, self.share, self.whole = usable.target, sample_share(table.rows, len(table.kinds)), False
+        survey = chain(NamedPartition.frame, partial(_surveyed, usable, self.share))
+        skipped, samples = zip(*workers.map(survey, partitions, "Surveying"), strict=True)
+        self.skipped: Array = np.sum(skipped, axis=0)
+        self.count = table.rows - int(self.skipped.sum())
         self.sample: pl.DataFrame = pl.concat(samples, rechunk=True) if len(samples) > 1 else samples[0]
         self.whole = self.share == 1 and workers.client is None
-        if self.sample.height < min(
-            self.count, SAMPLE_ROWS // 5
-        ):  # few rows have a target, so the sample must reach further
+        if self.sample.height < min(self.count, SAMPLE_ROWS // 5):  # few rows are usable, so reach further
             self.share = min(1.0, SAMPLE_ROWS / self.count)
             self.sample = pl.concat(self.map(partial(sample_of, self.share), "Sampling"))
+
+    def require(self, fewest: int) -> None:
+        """That there are this many rows, and that the target is no column of words."""
+        table, notes = self.table, "".join(f" {note}" for note in self.usable.notes(self.skipped * [1, 0, 1]))
+        _refuse_words(
+            table, {ours: own for own, ours in self.partitions[0].renames.items()}.get(self.target, self.target)
+        )
+        if self.count < fewest:
+            rows, need = "only one row (1 sample)" if self.count else "no row", " Training needs at least 2."
+            raise RidgepoleError(
+                f'{table.source.name} has {rows} with a value of "{self.target}".{need if fewest > 1 else ""}{notes}'
+            )
 
     def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "") -> Iterator[Result]:
         if self.whole:
@@ -110,5 +156,6 @@ class Labelled:
         return self.workers.map(chain(NamedPartition.frame, self.usable, run), self.partitions, stage)
 
 
-def _counted(share: float, frame: pl.DataFrame) -> tuple[int, pl.DataFrame]:
-    return frame.height, sample_of(share, frame)
+def _surveyed(usable: RowFilter, share: float, frame: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
+    frame, skipped = usable.counting(frame)
+    return skipped, sample_of(share, frame)

@@ -17,7 +17,7 @@ FOLDS = 10
 
 @dataclass(frozen=True)
 class Batch:
-    """Some rows. Only `numbers`, `codes` and `places` are needed to predict."""
+    """Some rows. Only `numbers`, `codes`, `places` and `words` are needed to predict."""
 
     numbers: Array  # (rows, p) float64 in the table's own units, with gaps filled
     codes: Array  # (rows, categories) int32; 0 is the commonest level and -1 one that training never saw
@@ -27,6 +27,7 @@ class Batch:
     group: Array | None = None  # (rows,); rows that share a value are in one fold and leave together
     position: Array = None  # type: ignore[assignment]  # (rows,) rising: each row's place in its table
     places: Array = None  # type: ignore[assignment]  # like `codes`, but telling apart the rare levels that share one
+    words: Any = None  # a sparse (rows, words of every vocabulary) matrix
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -49,7 +50,15 @@ class Batch:
         if len(batches) == 1:
             return batches[0]
         columns: Any = zip(*(batch._parts() for batch in batches), strict=True)
-        return Batch(*(None if parts[0] is None else np.concatenate(parts) for parts in columns))  # type: ignore[arg-type]
+        return Batch(*(None if parts[0] is None else _stacked(parts) for parts in columns))  # type: ignore[arg-type]
+
+
+def _stacked(parts: Any) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    from scipy.sparse import vstack
+
+    return vstack(parts, format="csr")
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,13 @@ class Layout:
     trends: tuple[int, ...] = ()  # numbers that count time
     target: TargetTransform = IDENTITY  # what has been done to y
     categories: tuple[Levels, ...] = ()  # what `places` count
+    cycles: tuple[int, ...] = ()  # numbers that are a date's sines and cosines
+    clock: tuple[int, ...] = ()  # numbers that say when a row happened
+    in_years: bool = False  # the clock is a year, and then perhaps a month and a day
+    vocabularies: tuple[int, ...] = ()  # how many words each text has
+    median: bool = False  # is to be predicted, and not the mean
+    screen: bool = False  # doubtful rows and values may be set aside
+    blocked: bool = False  # the folds are stretches of time, the latest first
 
     @property
     def most_levels(self) -> int:

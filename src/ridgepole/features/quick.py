@@ -38,7 +38,7 @@ def quick_rows(schema: Schema, rows: Any) -> Raw | None:
             return None
         for row, record in zip(numbers, records, strict=True):
             row += [_days(record[name]) for name in schema.dates]
-        matrix = np.array(numbers, np.float64)
+        matrix = schema.without_stand_ins(np.array(numbers, np.float64))
         texts = [[_text(record[name]) for record in records] for name in schema.texts]
     except (KeyError, TypeError, ValueError, OverflowError):
         return None

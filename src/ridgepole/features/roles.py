@@ -1,37 +1,35 @@
 """What each column is for: a number, a date, a category, or nothing that a model should see."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import combinations
 
+import numpy as np
 import polars as pl
 
+from ridgepole.arrays import evenly
 from ridgepole.errors import UsageError
-from ridgepole.features.columns import Schema
+from ridgepole.features.cells import NUMBER, parts_of
+from ridgepole.features.columns import MICROSECONDS_A_DAY, Schema
+from ridgepole.features.encoders.dates import YEAR
 from ridgepole.features.findings import listed
-from ridgepole.settings import Settings
-from ridgepole.tables import MISSING_WORDS, Kind, Source, match_key
-
-_THING = "parcel|property|house|home|listing|sale|transaction|record|row|customer|user|person|patient|order|account|mls"
-# Names are matched as lower-case words with one space between them.
-_OWN_ID = re.compile(
-    rf"id|pid|uid|uuid|guid|apn|pin|uprn|parcel|(({_THING}) ?(id|key|no|number|ref|code))|编号|房源编号"
-)
-_OTHER_ID = re.compile(r"(.* )?(id|uuid|guid|identifier|ref|key)|id .*|.*(编号|编码)")
-_COUNTER = re.compile(
-    r"|order|instant|index|idx|row|rownames?|row (names?|num|no|index)"
-    r"|no|nr|num|number|obs|observation|record|serial|(s|sl|sr|serial) ?no|level 0|序号|行号"
-)
-_CODE = re.compile(
-    r"(.* )?(zip|zip ?code|zip ?5|post ?code|postal|postal ?code"
-    r"|plz|postleitzahl|pincode|fips|geoid|tract|code)|.*(邮编|邮政编码|代码)"
-)
+from ridgepole.features.names import CODE, COUNTER, OTHER_ID, OWN_ID, PROSE, is_sale_date, spaced
+from ridgepole.features.where import Where
+from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD, Settings
+from ridgepole.tables import MISSING_WORDS, Kind, Source
 
 # Rows for each value, below which a column tells rows apart and does not group them. A parcel can sell many times.
 OWN_ID_ROWS, OTHER_ID_ROWS, FREE_TEXT_ROWS, TEXT_ID_ROWS = 20, 2, 2, 1.2
 FEW_COLUMNS, FEW_ROWS = 4, 30  # in a smaller file with no header, a first column that counts up is an exercise's x
 SENTENCE = 5  # breaks between words; an address has fewer
 
+LEVELS_FOR_WORDS = 30  # a model tells fewer apart without looking inside them
+LOOKED_AT, COMMON_FORMS, MOSTLY = 2000, 20, 0.8  # mixed cells: of this many rows, this many forms must cover this share
+SPANS, YEARS = 4, 40  # a stand-in is this far from most dates, by both measures; 1970 is one for today's sales
 IDENTIFIER, ROW_NUMBER, FREE_TEXT = "an identifier", "a row number", "free text"
+# What is left of a code: "#", "#b", "a#", "#-#-#" or "zone#"; or of a sentence. Their numbers measure nothing.
+_CODE_FORM = re.compile(r"#[a-z]?|[^#]*#|[a-z]+#[a-z#-]*|#(?:\W#){2,}|.{32,}")
 
 
 @dataclass(frozen=True)
@@ -45,12 +43,14 @@ class Named:
     drop: tuple[str, ...]
     categorical: tuple[str, ...]
     numeric: tuple[str, ...]
+    text: tuple[str, ...] = ()
+    where: Where | None = None
 
     def kinds(self, source: Source) -> dict[str, Kind | None]:
         """What to read, and as what."""
-        needed = (self.group, self.weight, *self.time)
+        needed = (self.group, self.weight, *self.time, *(self.where.columns.values() if self.where else ()))
         kinds: dict[str, Kind | None] = {n: None for n in source.names if n not in self.drop or n in needed}
-        kinds.update(dict.fromkeys(self.categorical, "text"))
+        kinds.update(dict.fromkeys((*self.categorical, *self.text), "text"))
         if self.group and self.group not in self.time:
             kinds[self.group] = "text"
         kinds.update({name: "number" for name in (*self.numeric, self.weight, self.target) if name in kinds})
@@ -63,6 +63,7 @@ class Roles:
     named: Named
     left_out: dict[str, str]  # each column, and why
     coded: tuple[str, ...]  # whole numbers taken as categories, because of their names
+    identifiers: tuple[str, ...]  # rows that share a value of one belong together
 
     def notes(self) -> list[str]:
         by_reason: dict[str, list[str]] = {}
@@ -73,11 +74,9 @@ class Roles:
             notes.append("Left out: " + "; ".join(f"{listed(names)} ({why})" for why, names in by_reason.items()) + ".")
         if self.coded:
             notes.append(f"Named as codes, so taken as categories: {listed(list(self.coded))}.")
+        if self.schema.mixed:
+            notes.append(f"Read as their numbers and a category of what is left: {listed(list(self.schema.mixed))}.")
         return notes
-
-    @property
-    def identifiers(self) -> list[str]:
-        return [name for name, why in self.left_out.items() if why == IDENTIFIER]
 
 
 def name_columns(source: Source, target: str, settings: Settings) -> Named:
@@ -99,26 +98,38 @@ def name_columns(source: Source, target: str, settings: Settings) -> Named:
         each(settings.drop, "--drop"),
         each(settings.categorical, "--categorical"),
         each([name for name in settings.numeric if source.find(name) != target], "--numeric"),
+        each(settings.text, "--text"),
+        None if settings.where is None else Where.of(settings.where, source),
     )
-    if both := set(named.categorical) & set(named.numeric):
-        raise UsageError(f'"{both.pop()}" cannot be both --categorical and --numeric.')
+    for one, other in combinations(("categorical", "numeric", "text"), 2):
+        if both := set(getattr(named, one)) & set(getattr(named, other)):
+            raise UsageError(f'"{both.pop()}" cannot be both --{one} and --{other}.')
     return named
 
 
-def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: float) -> Roles:
-    """`sample` holds this `share` of the table's rows."""
+def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: float, words: bool, screen: bool) -> Roles:
+    """`sample` holds this `share` of the table's rows. Without `words`, only the columns named for it give theirs."""
     left_out = dict.fromkeys(named.drop, "dropped as asked")
     for name, why in ((named.group, "the group"), (named.weight, "the weight")):
         if name and name not in (*named.categorical, *named.numeric):
             left_out[name] = why
     used: dict[str, list[str]] = {"number": [], "date": [], "text": []}
-    coded = []
+    coded, identifiers, mixed, worded, free = (list[str]() for _ in range(5))
     for name, dtype in sample.schema.items():
         if name == named.target or name in left_out:
             continue
         kind = "number" if dtype == pl.Float64 else "text" if dtype == pl.String else "date"
-        stated = name in named.categorical or name in named.numeric or name in named.time
+        stated = name in (*named.categorical, *named.numeric, *named.text, *named.time)
         role = kind if stated or kind == "date" else _role(source, sample, name, kind, share)
+        if kind == "text" and (name in named.text or not (stated or name in source.declared)):
+            gives = {"words"} if stated else _gives(name, sample[name], role, share, words)
+            for part, names in (("numbers", mixed), ("words", worded)):
+                names += [name] if part in gives else []
+            free += [name] if gives == {"words"} else []
+            identifiers += [name] if role == IDENTIFIER and "numbers" not in gives else []
+            role = kind if gives else role
+        elif role == IDENTIFIER:
+            identifiers.append(name)
         if role in used:
             used[role].append(name)
             if role != kind:
@@ -128,10 +139,68 @@ def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: floa
     time = order_of_time(sample, named.time)
     years = bool(time) and time[0] in used["number"] and bool(sample[time[0]].is_between(1000, 3000).all())
     dates = [name for name in time[:1] or used["date"] if name in used["date"]]
-    clock = [name for name in time if name in used["number"]] if years else dates * (len(dates) == 1)
+    dates = dates if len(dates) == 1 else list(filter(is_sale_date, dates))
+    clock = [name for name in time if name in used["number"]] if years else dates if len(dates) == 1 else []
     numbers, dated, texts = (tuple(names) for names in used.values())
     schema = Schema(named.target, numbers, dated, texts, tuple(source.names), not source.has_header, tuple(clock))
-    return Roles(schema, named, left_out, tuple(coded))
+    plausible = tuple(_plausible(sample[name]) for name in dated) if screen else ()
+    schema = replace(schema, mixed=tuple(mixed), worded=tuple(worded), free=tuple(free), plausible=plausible)
+    return Roles(schema, named, left_out, tuple(coded), tuple(identifiers))
+
+
+def _plausible(dates: pl.Series) -> tuple[float, float]:
+    """A stand-in counts once among the distinct days, however many rows it is on. Whole years keep these stable."""
+    days = np.unique(dates.drop_nulls().to_physical().to_numpy() // MICROSECONDS_A_DAY)
+    if len(days) < 3:
+        return -np.inf, np.inf
+    skipped = max(len(days) // 10, 1)
+    first, last = days[skipped], days[-1 - skipped]
+    reach = max(SPANS * (last - first), YEARS * YEAR)
+    return float((first - reach) // YEAR * YEAR), float(-((-last - reach) // YEAR) * YEAR)
+
+
+def _gives(name: str, cells: pl.Series, role: str, share: float, words: bool) -> set[str]:
+    """Which of "levels", "numbers" and "words" a text column gives. `role` is what it would be as whole cells."""
+    whole, cells = {"levels"} if role == "text" else set(), cells.drop_nulls()
+    if len(cells) < FEWEST_ROWS_FOR_A_WORD or (role == IDENTIFIER and _named_as(name, OWN_ID, OTHER_ID)):
+        return whole
+    some, levels = cells[evenly(len(cells), LOOKED_AT)], cells.n_unique()
+    many = words and levels > min(LEVELS_FOR_WORDS, len(cells) / FREE_TEXT_ROWS)
+    if not _named_as(name, OWN_ID, OTHER_ID, CODE, PROSE) and _mixes(some):
+        return {"numbers", "words"} if many else {"numbers"}
+    if not many:
+        return whole
+    if some.str.contains(r"\s|\p{Han}{2}|^\P{N}*\p{L}[^\p{L}\p{N}]+\p{L}\P{N}*$").sum() < len(some) / 2:
+        return whole | {"words"} if whole else whole  # a code's parts, such as a postcode's district
+    seldom = 1 + (len(cells) / levels - 1) / share < FREE_TEXT_ROWS or _is_wordy(some)
+    return {"words"} if seldom else whole | {"words"}
+
+
+def _named_as(name: str, *patterns: re.Pattern[str]) -> bool:
+    return any(pattern.fullmatch(spaced(name)) for pattern in patterns)
+
+
+def _is_wordy(cells: pl.Series) -> bool:
+    return float(cells.head(1000).str.count_matches(r"\s+|\p{Han}{3}").mean()) >= SENTENCE  # type: ignore[arg-type]
+
+
+def _mixes(cells: pl.Series) -> bool:
+    """Whether most cells hold numbers, in a few forms, so that they differ mainly by those numbers."""
+    if cells.str.contains("[0-9]").mean() < 0.5:  # type: ignore[operator]
+        return False
+    forms, values = Counter[str](), Counter[str]()
+    for cell, count in cells.alias("cell").value_counts().iter_rows():
+        forms[parts_of(cell)[1]] += count
+        values[parts_of(cell)[1]] += 1
+    del forms[""], values[""]
+    common = sorted(forms, key=lambda form: (-forms[form], form))[:COMMON_FORMS]
+    others = [form for form in common if form != NUMBER]  # bare numbers go along with whatever the others are
+    codes = sum(forms[form] for form in others if _CODE_FORM.fullmatch(form))
+    return (
+        sum(map(forms.__getitem__, common)) >= MOSTLY * forms.total()
+        and sum(map(values.__getitem__, common)) >= 2 * len(common)
+        and 2 * codes < sum(map(forms.__getitem__, others))
+    )
 
 
 def order_of_time(sample: pl.DataFrame, names: tuple[str, ...]) -> list[str]:
@@ -139,21 +208,16 @@ def order_of_time(sample: pl.DataFrame, names: tuple[str, ...]) -> list[str]:
     return sorted(names, key=lambda name: sample[name].dtype != pl.Float64 or not (sample[name] > 31).any())
 
 
-def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", match_key(spaced)))
-
-
 def _role(source: Source, sample: pl.DataFrame, name: str, kind: str, share: float) -> str:
-    words, first = _words(name), name == source.names[0]
+    words, first = spaced(name), name == source.names[0]
     from_file = (
         not source.has_header and source.path is not None and sample.width > FEW_COLUMNS and sample.height >= FEW_ROWS
     )
     counter = (first and (name in source.unnamed or from_file)) or (
-        name not in source.unnamed and _COUNTER.fullmatch(words)
+        name not in source.unnamed and COUNTER.fullmatch(words)
     )
-    own_id, other_id = _OWN_ID.fullmatch(words), _OTHER_ID.fullmatch(words)
-    if kind == "number" and not (counter or own_id or other_id or _CODE.fullmatch(words)):
+    own_id, other_id = OWN_ID.fullmatch(words), OTHER_ID.fullmatch(words)
+    if kind == "number" and not (counter or own_id or other_id or CODE.fullmatch(words)):
         return kind
     values = sample[name].drop_nulls()
     if kind == "text":
@@ -167,7 +231,7 @@ def _role(source: Source, sample: pl.DataFrame, name: str, kind: str, share: flo
     if (own_id and rows_per_value < OWN_ID_ROWS) or (other_id and rows_per_value < OTHER_ID_ROWS):
         return IDENTIFIER
     if kind == "text":
-        wordy = float(values.head(1000).str.count_matches(r"\s+|\p{Han}{3}").mean()) >= SENTENCE  # type: ignore[arg-type]
+        wordy = _is_wordy(values)
         if rows_per_value < (FREE_TEXT_ROWS if wordy else TEXT_ID_ROWS):
             return FREE_TEXT if wordy else IDENTIFIER
         return kind

@@ -9,13 +9,16 @@ import polars as pl
 
 from ridgepole.arrays import Array, scramble
 from ridgepole.errors import RidgepoleError
+from ridgepole.features.columns import MICROSECONDS_A_DAY
 from ridgepole.features.matrix import FOLDS
+from ridgepole.features.names import is_price
 from ridgepole.features.roles import Roles, order_of_time
 
 ROW = "\0row"  # the column that carries each row's position in its table
 LATEST_SHARE = 0.2  # of the training rows, which validate under a time split
 PLACEHOLDER_ROWS, PLACEHOLDER_PARTS = 50, 50  # an identifier on over 50 rows, and a fiftieth of all, stands for none
 FEWEST_TO_BE_PASTED = 20  # distinct rows; fewer, in equal numbers, are the cells of a designed experiment
+UNLIKELY = 0.1  # the chance that a row meets another of its date and price, below which that is worth counting
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if number}
 
 
@@ -44,6 +47,7 @@ class RowHashes:
 class RowHasher:
     group_keys: tuple[tuple[str, ...], ...]  # rows that agree in any one of these sets of columns belong together
     time: tuple[str, ...]
+    plausible: tuple[float, float] = (-np.inf, np.inf)  # days, if the time is a date
 
     def __call__(self, frame: pl.DataFrame) -> RowHashes:
         hashes = np.zeros((len(self.group_keys), frame.height), np.uint64)
@@ -61,7 +65,11 @@ class RowHasher:
                 out[:] = column.hash().to_numpy() * column.is_not_null().to_numpy()
         time = None
         for name in self.time:  # a year, then a month, then a day
-            time = _as_time(frame[name]) + (0 if time is None else 100 * time)
+            own = _as_time(frame[name])
+            if frame[name].dtype == pl.Datetime:
+                first, last = np.multiply(self.plausible, MICROSECONDS_A_DAY)
+                own = np.where((own < first) | (own > last), np.nan, own)
+            time = own + (0 if time is None else 100 * time)
         return RowHashes(frame[ROW].to_numpy(), hashes, time)
 
 
@@ -117,16 +125,43 @@ class Splitter:
 
 
 def make_hasher(roles: Roles, sample: pl.DataFrame, complete: bool) -> RowHasher:
-    named = roles.named
-    copies = (named.target, *roles.schema.kinds)
+    named, schema = roles.named, roles.schema
+    copies = (named.target, *schema.kinds)
     if not complete and len(copies) > 3:
         # These are hashed again on every pass, and a few columns usually tell rows apart as well as all do.
         few, every = (sample[list(names)].hash_rows().n_unique() for names in (copies[:3], copies))
         copies = copies[:3] if few == every else copies
     group_keys: list[tuple[str, ...]] = [(name,) for name in ([named.group] if named.group else roles.identifiers)]
+    if sale := _sale_key(roles, sample):
+        group_keys.append(sale)
     if len(copies) > 1:
         group_keys.append(copies)
-    return RowHasher(tuple(group_keys), tuple(order_of_time(sample, named.time)))
+    time, limits = order_of_time(sample, named.time), dict(zip(schema.dates, schema.plausible, strict=False))
+    return RowHasher(tuple(group_keys), tuple(time), *(limits[name] for name in time[:1] if name in limits))
+
+
+def _sale_key(roles: Roles, sample: pl.DataFrame) -> tuple[str, ...]:
+    """The date and the price, if different rows share both far more often than they do once the dates are shuffled.
+
+    Round prices and busy days meet by chance, so only the meetings that chance makes unlikely are counted.
+    """
+    schema = roles.schema
+    if not (schema.clock and is_price(schema.target) and len(schema.kinds) > len(schema.clock)):
+        return ()
+    rows = sample.filter(sample[[schema.target, *schema.kinds]].hash_rows().is_first_distinct())
+    rows = rows.drop_nulls(schema.clock)
+    _, day, day_rows = np.unique(
+        rows[list(schema.clock)].hash_rows().to_numpy(), return_inverse=True, return_counts=True
+    )
+    _, price, price_rows = np.unique(rows[schema.target].to_numpy(), return_inverse=True, return_counts=True)
+
+    def meetings(day: Array) -> int:
+        cells, counts = np.unique(day * len(price_rows) + price, return_counts=True)
+        expected = day_rows[cells // len(price_rows)] * (price_rows[cells % len(price_rows)] - 1) / max(len(day), 1)
+        return int((counts - 1)[expected < UNLIKELY * (counts - 1)].sum())
+
+    chance = meetings(np.random.default_rng(0).permutation(day))
+    return (*schema.clock, schema.target) if meetings(day) > 2 * chance + 4 * np.sqrt(chance + 1) else ()
 
 
 def make_splitter(
@@ -144,7 +179,7 @@ def make_splitter(
             continue
         _, first, which, sizes = np.unique(own, return_index=True, return_inverse=True, return_counts=True)
         shared = (sizes[which] > 1) & (own > 0)
-        copies, stated = len(names) > 1, names == (roles.named.group,)
+        copies, stated = names[0] == roles.named.target, names == (roles.named.group,)
         if copies and shared.any():
             if _by_chance(sample[[roles.named.target, *roles.schema.kinds]], sizes):
                 continue
@@ -155,7 +190,8 @@ def make_splitter(
             kept.append(names)
             links.append(np.where(shared, first[which], np.arange(count)))
         if shared.any():
-            reasons.append("are exact copies" if copies else f'share a "{names[0]}"')
+            sale = f'share both "{names[0]}" and "{names[-1]}" (one sale on several rows)'
+            reasons.append("are exact copies" if copies else sale if len(names) > 1 else f'share a "{names[0]}"')
     note = f"Rows that {' or '.join(reasons)} stay on one side of each split." if reasons else ""
     if not complete and kept:
         return Splitter(replace(hasher, group_keys=(kept[0],)), seed, None, bool(reasons), note, repeats)
@@ -216,3 +252,15 @@ def fold_edges(key: Array) -> Array:
 def folds_of(key: Array, edges: Array) -> Array:
     """Each row's fold. Whoever needs fewer takes the remainder: `fold % 5` gives five."""
     return edges.searchsorted(key, "right").astype(np.int8)
+
+
+def blocks_of(order: Array, key: Array, edges: Array) -> Array:
+    """Folds that are stretches of time, the latest first. A row with no time goes to any."""
+    return np.where(np.isnan(order), (key * FOLDS).astype(np.int8), len(edges) - folds_of(order, edges))
+
+
+def block_edges(order: Array) -> Array | None:
+    """Times that divide the rows evenly into folds; None if there are too few times for every fold to have rows."""
+    known = np.sort(order[~np.isnan(order)])
+    edges = known[np.arange(FOLDS) * len(known) // FOLDS] if len(known) else known
+    return edges[1:] if len(np.unique(edges)) == FOLDS else None

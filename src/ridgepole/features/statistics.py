@@ -1,5 +1,6 @@
 """What must be known of every training row, and not only of a sample: a summary of each batch, and a merge."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import add
 from typing import Any
@@ -21,7 +22,8 @@ class ColumnStatistics:
     copies: tuple[Spellings, ...]  # those of the rows that repeat an earlier one
 
     @staticmethod
-    def of(raw: Raw, copies: Array | None = None) -> "ColumnStatistics":
+    def of(raw: Raw, categories: Sequence[int] = (), copies: Array | None = None) -> "ColumnStatistics":
+        """Only the texts at the places of `categories` are counted."""
         numbers, gaps = raw.numbers, np.zeros(raw.numbers.shape[1], int)
         low, high = extremes(numbers)
         if len(holed := np.flatnonzero(np.isnan(low))):
@@ -30,7 +32,7 @@ class ColumnStatistics:
             gaps[holed] = np.isnan(some).sum(axis=1)
         low[low == np.inf], high[high == -np.inf] = np.nan, np.nan
         counts = (
-            tuple(_counted(text, rows) for text in raw.texts)
+            tuple(_counted(raw.texts[at], rows) for at in categories)
             for rows in (slice(None), slice(0) if copies is None else copies)
         )
         return ColumnStatistics(len(raw), low, high, gaps, *counts)
@@ -43,7 +45,7 @@ class ColumnStatistics:
 
 def _counted(text: Text, rows: Any) -> Spellings:
     counter = Spellings()
-    for value, count in zip(text.values, np.bincount(text.index[rows]).tolist(), strict=False):
+    for value, count in zip(text.values, text.counts(rows), strict=True):
         if count:
             counter[value] += count
     return counter

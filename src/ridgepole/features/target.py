@@ -57,6 +57,11 @@ class TargetTransform:
         predicted = weight @ replace(self, gain=1.0).back(np.clip(held_out, *limits))
         return replace(self, gain=float(weight @ y / predicted)) if predicted > 0 else self
 
+    def typical(self, held_out: Array, y: Array, weight: Array) -> "TargetTransform":
+        """With the gain that leaves as many held-out predictions above their targets `y` as below."""
+        ratios = y / replace(self, gain=1.0).back(held_out)
+        return replace(self, gain=float(np.quantile(ratios, 0.5, weights=weight, method="inverted_cdf")))
+
     def candidates(self, y: Array) -> "list[TargetTransform]":
         """What a model may learn through on top of this, given its targets `y`. The likeliest is first."""
         powers = [1.0]

@@ -7,26 +7,35 @@ from ridgepole.models.base import Fit, Job
 from ridgepole.models.blend import fit_blend
 from ridgepole.models.drift import with_drift
 from ridgepole.models.least_squares.fit import fit_least_squares
-from ridgepole.settings import MLP, Deep, Kernel, Linear, Model, Polynomial, Ridge
+from ridgepole.settings import MLP, Assisted, Deep, Kernel, Linear, Model, Polynomial, Ridge
 
 
 def fit_model(model: Model, rows: Rows, job: Job) -> Fit:
     # Numba takes a while to load, so only the models that need it import it.
     match model:
+        case Assisted():
+            from ridgepole.models.assisted import fit_assisted
+
+            return fit_assisted(partial(_fit_as_given, model), rows, job)
         case Linear() | Ridge() | Polynomial(degree=0 | 1):
+            return _fit_as_given(model, rows, job)
+    return with_drift(partial(_fit_as_given, model), rows, job)
+
+
+def _fit_as_given(model: Model, rows: Rows, job: Job) -> Fit:
+    match model:
+        case Linear() | Ridge() | Polynomial():
             return fit_least_squares(model, rows, job)
-        case Polynomial():
-            return with_drift(partial(fit_least_squares, model), rows, job)
         case MLP():
             from ridgepole.models.network.mlp import fit_mlp
 
-            return with_drift(partial(fit_mlp, model), rows, job)
+            return fit_mlp(model, rows, job)
         case Deep():
             from ridgepole.models.network.deep import fit_deep
 
-            return with_drift(fit_deep, rows, job)
+            return fit_deep(rows, job)
         case Kernel():
             from ridgepole.models.kernel.fit import fit_kernel
 
-            return with_drift(partial(fit_kernel, model), rows, job)
-    return fit_blend(model, rows, job, fit_model)
+            return fit_kernel(model, rows, job)
+    return fit_blend(model, rows, job, _fit_as_given)

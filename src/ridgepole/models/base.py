@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from ridgepole.arrays import Array, slices
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.interrupts import Stop
 from ridgepole.models.details import Details
+from ridgepole.models.terms import Pair
 from ridgepole.settings import Model
 from ridgepole.workers import Workers
 
 SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
+WORD_CELLS = 20  # that a text's words are reckoned at
 SLICE_ROWS = 2048  # stay in the cache, and are enough to hide the cost of a call
 VALIDATION_ROWS = 20_000  # enough held-out rows to blend members and calibrate ranges
 
@@ -43,6 +45,7 @@ class Job:
     stop: Stop = field(default_factory=Stop)
     lean: bool = False  # only the predictor is wanted: no held-out predictions and no standard errors
     noisy: bool = False  # much of the target is known to be beyond any model
+    pairs: tuple[Pair, ...] = ()  # of categories that are known to matter together
     keep: Callable[["Fit"], None] | None = None  # receives the best model so far, now and then
 
     def seconds_left(self) -> float:
@@ -51,6 +54,13 @@ class Job:
     def share(self, part: float) -> "Job":
         """This job with only `part` of the time that is left."""
         return replace(self, deadline=time.time() + part * max(self.seconds_left(), 0.0))
+
+
+class Doubts(NamedTuple):
+    """The rows that were set aside, the worst first."""
+
+    positions: Array
+    too_high: Array
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,8 @@ class Fit:
     validation: Batch | None = None
     held_out: Array | None = None  # for each of those rows, the prediction of a fit that left it out, or NaN
     excess: float = 0.0  # how much the mean square of those errors is known to overstate the predictor's
+    doubts: Doubts | None = None
+    pairs: tuple[tuple[int, int], ...] = ()  # of categories that were found to matter together
 
     def validated(self) -> tuple[Batch | None, Array]:
         """The rows that have a held-out prediction, if any do, and those predictions."""
@@ -72,7 +84,9 @@ class Fit:
 
 
 def sample_limit(layout: Layout, extra_columns: int = 0) -> int:
-    return SAMPLE_CELLS // (len(layout.center) + len(layout.levels) + extra_columns + 4)
+    return SAMPLE_CELLS // (
+        len(layout.center) + len(layout.levels) + WORD_CELLS * len(layout.vocabularies) + extra_columns + 4
+    )
 
 
 def kernel_limit(layout: Layout) -> int:

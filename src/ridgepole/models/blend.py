@@ -12,11 +12,12 @@ from ridgepole.arrays import Array
 from ridgepole.features.matrix import Batch, InMemoryRows, Layout, Rows
 from ridgepole.models.base import VALIDATION_ROWS, Fit, Job, Predictor, kernel_limit
 from ridgepole.models.details import BlendDetails, MemberResult
-from ridgepole.settings import Auto, Deep, Kernel, Model, Ridge
+from ridgepole.settings import Assisted, Auto, Deep, Kernel, Model, Ridge
 
 KERNEL_ROWS = 60_000  # beyond this, more rows cost the kernel more than they add to the blend
 LEAST_WEIGHT = 0.05  # a member with less is not worth its time in every prediction
 FEWEST_ROWS = 3  # to compare members on
+WINSORISED, FEWEST_TO_WINSORISE = 2, 30  # rows
 NOISY = 0.06  # of the target's variance, left unexplained by a curved member
 PULL = 0.5  # standard errors of the difference between two members; from 0.25 to 1 the error hardly changes
 MOST_EXCESS = 0.3  # of a member's squared error; networks that disagree by more have not settled
@@ -42,7 +43,7 @@ def members_of(model: Auto, layout: Layout) -> tuple[Member, ...]:
 
 
 @dataclass(frozen=True)
-class ChosenBlend(Model):
+class ChosenBlend(Assisted):
     name: ClassVar[str] = Auto.name
     members: tuple[Member, ...]
 
@@ -92,7 +93,7 @@ def _blend(members: tuple[Member, ...], fits: list[Fit], choosing: bool) -> Fit:
     errors = held_out if validation is None else (held_out - validation.y) * np.sqrt(validation.relative_weight())
     weights = np.array([member.weight for member in members])
     if choosing:
-        weights = choose_weights(errors, np.array([fit.excess for fit in fits]))
+        weights = choose_weights(_winsorised(errors), np.array([fit.excess for fit in fits]))
     used = np.flatnonzero(weights).tolist()
     results = tuple(
         MemberResult(member.model.name, weight, float(np.sqrt(np.mean(own**2))) if len(own) else None, fit.details.rows)
@@ -113,6 +114,15 @@ def _on_the_same_rows(fits: list[Fit]) -> tuple[Batch | None, Array]:
     if not len(shared):
         return None, np.zeros((len(fits), 0))
     return known[0][0].at(np.array(shared)), np.array([values[b.position.searchsorted(shared)] for b, values in known])
+
+
+def _winsorised(errors: Array) -> Array:
+    """The worst rows are scaled down to the next, so that no weight hangs on one."""
+    if errors.shape[1] < FEWEST_TO_WINSORISE:
+        return errors
+    sizes = abs(errors).max(axis=0)
+    most = np.partition(sizes, -1 - WINSORISED)[-1 - WINSORISED]
+    return errors * np.divide(most, sizes, out=np.ones(len(sizes)), where=sizes > most) if most else errors
 
 
 def choose_weights(errors: Array, excess: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Carrying a curved model on past the last date that it trained on.
+"""Carrying a polynomial or an mlp on past the last date that it trained on.
 
 A curve's last wiggle is no forecast. So the model sees time stand still at its last training row, and the
 average trend, from a ridge fit, is added for the time since: for at most as long again as training spanned.

@@ -1,19 +1,24 @@
 """The inputs that `deep` and `kernel` share: each number bounded, and as a rank from 0 to 1."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import Batch, Layout
+from ridgepole.models.base import Job
 from ridgepole.models.compiled import compiled
 from ridgepole.models.directions import Directions
+from ridgepole.models.joint_encoding import JointEncoder, JointEncoding
 from ridgepole.models.target_encoding import NO_ENCODING, TargetEncoder, TargetEncoding
+from ridgepole.models.terms import is_sparse
+from ridgepole.models.topics import Topics, learn_topics
 
 FEWEST_LEVELS = 3  # to encode; two levels have no order to learn
 KNOTS = 128  # of a rank, which is a line between them
 QUANTILE_ROWS = 50_000  # hundreds for each knot
+WAVES, WAVE_ROWS, MOST_WAVES = 4, 10, 200  # of one number; the rows that each needs; and of all the numbers
 BOUND = 3.0  # interquartile ranges, which a bounded value never quite reaches
 
 
@@ -26,10 +31,15 @@ class InputTransform:
     spread: Annotated[Array, "float64 columns"]
     knots: Annotated[Array, f"float64 columns {KNOTS}"]  # distinct quantiles
     counts: Annotated[Array, "int64 columns"]  # how many knots each column has
+    joint: JointEncoding | None = None
+    topics: tuple[Topics, ...] = ()
 
     def __call__(self, batch: Batch) -> Array:
         """(2, rows, columns) float32: bounded values, and ranks."""
-        return self.of(np.hstack([batch.numbers, self.encoding(batch)]) if len(self.encoding.starts) else batch.numbers)
+        encoded = [text(batch) for text in self.topics]
+        encoded += [self.encoding(batch)] if len(self.encoding.starts) else []
+        encoded += [self.joint(batch)] if self.joint else []
+        return self.of(np.hstack([batch.numbers, *encoded]) if encoded else batch.numbers)
 
     def of(self, numbers: Array) -> Array:
         numbers = np.hstack([numbers, self.directions(numbers)]) if self.directions else numbers
@@ -40,6 +50,7 @@ class InputTransform:
 
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         offered = numbers + len(self.encoding.starts) + (len(self.directions.loadings) if self.directions else 0)
+        offered += (self.joint.width if self.joint else 0) + sum(text.loadings.shape[1] for text in self.topics)
         sound = (self.columns < offered) & (self.counts >= 2) & (self.counts <= KNOTS)
         return bool(sound.all())
 
@@ -49,39 +60,63 @@ class TrainingInputs:
     """An InputTransform, and what the training rows give it."""
 
     transform: InputTransform
-    encoder: TargetEncoder | None  # None if there is nothing to encode
-    numbers: Array  # the table's, and then the levels' out-of-fold values
+    encoders: tuple[TargetEncoder | JointEncoder, ...]
+    numbers: Array  # the table's, the topics, and then the encoders' out-of-fold values
 
     @staticmethod
-    def learn(batch: Batch, layout: Layout) -> "TrainingInputs":
+    def learn(batch: Batch, layout: Layout, job: Job) -> "TrainingInputs":
         directions = Directions.learn(batch.numbers)
-        if layout.most_levels < FEWEST_LEVELS:
-            return TrainingInputs(_learn(batch.numbers, NO_ENCODING, directions), None, batch.numbers)
-        encoder = TargetEncoder.of(
-            batch, _learn(batch.numbers, NO_ENCODING).of(batch.numbers)[0], layout, FEWEST_LEVELS
-        )
-        encoding, out_of_fold = encoder.learn()
-        numbers = np.hstack([batch.numbers, out_of_fold])
-        return TrainingInputs(_learn(numbers, encoding, directions), encoder, numbers)
+        if layout.most_levels < FEWEST_LEVELS and not layout.vocabularies:
+            return TrainingInputs(_learn(batch.numbers, NO_ENCODING, directions), (), batch.numbers)
+        jointly = is_sparse(layout) or job.pairs
+        scaled = scaled_numbers(batch.numbers) if jointly else _learn(batch.numbers, NO_ENCODING).of(batch.numbers)[0]
+        apart, topics = TargetEncoder.of(batch, scaled, layout, FEWEST_LEVELS), learn_topics(batch, layout)
+        encoders: list[Any] = [apart] if layout.most_levels >= FEWEST_LEVELS else []
+        encoding, values = apart.learn() if encoders else (NO_ENCODING, batch.numbers[:, :0])
+        joint = None
+        if jointly:
+            encoders.append(JointEncoder.of(apart.batch, layout, job.pairs))
+            joint, more = encoders[-1].learn()
+            values = np.hstack([values, more])
+        numbers = np.hstack([batch.numbers, *(text(batch) for text in topics), values])
+        transform = replace(_learn(numbers, encoding, directions, values.shape[1]), joint=joint, topics=topics)
+        return TrainingInputs(transform, tuple(encoders), numbers)
+
+    def _encoded(self, held_out: Array) -> Array:
+        return np.hstack([encoder.learn(held_out)[1] for encoder in self.encoders])
 
     def without(self, held_out: Array) -> Array:
         """`numbers`, with no trace of these rows' targets."""
-        if self.encoder is None or not held_out.any():
+        if not self.encoders or not held_out.any():
             return self.numbers
-        encoded = self.encoder.learn(held_out)[1]
+        encoded = self._encoded(held_out)
         return np.hstack([self.numbers[:, : -encoded.shape[1]], encoded])
 
     def bounded_without(self, held_out: Array) -> tuple[Array, Array]:
         """Only the transform's columns that `without` changes: their places, and their bounded values."""
-        assert self.encoder is not None
-        whole, encoded = self.transform, self.encoder.learn(held_out)[1]
+        whole, encoded = self.transform, self._encoded(held_out)
         places = whole.columns - (self.numbers.shape[1] - encoded.shape[1])
         own = np.flatnonzero((places >= 0) & (places < encoded.shape[1]))
-        parts = (part[own] for part in (places, whole.center, whole.spread, whole.knots, whole.counts))
+        parts: Any = (part[own] for part in (places, whole.center, whole.spread, whole.knots, whole.counts))
         return own, InputTransform(NO_ENCODING, None, *parts).of(encoded)[0]
 
 
-def _learn(numbers: Array, encoding: TargetEncoding, directions: Directions | None = None) -> InputTransform:
+def scaled_numbers(numbers: Array) -> Array:
+    """Terms on which a line can follow a curve: each number that varies, bounded; its rank; and waves along that."""
+    transform = _learn(numbers, NO_ENCODING)
+    bounded, ranks = transform.of(numbers)
+    smooth = ranks[:, transform.counts > 1 + WAVES]
+    waves = min(WAVES, len(numbers) // (WAVE_ROWS * smooth.shape[1] or 1), MOST_WAVES // (smooth.shape[1] or 1))
+    return np.hstack(
+        [bounded, 3 * ranks, *(np.cos(np.float32(np.pi * k) * smooth) * 2 / k for k in range(2, 2 + waves))]
+    )
+
+
+def _learn(
+    numbers: Array, encoding: TargetEncoding, directions: Directions | None = None, encoded: int = 0
+) -> InputTransform:
+    """The last numbers are `encoded` from the target."""
+    width = numbers.shape[1]
     numbers = np.hstack([numbers, directions(numbers)]) if directions else numbers
     low, high = numbers.min(axis=0), numbers.max(axis=0)
     columns = np.flatnonzero(high > low)
@@ -91,6 +126,9 @@ def _learn(numbers: Array, encoding: TargetEncoding, directions: Directions | No
     first, median, third = ordered[:, [round(last * share) for share in (0.25, 0.5, 0.75)]].T
     # The quartiles of a column that is mostly one value say nothing about its size.
     spread = np.where(third > first, third - first, (high - low)[columns] / 2)
+    # Many rows share an encoded value, or nearly, and it shifts a little from one fold's fit to the next.
+    own = np.flatnonzero((columns >= width - encoded) & (columns < width))
+    spread[own] = np.maximum(spread[own], 2 * ordered[own].std(axis=1))
     knots, counts = np.zeros((len(columns), KNOTS)), np.zeros(len(columns), np.int64)
     picks = np.linspace(0, last, KNOTS).round().astype(int)
     for j, values in enumerate(ordered):

@@ -20,6 +20,7 @@ from ridgepole.settings import Ridge
 FEW_LEVELS = 64  # up to here a model tells levels apart by itself
 TELLING_SHRINKAGE = 3.0  # under this, levels account for over a quarter of what the numbers leave
 LEAST_PENALTY = 3.0  # in rows, for the fit whose residuals are encoded; more columns need more
+COMMON_ROWS = 200
 SHRINKAGE_LIMITS = (0.5, 50)  # in rows; the estimate is noisy, so no level is wholly trusted or wholly ignored
 
 
@@ -79,8 +80,11 @@ class TargetEncoder:
                 rare = (rows > 0) & self.categories[category].pooled(np.arange(levels), rows)
                 _keep_signs_only(tables, rare, matters=shrinkages[0] < TELLING_SHRINKAGE)
             if many:
-                tables.append(1 - 1 / np.sqrt(1 + np.maximum(counts, 0)))
-            columns += [(category, table) for table in tables]
+                tables.append(1 - 1 / np.sqrt(1 + np.maximum(counts, 0) / (weight.mean() or 1)))
+            # One row hardly moves a common level's values. Out of fold they would only gain a jitter, which
+            # would pass for the column's spread if most rows had that level.
+            common = self.categories[category].counts >= COMMON_ROWS
+            columns += [(category, np.where(common, table[-1], table)) for table in tables]
         values = [np.append(0.0, table[-1]) for _, table in columns]
         categories = np.array([category for category, _ in columns], np.int64)
         encoding = TargetEncoding(categories, np.cumsum([0, *map(len, values)])[:-1], np.concatenate(values))

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Schema
-from ridgepole.features.labelled import Labelled, NamedPartition, chain, named_partitions, target_values
+from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, chain, named_partitions, target_values
 from ridgepole.features.split import ROW
+from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
 from ridgepole.tables import Kind, ReadOptions, Table, open_table
 from ridgepole.workers import Workers
@@ -27,6 +27,7 @@ class Matched:
     partitions: list[NamedPartition]
     workers: Workers
     by: str | None = None  # the frames' name for the column to group by
+    where: Where | None = None
 
     @property
     def threads(self) -> int:
@@ -36,10 +37,9 @@ class Matched:
     def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "Predicting") -> Iterator[Result]:
         return self.workers.map(chain(NamedPartition.frame, run), self.partitions, stage)
 
-    def labelled(self, target: str) -> Labelled:
-        rows = Labelled(self.table, self.partitions, target, self.workers)
-        if not rows.count:
-            raise RidgepoleError(f'{self.table.source.name} has no row with a value of "{target}".')
+    def labelled(self, target: str, token: float | None = None) -> Labelled:
+        rows = Labelled(self.table, self.partitions, RowFilter(target, None, self.where, token), self.workers)
+        rows.require(1)
         return rows
 
 
@@ -54,6 +54,7 @@ def matched(
     target: Any = None,
     as_of: datetime | None = None,
     by: str | None = None,
+    where: str | None = None,
 ) -> Iterator[Matched]:
     """`scored` also needs the target: its column, or the values or other column that `target` gives."""
     if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
@@ -73,12 +74,17 @@ def matched(
         by = source.require(by)
         kinds.setdefault(by, None)
         by = renames.get(by, by)
+    condition = None if where is None else Where.of(where, source)
+    if condition:
+        kinds = dict.fromkeys(condition.columns.values()) | kinds
+        condition = Where(condition.condition, {name: renames.get(n, n) for name, n in condition.columns.items()})
     with source.read(kinds, workers) as read:
         literals = tuple(pl.lit(value).alias(name) for name, value in supplied.items())
+        literals += tuple(pl.lit(None, pl.String).alias(name) for name in schema.free if name not in own)
         partitions = [
             NamedPartition(c.source, c.renames, c.given + literals) for c in named_partitions(read, renames, apart)
         ]
-        yield Matched(read, partitions, workers, by)
+        yield Matched(read, partitions, workers, by, condition)
 
 
 @dataclass(frozen=True)
@@ -95,10 +101,12 @@ class Annotator:
         if self.choose:
             frame = self.choose(frame)
             original = original[frame[ROW] - partition.source.start]
+        written = {ours: original[theirs] for theirs, ours in partition.renames.items()}
+        written = written or {column.name: column for column in original}
         # A column of the input is never overwritten: one that has an output's name steps aside.
         for name in OUTPUTS:
             aside = name
             while aside in original.columns:
                 aside += " (input)"
             original = original.rename({name: aside}) if aside != name else original
-        return original.hstack(self.pipeline.outputs(frame, self.level, self.threads))
+        return original.hstack(self.pipeline.outputs(frame, self.level, self.threads, written))

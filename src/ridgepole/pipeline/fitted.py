@@ -1,5 +1,6 @@
 """A trained pipeline: raw rows in, predictions and ranges out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +14,11 @@ from ridgepole.features.target import TargetTransform
 from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
 from ridgepole.models.drift import Drifting
 from ridgepole.models.least_squares.predictor import Equation
+from ridgepole.models.market import Indexed, Market
 from ridgepole.pipeline.intervals import Intervals
 from ridgepole.pipeline.records import Training
 from ridgepole.settings import MLP
+from ridgepole.tables.shapes import filled_in
 
 OUTPUTS = ("prediction", "lower", "upper", "warning")
 LARGEST = 1e300  # stands for a prediction that overflows, so that sums of them do not
@@ -29,6 +32,8 @@ class Pipeline:
     predictor: Predictor
     intervals: Intervals | None
     training: Training
+    floor: float = -LARGEST  # of a prediction
+    token: float | None = None  # a price up to this is no price, so it is not tested on
 
     @property
     def schema(self) -> Schema:
@@ -40,13 +45,17 @@ class Pipeline:
         inner = self.predictor.inner if isinstance(self.predictor, Drifting) else self.predictor
         return inner if isinstance(inner, Equation) else None
 
+    @property
+    def market(self) -> Market | None:
+        return self.predictor.market if isinstance(self.predictor, Indexed) else None
+
     def predict(self, raw: Raw, threads: int = 1) -> Array:
         size = max(SLICE_CELLS // (raw.numbers.shape[1] + 1), SLICE_ROWS)
         if len(raw) > size and not raw.texts:  # levels are best looked up once for all rows
             return in_slices(self.predict, raw, threads, size)
         with np.errstate(over="ignore", invalid="ignore"):
             predicted = self.target.back(self.predictor.predict(self.encoder.encode(raw), threads))
-        return np.maximum(np.minimum(predicted, LARGEST), -LARGEST)
+        return np.maximum(np.minimum(predicted, LARGEST), self.floor)
 
     def shortfall(self, level: float) -> str | None:
         """Why there are no ranges at this level, if there are none."""
@@ -62,24 +71,32 @@ class Pipeline:
             return np.full((2, len(raw)), np.nan)
         batch = replace(encoder.encode(raw), y=predicted, position=np.arange(len(raw)))
 
+        measured, market = encoder.measured(raw), self.market
+
         def bounds(rows: Batch) -> Array:
-            beyond = encoder.imputer.beyond(raw.numbers[rows.position])
+            beyond, doubt = encoder.usual.beyond(measured[rows.position]), None
+            if market:
+                doubt = market.doubt(rows) * (rows.y if market.relative and not intervals.logged else 1)
             with np.errstate(over="ignore", invalid="ignore"):
-                return np.array(intervals.around(rows, rows.y, beyond, encoder.levels, level))
+                return np.array(intervals.around(rows, beyond, doubt, encoder.levels, level))
 
         return in_slices(bounds, batch, threads)
 
     def bounds(self, raw: Raw, level: float, threads: int = 1) -> Array:
         return self.around(raw, self.predict(raw, threads), level, threads)
 
-    def outputs(self, frame: pl.DataFrame, level: float, threads: int = 1) -> pl.DataFrame:
-        """The columns `prediction`, `lower`, `upper` and `warning` for a typed frame."""
+    def outputs(
+        self, frame: pl.DataFrame, level: float, threads: int, written: Mapping[str, pl.Series]
+    ) -> pl.DataFrame:
+        """The columns `prediction`, `lower`, `upper` and `warning` for a typed frame, whose cells were `written` so."""
         raw = self.schema.gather(frame)
         predicted = self.predict(raw, threads)
         values = [predicted, *self.around(raw, predicted, level, threads)]
-        warnings = self.encoder.warnings(raw)
+        gaps = zip(self.schema.kinds, np.isnan(raw.numbers).T, strict=False)
+        unread = {name: filled_in(written[name], rows) for name, rows in gaps if name in written and rows.any()}
+        warnings = self.encoder.warnings(raw, unread)
         odd = {"no prediction, since its values overflow the model": np.isnan(predicted)}
-        if self.intervals and self.intervals.positive:
+        if self.intervals and self.intervals.never_negative:
             odd["below zero, which no training target was"] = predicted < 0
         for says, rows in odd.items():
             for row in np.flatnonzero(rows):

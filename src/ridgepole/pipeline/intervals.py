@@ -7,6 +7,7 @@ quantiles of error over size, times the new row's size.
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import NormalDist
 from typing import Annotated
 
 import numpy as np
@@ -24,6 +25,7 @@ COLUMN_KNOTS, KNOT_ROWS = (0.01, 0.33, 0.67, 0.99), 2000  # quantiles, and enoug
 LEAST_SIZE, MOST_SURPRISE = 0.02, 10.0  # an error counts as this much of the typical one, and at most this of its own
 SCORING_STEPS, DAMPING = 12, 0.8  # enough to converge, without the overshoot of full steps
 PREDICTION_PENALTY, COLUMN_PENALTY = 3.0, 30.0  # in rows
+MOST_LOG_WIDTH = 15.0  # keeps a bound finite
 FEWEST_IN_A_TAIL = 10  # to give the lower and the upper side quantiles of their own
 
 
@@ -72,7 +74,9 @@ class Intervals:
     weights: Annotated[Array, "float64 features"]
     scores: Annotated[Array, "float64 rows"]  # each held-out error over its size, sorted
     independent: float  # how many independent rows those are worth: fewer, if a group's rows err together
-    positive: bool  # every training target was above 0
+    never_negative: bool  # of the training targets
+    logged: bool = False  # errors and the knots of predictions are those of logarithms
+    holds_prediction: bool = True  # even one below zero; format 1 cut such a range off at zero
 
     def __post_init__(self) -> None:
         if not 0 < self.independent <= len(self.scores):
@@ -86,8 +90,10 @@ class Intervals:
         return f"A {100 * level:g}% range needs {needed:,} rows that the fit did not see, not {len(self.scores):,}."
 
     def around(
-        self, batch: Batch, predicted: Array, beyond: Array, levels: tuple[Levels, ...], level: float
+        self, batch: Batch, beyond: Array, doubt: Array | None, levels: tuple[Levels, ...], level: float
     ) -> tuple[Array, Array]:
+        """`batch.y` holds the predictions. `doubt` is the standard deviation that a forecast adds to their errors."""
+        predicted = np.log(np.maximum(batch.y, 1e-300)) if self.logged else batch.y
         scores, count = self.scores, len(self.scores)
         if self.shortfall(level):
             return np.full(len(batch), np.nan), np.full(len(batch), np.nan)
@@ -99,11 +105,17 @@ class Intervals:
             below = -above
         size = np.exp(np.einsum("rs,s->r", self.features(batch, predicted, rows_known(levels, batch)), self.weights))
         # No error was ever measured outside the training range, so the range widens with the distance.
-        size *= 1 + np.minimum(beyond.max(axis=1, initial=0), 1e12)
-        if self.positive and self.features.knots[-1] > 0:
+        farthest = np.minimum(beyond.max(axis=1, initial=0), 1e12)
+        size *= 1 + (np.log1p(farthest) if self.logged else farthest)  # a ratio already grows with its prediction
+        if self.never_negative and not self.logged and self.features.knots[-1] > 0:
             size *= np.maximum(predicted / self.features.knots[-1], 1)
-        lower, upper = predicted + below * size, predicted + above * size
-        return (np.maximum(lower, 0), np.maximum(upper, 0)) if self.positive else (lower, upper)
+        down, up = -below * size, above * size
+        if doubt is not None:
+            down, up = (np.hypot(side, NormalDist().inv_cdf((1 + level) / 2) * doubt) for side in (down, up))
+        if self.logged:
+            return batch.y * np.exp(-down), batch.y * np.exp(np.minimum(up, MOST_LOG_WIDTH))
+        floor = (np.minimum(predicted, 0) if self.holds_prediction else 0) if self.never_negative else -np.inf
+        return np.maximum(predicted - down, floor), np.maximum(predicted + up, 0 if self.never_negative else -np.inf)
 
     def _rank(self, level: float) -> int:
         """Of the score that a new one stays within at this rate: a little past that share, for the new one itself."""
@@ -112,7 +124,7 @@ class Intervals:
 
 
 def calibrate(
-    validation: Batch, predicted: Array, level_rows: Array, levels: tuple[Levels, ...], positive: bool
+    validation: Batch, predicted: Array, level_rows: Array, levels: tuple[Levels, ...], never_negative: bool
 ) -> Intervals:
     """From held-out predictions. `level_rows` is what the fits that made them knew of each row's levels."""
     some = evenly(len(validation), MOST_ROWS)
@@ -123,7 +135,7 @@ def calibrate(
         none = np.zeros(0, np.int64)
         features = VarianceFeatures(np.array([predicted.max(initial=0)]), none, np.zeros((4, 0)), none.reshape(2, 0))
         return Intervals(
-            features, np.zeros(1 + len(levels)), np.sort(errors), _independent(errors, validation), positive
+            features, np.zeros(1 + len(levels)), np.sort(errors), _independent(errors, validation), never_negative
         )
     sizes = abs(errors) / typical + LEAST_SIZE
     features = _choose_features(validation, predicted, sizes, levels)
@@ -143,7 +155,7 @@ def calibrate(
     scores = errors * np.exp(-(design @ weights))
     for rows, own in zip(folds, by_fold, strict=True) if len(folds) > 1 else ():
         scores[rows] *= np.exp(design[rows] @ np.linalg.solve(information - own, surprise[rows] @ design[rows]))
-    return Intervals(features, weights, np.sort(scores), _independent(scores, validation), positive)
+    return Intervals(features, weights, np.sort(scores), _independent(scores, validation), never_negative)
 
 
 def _independent(errors: Array, rows: Batch) -> float:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ridgepole.arrays import Array
+from ridgepole.features.usual import UsualRange
 from ridgepole.pipeline.fingerprint import Fingerprint
+from ridgepole.pipeline.fitted import LARGEST
 
 # For each class that format 1 named: the fields that it gains, and those that have new names.
 _RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
@@ -16,12 +18,17 @@ _RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
     "KernelRidge": ({"kind": "kernel ridge"}, {"shaper": "transform", "metric": "kernel"}),
     "Blend": ({"kind": "blend"}, {"shares": "weights"}),
     "Drifting": ({"kind": "with trend"}, {}),
-    "Ranges": ({}, {"signs": "features"}),
-    "Shaper": ({"directions": None}, {"levels": "encoding"}),
+    "Ranges": ({"logged": False, "holds_prediction": False}, {"signs": "features", "positive": "never_negative"}),
+    "Shaper": ({"directions": None, "joint": None, "topics": []}, {"levels": "encoding"}),
+    "Schema": ({"mixed": [], "worded": [], "free": [], "plausible": []}, {}),
     "ScaledInputs": ({}, {"levels": "encoding"}),
     "EmbeddedInputs": ({}, {"shaper": "transform"}),
 }
-_KEPT_ROWS = {"auto": {"keep_rows": True}, "kernel": {"keep_rows": True}}
+_AS_TRAINED: dict[str, dict[str, Any]] = {
+    "auto": {"keep_rows": True, "loss": "mse"},
+    "kernel": {"keep_rows": True, "loss": "mse"},
+    "deep": {"loss": "mse"},
+}
 _BUCKETS = 2**16  # format 1 kept whole hashes of a few rows; with this many buckets they still seldom meet
 
 
@@ -36,13 +43,18 @@ def from_format_1(saved: Any, fetch: Callable[[str], Array]) -> dict[str, Any]:
         "predictor": old["predictor"],
         "intervals": old["ranges"] and old["ranges"] | {"independent": len(old["ranges"]["scores"])},
         "training": {
-            "model": {"kind": about["model"], **about["options"], **_KEPT_ROWS.get(about["model"], {})},
+            "model": {"kind": about["model"], **about["options"], **_AS_TRAINED.get(about["model"], {})},
             **{name: about[name] for name in ("settings", "rows", "left_out")},
             "target_mean": _number(about["target_mean"]),
             "details": _details(about["model"], about["details"], about["rows"]),
             "fingerprint": vars(fingerprint),
             "outcome": _outcome(about) if "table" in about else None,
+            "loss": about["options"].get("loss", "mse"),
+            "set_aside": 0,
+            "trend": None,
         },
+        "floor": -LARGEST,
+        "token": None,
     }
 
 
@@ -83,6 +95,8 @@ def _encoder(old: dict[str, Any]) -> dict[str, Any]:
         "schema": schema,
         "imputer": imputer,
         "encoders": [encoder for encoder, columns in encoders if len(columns)],
+        "usual": vars(UsualRange.between(old["low"], old["high"])),
+        "examples": {},
     }
 
 
@@ -119,7 +133,7 @@ def _outcome(about: dict[str, Any]) -> dict[str, Any]:
             **{name: _number(old[name]) for name in errors},
             "baseline": old["baseline"] | {name: _number(old["baseline"][name]) for name in errors},
             "metrics": {name: _number(value) for name, value in old["metrics"].items()},
-            "ratio_study": None,
+            **dict.fromkeys(("ratio_study", "median_percent_error", "within_10_percent", "median_ratio")),
         }
 
     return {

@@ -30,6 +30,10 @@ class Evaluation:
     ratio_study: Any = None  # added for one answer, and never stored
     seen_share: float = 0.0  # about how many of these rows the model was trained on, as a share
     notes: tuple[str, ...] = ()
+    # Under the relative loss, with r = prediction / price: the median of 100 |r − 1|, a share, and the median of r.
+    median_percent_error: float | None = None
+    within_10_percent: float | None = None
+    median_ratio: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         found = asdict(self)
@@ -57,6 +61,15 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Trend:
+    """How the market is carried on past the last training row."""
+
+    forecast: str
+    slope: float  # in a year, or in one unit of a clock that is no date: a share if `relative`, and else an amount
+    relative: bool
+
+
+@dataclass(frozen=True)
 class Training:
     model: Model
     settings: Settings
@@ -66,3 +79,11 @@ class Training:
     details: Details
     fingerprint: Fingerprint | None = None
     outcome: Outcome | None = None  # a checkpoint from the middle of training has none
+    loss: str = "mse"
+    set_aside: int = 0  # rows
+    trend: Trend | None = None
+
+    @property
+    def logged(self) -> bool:
+        """Whether the model learned the target's logarithm."""
+        return self.settings.log_target or self.loss == "relative"

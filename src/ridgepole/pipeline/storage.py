@@ -137,7 +137,9 @@ def _typical_row(encoder: Encoder) -> Raw:
     schema, row = encoder.schema, encoder.typical_row()
     batch, columns = encoder.encode(row), (*schema.numbers, *schema.dates, *schema.texts)
     if (
-        (batch.numbers.shape[1], batch.codes.shape[1]) != (len(encoder.numbers), len(schema.texts))
+        (batch.numbers.shape[1], batch.codes.shape[1]) != (len(encoder.numbers), len(encoder.levels))
+        or len(encoder.levels) != len(schema.categories) + len(schema.mixed)
+        or len(encoder.warnings(row)) != 1
         or not len(columns) == len(schema.kinds) == row.numbers.shape[1] + len(row.texts)
         or not {*schema.clock} <= {*columns} <= {*schema.table} - {schema.target}
     ):

@@ -86,6 +86,8 @@ def _facts(evidence: Evidence) -> dict[str, Any]:
         "outcome": summary.training.outcome,
         "schema": summary.encoder.schema,
         "model_line": text.model_line(summary),
+        "trend": text.trend_line(summary),
+        "kinds": text.columns_by_kind(summary.encoder.schema),
         "training": summary.evaluation("train"),
         "tested": summary.evaluation("test"),
         "cautions": list(errors.notes if errors else ()),

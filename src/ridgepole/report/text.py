@@ -9,10 +9,11 @@ from typing import Any
 from ridgepole.analysis.inspection import Inspection
 from ridgepole.analysis.summary import Summary
 from ridgepole.errors import printable
+from ridgepole.features.columns import Schema
 from ridgepole.features.findings import listed
 from ridgepole.models.details import DeepDetails, LeastSquaresDetails, MLPDetails
 from ridgepole.pipeline.records import Evaluation
-from ridgepole.settings import MLP
+from ridgepole.settings import MLP, Assisted
 from ridgepole.tables.words import counted
 
 WIDTH = 100
@@ -87,8 +88,15 @@ def _verdict(name: str, errors: Evaluation) -> list[str]:
     return [" ".join(said)] if said else []
 
 
+def percent_line(name: str, errors: Evaluation) -> list[str]:
+    if errors.median_percent_error is None:
+        return []
+    figures = f"{errors.within_10_percent:.0%} within 10%, median ratio {errors.median_ratio:.3f}"
+    return [f"{name}: median error {errors.median_percent_error:.1f}%, {figures}."]
+
+
 def evaluation_text(errors: Evaluation) -> str:
-    return paragraphs(errors_grid({"Model": errors}) + _verdict("RMSE", errors))
+    return paragraphs(percent_line("Model", errors), errors_grid({"Model": errors}) + _verdict("RMSE", errors))
 
 
 def model_line(summary: Summary) -> str:
@@ -113,12 +121,28 @@ def model_line(summary: Summary) -> str:
         said.append(f"on a sample of {details.rows:,} rows")
     if training.settings.log_target:
         said.append("of the target's logarithm")
+    if isinstance(training.model, Assisted):
+        said.append(f"loss {training.loss} (predicts the {'median' if training.loss == 'relative' else 'mean'})")
     return ", ".join(said)
+
+
+def trend_line(summary: Summary) -> list[str]:
+    if (trend := summary.training.trend) is None:
+        return []
+    clock = summary.encoder.schema.clock
+    slope = f"{100 * trend.slope:+z.{1 if clock else 3}f}%" if trend.relative else f"{trend.slope:+z,.4g}"
+    name, unit = (clock[0], "a year") if clock else (summary.training.settings.time[0], "for each unit")  # type: ignore[index]
+    return [f"Trend after the last {name}: {slope} {unit} ({trend.forecast}, which forecast best in training)."]
+
+
+def columns_by_kind(schema: Schema) -> dict[str, tuple[str, ...]]:
+    kinds = (schema.numbers, schema.dates, schema.categories, schema.mixed, schema.free)
+    return dict(zip(("Numbers", "Dates", "Categories", "Numbers among words", "Words"), kinds, strict=True))
 
 
 def _members(summary: Summary) -> list[str]:
     rows = [[m.model, m.rows, m.rmse, f"{m.weight:.0%}" if m.weight else "dropped"] for m in summary.members]
-    error = "held-out RMSE (log)" if summary.training.settings.log_target else "held-out RMSE"
+    error = "held-out RMSE (log)" if summary.training.logged else "held-out RMSE"
     return grid([["Member", "rows seen", error, "share"], *rows]) if rows else []
 
 
@@ -142,12 +166,13 @@ def _coefficients(summary: Summary, most: int) -> list[str]:
 
 def summary_text(summary: Summary) -> str:
     outcome, schema = summary.training.outcome, summary.encoder.schema
-    kinds = {"numeric": schema.numbers, "date": schema.dates, "category": schema.texts}
+    kinds = dict(zip(("numeric", "date", "category", "mixed", "text"), columns_by_kind(schema).values(), strict=True))
     columns = ", ".join(f"{len(names):,} {kind}" for kind, names in kinds.items() if names) or "no"
     head = [f"Read {outcome.table.name}: {outcome.table.rows:,} rows ({outcome.table.format})."] if outcome else []
     head += [
         f"Predicting {schema.target} from {columns} {'column' if len(schema.kinds) == 1 else 'columns'}.",
         f"Model: {model_line(summary)}.",
+        *trend_line(summary),
     ]
     sides = {
         name: errors for name, side in (("Training", "train"), ("Test", "test")) if (errors := summary.evaluation(side))
@@ -159,18 +184,23 @@ def summary_text(summary: Summary) -> str:
         results.append(f"The model that is kept {kept}.")
     elif sides:
         results.append("No rows were held out, so the error on new rows is unknown, and larger than this.")
-    notes = summary.notes
+    lead, notes = percent_line(*list(sides.items())[-1]) if sides else [], summary.notes
     if outcome and outcome.interrupted:
         notes.insert(0, "Training was interrupted: this is the best model so far.")
     return paragraphs(
-        head, results, _members(summary), _coefficients(summary, MOST_TERMS if len(notes) < 4 else 14), bullets(notes)
+        head,
+        lead,
+        results,
+        _members(summary),
+        _coefficients(summary, MOST_TERMS if len(notes) < 4 else 14),
+        bullets(notes),
     )
 
 
 def model_text(summary: Summary) -> str:
     """What a model file holds."""
     schema = summary.encoder.schema
-    kinds = {"Numbers": schema.numbers, "Dates": schema.dates, "Categories": schema.texts}
+    kinds = columns_by_kind(schema)
     holds = [f"{kind}: {listed(list(names), 200)}." for kind, names in kinds.items() if names]
     contents = summary.contents
     if contents.rows:
@@ -190,6 +220,8 @@ def model_text(summary: Summary) -> str:
             f"For {counted(contents.pooled_levels, 'level')} of one or two rows, it holds at most whether they were "
             "above or below what the other columns predict."
         )
+    if contents.words:
+        holds.append(f"It holds {contents.words:,} words and phrases, each of which five rows or more share.")
     if contents.row_hashes:
         holds.append(
             f"It holds hashes of {counted(contents.row_hashes, 'training row')}, which can confirm a guess at one."

@@ -21,11 +21,11 @@ from ridgepole.workers import Progress, connect, silent
 def inspect(table: Any, *, progress: Progress | None = None, **keywords_: Any) -> Inspection:
     """What was read, and how training would take each column.
 
-    Takes the reading options, `categorical`, `numeric` and `drop`.
+    Takes the reading options, `categorical`, `numeric`, `text` and `drop`.
     """
     settings = {
         name: keywords_.pop(name)
-        for name in ("categorical", "numeric", "drop", "threads", "scheduler")
+        for name in ("categorical", "numeric", "text", "drop", "threads", "scheduler")
         if name in keywords_
     }
     chosen = Settings(**settings)

@@ -115,7 +115,10 @@ class Runner(Predicting):
         by: str | None = None,
         **reading: Any,
     ) -> Evaluation:
-        """Errors on a table or, without one, on the held-out rows. `by` splits the ratio study."""
+        """Errors on a table or, without one, on the held-out rows. `by` splits the ratio study.
+
+        `where`, among the keywords, picks the table's rows.
+        """
         found = self.evidence(table, target, level=level, ratio_study=ratio_study, by=by, **reading)
         if found.errors is None or found.origin == "training":
             raise RidgepoleError("Training held no rows out. Pass evaluate a table, or train with a test_size above 0.")
@@ -161,12 +164,12 @@ class Runner(Predicting):
     def _on_table(
         self, table: Any, target: Any, level: float, by: str | None, reading: Mapping[str, Any]
     ) -> tuple[Evidence, str | None]:
-        pipeline = self.pipeline
-        with self._matched(table, reading, scored=True, target=target, by=by) as rows:
-            errors, scored = score(pipeline, rows.labelled(pipeline.schema.target), level, self.metrics)
-        notes, source = list(rows.table.notes), rows.table.source
-        if skipped := rows.table.rows - errors.rows:
-            notes.append(f"Skipped {skipped:,} of {rows.table.rows:,} rows, which have no target.")
+        pipeline, reading = self.pipeline, dict(reading)
+        where = Settings(where=reading.pop("where", None)).where
+        with self._matched(table, reading, scored=True, target=target, by=by, where=where) as rows:
+            usable = rows.labelled(pipeline.schema.target, pipeline.token)
+            errors, scored = score(pipeline, usable, level, self.metrics)
+        notes, source = [*rows.table.notes, *usable.usable.notes(usable.skipped)], rows.table.source
         if errors.seen_share > MANY_SEEN:
             notes.append("The model was trained on this table, or on many of its rows, so these errors are too good.")
         notes += filter(None, [pipeline.shortfall(level)])

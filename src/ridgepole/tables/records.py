@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -91,10 +92,12 @@ class TextPartition:
         return Cells(frame, skipped + Counter({"empty row": blank}), [n for n in parsed if parsed[n] == pl.Float64])
 
     def place(self, row: int) -> str:
+        return self._line(self._lines[row])
+
+    @cached_property
+    def _lines(self) -> pl.Series:
         frame, lines, _ = self._by_python(self._utf8())
-        if skips := self._skips(frame):
-            lines = lines.filter(~pl.DataFrame(skips).max_horizontal())
-        return self._line(lines[row])
+        return lines.filter(~pl.DataFrame(skips).max_horizontal()) if (skips := self._skips(frame)) else lines
 
     def first_line(self) -> int:
         """Counted only when a message needs it."""

@@ -9,6 +9,9 @@ from ridgepole.tables.survey import Rule, Seen, Tally
 from ridgepole.tables.words import counted, quoted
 
 RARE = 0.05  # odd cells below this share are slips; above it they may be what the column holds
+MANY_WORDS = 0.25  # of the cells: more "Studio" or "on request" than this are part of what a column says
+MANY_MIXED = 10  # cells such as "2100 - 2850", whose numbers are worth reading however long the column is
+FEWEST_TO_REFUSE = 5  # cells; one row to predict may well hold a word and no number
 _NONE = Seen(0)
 
 
@@ -45,6 +48,7 @@ class TypeInference:
     forced: Kind | None
     locale: Locale
     notes: list[str] = field(default_factory=list)
+    strays: Seen | None = None  # cells that are not of the column's kind, and so are gaps
 
     def rule(self) -> Rule:
         if self.tally.keys() <= {"number", "fraction"} and self.forced in (None, "number"):
@@ -77,6 +81,12 @@ class TypeInference:
         name = self.name if self.name.isidentifier() else f'"{self.name}"'
         return f"\nFix the cell, or pass --categorical {name} or --drop {name}."
 
+    def _as_gaps(self, seen: Seen, noun: str, good: int, bad: int) -> None:
+        if bad > good and (bad >= FEWEST_TO_REFUSE or not self.forced):
+            raise self._stray(seen, noun, good, bad)
+        self.strays = seen._replace(cells=bad)
+        self._note(f"{counted(bad, 'cell')} such as {quoted(seen.text)} read as missing, not being a {noun}")
+
     def _stray(self, seen: Seen, noun: str, good: int, bad: int) -> Ambiguity:
         others = "the other" if bad == 1 else "another"
         though = f", though {others} {good:,} values are" if good > 1 else ""
@@ -100,7 +110,11 @@ class TypeInference:
             odd = numbers + words - units[0][1].cells  # "2 Story" beside "Split" is a category
             return "text" if odd > RARE * numbers else "number"
         codes = whole and words > 1 and words > RARE * numbers and 2 * self._count("code") >= words
-        if words >= numbers or codes:
+        digits = self._count("digits")
+        mixed = (
+            digits >= MANY_MIXED or digits > max(1, RARE * numbers) or words > max(1, MANY_WORDS * (numbers + words))
+        )
+        if words >= numbers or codes or mixed or len(units) > 1:
             self._note(f"read as text, though it holds {counted(numbers, 'number')}")
             return "text"
         return "number"
@@ -112,7 +126,7 @@ class TypeInference:
             )
         strays = ("word",) if self.forced else ("word", "truth")
         if word := self._first(*strays):
-            raise self._stray(word, "number", self._count("number"), self._count(*strays))
+            self._as_gaps(word, "number", self._count("number"), self._count(*strays))
         for family in ("unit", "currency"):
             found = self._family(family + " ")
             if len(found) > 1:
@@ -177,7 +191,10 @@ class TypeInference:
         if "date" not in self.tally:
             wrong = self._first("word", "number", "truth", "infinite")
         if wrong:
-            raise self._stray(wrong, "date", self._count("date"), wrong.cells)
+            misspelt = self._first("misspelt date") if "not date" in self.tally else self._first("number", "digits")
+            if misspelt:  # it may show that the others are misread
+                raise self._stray(misspelt, "date", self._count("date"), misspelt.cells)
+            self._as_gaps(wrong, "date", self._count("date"), wrong.cells)
         if "offset" in self.tally:
             self._note("times with an offset are read in UTC")
         if serial := self.tally.get("serial"):

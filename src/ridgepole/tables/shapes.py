@@ -34,6 +34,13 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.to_frame().select(pl.when(~cell.is_in(["", *ERROR_CELLS])).then(cell)).to_series()
 
 
+def filled_in(cells: pl.Series, rows: np.ndarray) -> np.ndarray:
+    """The text of each marked row's cell, if that is more than a word for no value; otherwise None."""
+    found, texts = np.full(len(cells), None, object), as_text(nameless(cells).filter(rows))
+    found[rows] = texts.set(plain_forms(texts).str.to_lowercase().is_in(MISSING_WORDS).fill_null(False), None).to_list()
+    return found
+
+
 def plain_form(text: str) -> str:
     """A cell with full-width digits, odd spaces and typographic signs as their ASCII kin."""
     return unicodedata.normalize("NFKC", text.strip(SPACES)).translate(str.maketrans(_LOOKALIKES))

@@ -17,6 +17,8 @@ from ridgepole.tables.table import Partition, Scratch, Spilled, Table, UntypedPa
 from ridgepole.tables.words import counted, match_key, quoted
 from ridgepole.workers import Workers
 
+MOST_PROBLEMS = 10  # that an error spells out; it only names the columns of any more
+
 Cutter = Callable[[Scratch, bool], tuple[list[UntypedPartition], list[str]]]
 """Gives the partitions and notes on what it left out. The flag asks for partitions that work on other machines."""
 
@@ -117,14 +119,19 @@ class Source:
         ambiguous = ("doubtful ,", "doubtful .", "either first")
         unsettled = any(trait in tally for tally in tallies.values() for trait in ambiguous)
         locale = self.locale(tallies) if unsettled else Locale.of({}, self.options, self.sep)
-        rules = {}
+        rules, problems = {}, {}
         for name, tally in tallies.items():
+            inference = TypeInference(name, tally, kinds[name], locale, table.notes)
             try:
-                rules[name] = TypeInference(name, tally, kinds[name], locale, table.notes).rule()
+                rules[name] = inference.rule()
             except Ambiguity as ambiguity:
-                raise RidgepoleError(
-                    f"{table.place(ambiguity.row)}, column {quoted(name)}: {ambiguity.problem}"
-                ) from None
+                problems[name] = ambiguity
+            if inference.strays:
+                table.strays[name] = inference.strays
+        if problems:
+            told, rest = list(problems)[:MOST_PROBLEMS], list(problems)[MOST_PROBLEMS:]
+            lines = [f"{table.place(problems[n].row)}, column {quoted(n)}: {problems[n].problem}" for n in told]
+            raise RidgepoleError("\n".join(lines + ([f"Likewise: {', '.join(map(quoted, rest))}."] if rest else [])))
         return rules
 
 

@@ -129,6 +129,8 @@ class Written:
         valid = by_day.is_not_null() | by_month.is_not_null()
         self._count("date", valid)
         self._count("not date", ~valid & ~absent)
+        # 0000-00-00, 0001-01-01 and 9999-99-99 only stand for none.
+        self._count("misspelt date", ~valid & self.plain.str.contains("[1-8]") & ~self.plain.str.contains("0001"))
         if two_ways:
             self._count("day first", valid & by_month.is_null())
             self._count("month first", valid & by_day.is_null())
@@ -165,7 +167,8 @@ def _traits(shape: str, plain: str, spelling: Spelling | None, pattern: str | No
         return ["truth" if shape in TRUTH else "infinite"]
     dated = ["offset"] if pattern and "%#z" in pattern else ["serial"] if pattern == dates.SERIAL else []
     if spelling is None:
-        return ["word", *dated, "code"] if shape != "word" and _CODE.fullmatch(plain) else ["word", *dated]
+        kinds = {"word": True, "digits": "9" in shape, "code": shape != "word" and _CODE.fullmatch(plain)}
+        return [trait for trait, present in kinds.items() if present] + dated
     unit = spelling.unit.lower()
     traits = {
         "number": True,

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import warnings
 import weakref
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,7 +16,8 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables.options import Kind
-from ridgepole.tables.survey import DTYPES, Rule, survey
+from ridgepole.tables.survey import DTYPES, Rule, Seen, survey
+from ridgepole.tables.words import counted, quoted
 
 if TYPE_CHECKING:
     from ridgepole.tables.source import Source
@@ -139,11 +141,18 @@ class Table:
     notes: list[str]
     partitions: list[Partition]
     scratch: Scratch = field(repr=False)
+    strays: dict[str, Seen] = field(default_factory=dict)  # by column: words among its numbers or dates, read as gaps
 
     def place(self, row: int) -> str:
         """Where a row, counted from 0, is in the source."""
         partition = self.partitions[bisect_right(self.partitions, row, key=lambda partition: partition.start) - 1]
         return partition.untyped.place(int(row) - partition.start)
+
+    def warn_of_strays(self) -> None:
+        """For a caller whose answer has no notes to say so in."""
+        for name, seen in self.strays.items():
+            cells = f"{counted(seen.cells, 'cell')} such as {quoted(seen.text)}"
+            warnings.warn(f"{self.place(seen.row)}, column {quoted(name)}: {cells} read as missing.", stacklevel=4)
 
     def close(self) -> None:
         """Remove the temporary files. Parts that were kept in them cannot be used afterwards."""

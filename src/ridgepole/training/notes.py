@@ -1,18 +1,24 @@
 """What training skipped, assumed or noticed, in words for the summary."""
 
+from typing import Any
+
+import numpy as np
+
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.findings import listed
+from ridgepole.features.split import ROW
+from ridgepole.models.base import Fit
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Evaluation
 from ridgepole.tables.words import counted
 
 MOSTLY = 0.5
+NAMED_ROWS = 5
 
 
 def split_notes(data: Dataset, train: Evaluation, test: Evaluation | None) -> list[str]:
     rows, named, notes = data.labelled, data.named, data.roles.notes()
-    if skipped := rows.table.rows - rows.count:
-        notes.append(f"Skipped {counted(skipped, 'row')} with no target{' or no weight' if named.weight else ''}.")
+    notes += rows.usable.notes(rows.skipped)
     if data.test and test and named.time:
         notes.append(f"The test rows are the latest by {', '.join(named.time)}.")
         if unused := rows.count - train.rows - test.rows:
@@ -25,9 +31,53 @@ def split_notes(data: Dataset, train: Evaluation, test: Evaluation | None) -> li
     return notes
 
 
-def rare_level_notes(pipeline: Pipeline) -> list[str]:
-    rare = {f.name: len(f.levels.labels) - f.levels.own for f in pipeline.encoder.features if f.levels}
-    if not (found := [f"{name} ({count:,})" for name, count in rare.items() if count]):
-        return []
-    note = f"Levels of one or two rows are pooled, so that the model cannot give back their targets: {listed(found)}."
-    return [f"{note} --keep-rows fits each by itself." if "keep_rows" in pipeline.training.model.options() else note]
+def screening_notes(data: Dataset, pipeline: Pipeline, fit: Fit) -> list[str]:
+    """They are saved with the model, so they name rows, and quote no row's values."""
+    schema, sample, notes = data.schema, data.labelled.sample, []
+    raw, positions = schema.gather(sample), sample[ROW].to_numpy()
+
+    def place(position: int) -> str:
+        return data.labelled.table.place(position).removeprefix(data.labelled.table.source.name).lstrip(",/\\ ")
+
+    def where(rows: Any) -> str:
+        return listed([place(row) for row in positions[rows][:NAMED_ROWS]], NAMED_ROWS, int(rows.sum()))
+
+    for name, days in zip(schema.dates, raw.numbers.T[len(schema.numbers) :], strict=True):
+        if (rows := np.isnan(days) & sample[name].is_not_null().to_numpy()).any():
+            dates = listed(sample[name].filter(rows).dt.to_string("%Y-%m-%d").unique().sort().to_list(), 3)
+            notes.append(
+                f'Column "{name}": {dates} is far from the other dates, so it is read as missing: {where(rows)}.'
+            )
+    if data.assisted and data.settings.screen:
+        encoder = pipeline.encoder
+        wild = encoder.usual.outside(encoder.measured(raw))
+        wild[:, len(schema.numbers) : raw.numbers.shape[1]] = False
+        if wild.any():
+            names = listed(list(dict.fromkeys(np.array(encoder.measured_columns)[wild.any(axis=0)].tolist())))
+            notes.append(
+                f"Values of {names} that are far from all the others do not stretch the fit: {where(wild.any(axis=1))}."
+            )
+    if fit.doubts and (count := len(fit.doubts.positions)):
+        worst = zip(fit.doubts.positions[:NAMED_ROWS], fit.doubts.too_high, strict=False)
+        named = listed([f"{place(row)} (too {'high' if high else 'low'})" for row, high in worst], NAMED_ROWS, count)
+        why = "is far from what the other rows expect" if data.relative else "alone would decide the fit"
+        notes.append(f"Set aside {counted(count, 'row')} whose {schema.target} {why}: {named}. --no-screen keeps them.")
+    return notes
+
+
+def model_notes(pipeline: Pipeline, fit: Fit) -> list[str]:
+    categories, notes = [feature for feature in pipeline.encoder.features if feature.levels], []
+    sources = {feature.source for feature in pipeline.encoder.features if feature.words or feature.kind == "flag"}
+    if worded := [name for name in pipeline.schema.worded if name in sources]:
+        notes.append(f"Read for their words: {listed(worded)}.")
+    if silent := [name for name in pipeline.schema.free if name not in sources]:
+        notes.append(f"No word tells five rows from the others, so of no effect: {listed(silent)}.")
+    if fit.pairs:
+        pairs = [" with ".join(categories[j].source for j in pair) for pair in fit.pairs]
+        notes.append(f"Categories that matter together: {listed(pairs)}.")
+    rare = {f.name: len(f.levels.labels) - f.levels.own for f in categories if f.levels}
+    if found := [f"{name} ({count:,})" for name, count in rare.items() if count]:
+        way = " --keep-rows fits each by itself." if "keep_rows" in pipeline.training.model.options() else ""
+        why = "so that the model cannot give back their targets"
+        notes.append(f"Levels of one or two rows are pooled, {why}: {listed(found)}.{way}")
+    return notes

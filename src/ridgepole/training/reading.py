@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.findings import listed
-from ridgepole.features.labelled import Labelled, named_partitions, target_values
+from ridgepole.features.labelled import Labelled, RowFilter, named_partitions, target_values
+from ridgepole.features.names import is_price
+from ridgepole.features.prices import can_be_prices, token_amount
 from ridgepole.features.roles import name_columns
 from ridgepole.files import PathLike
-from ridgepole.settings import Settings
+from ridgepole.settings import Assisted, Model, Settings
 from ridgepole.tables import ReadOptions, Source, open_table
 from ridgepole.workers import Workers
 
@@ -46,7 +49,7 @@ def target_column(source: Source, target: str | None) -> str:
 
 
 @contextmanager
-def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iterator[Dataset]:
+def open_dataset(model: Model, request: Request, settings: Settings, workers: Workers) -> Iterator[Dataset]:
     by_name = request.target is None or isinstance(request.target, str)
     source = open_table(request.table, request.options, expect=[request.target] if by_name and request.target else [])
     apart = None
@@ -63,11 +66,29 @@ def open_dataset(request: Request, settings: Settings, workers: Workers) -> Iter
     if request.by is not None and (request.test is None or source.find(request.by)):
         kinds.setdefault(source.require(request.by, "--by"), None)
     with source.read(kinds, workers) as table:
-        rows = Labelled(
-            table,
-            named_partitions(table, {}, None if apart is None else apart.alias(target)),
-            target,
-            workers,
-            named.weight,
+        partitions = named_partitions(table, {}, None if apart is None else apart.alias(target))
+        usable, test_size = (
+            RowFilter(target, named.weight, named.where),
+            settings.test_size if request.test is None else 0,
         )
-        yield Dataset(rows, named, settings, 0 if request.test is not None else settings.test_size)
+        data = Dataset(Labelled(table, partitions, usable, workers), named, settings, test_size, model)
+        y = data.sample(data.train)[target].to_numpy()
+        if _is_relative(model, settings, target if by_name else "", y):
+            token = token_amount(y) if settings.screen else 0.0
+            data.labelled.usable = usable = replace(usable, token=token)
+            if data.census.least_target[0] <= token:  # without those rows, the roles and the split may differ
+                data = Dataset(Labelled(table, partitions, usable, workers), named, settings, test_size, model)
+        yield data
+
+
+def _is_relative(model: Model, settings: Settings, name: str, y: Array) -> bool:
+    if not isinstance(model, Assisted) or model.loss == "mse" or len(y) < 2:
+        return False
+    if model.loss is None:
+        return not settings.log_target and is_price(name) and y.min() < y.max() and can_be_prices(y)
+    if not can_be_prices(y):
+        raise RidgepoleError(
+            f"--loss relative measures errors as ratios, but {(y <= 0).sum():,} of {len(y):,} targets are not above 0. "
+            "Use --loss mse, or leave those rows out with --where."
+        )
+    return True

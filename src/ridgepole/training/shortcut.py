@@ -50,7 +50,7 @@ def fit_arrays(
         fold = folds_of(key, fold_edges(key[sample]))
     if model.degree == 1 and count > MEDIAN_ROWS:  # a line does not depend on its centre, so only the medians matter
         sample = sample[evenly(len(sample), MEDIAN_ROWS)] if share < 1 else evenly(count, MEDIAN_ROWS)
-    encoder = Encoder.learn(TrainingColumns(_schema(width), statistics, raw[sample]))
+    encoder = Encoder.learn(TrainingColumns(_schema(width), statistics, raw[sample]), warns=False)
     batch = replace(encoder.encode(raw, training=True), y=y, weight=weight, fold=fold)  # type: ignore[arg-type]
     try:
         with (

@@ -19,7 +19,7 @@ from ridgepole.features.split import LATEST_SHARE, fold_edges, folds_of
 from ridgepole.models.base import Job
 from ridgepole.pipeline.applying import matched
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.settings import LEARNING_RATES, MLP, Model, Settings, require, require_whole
+from ridgepole.settings import LEARNING_RATES, MLP, Assisted, Model, Settings, require, require_whole
 from ridgepole.training import train as training
 from ridgepole.training.reading import Request, open_dataset
 from ridgepole.workers import Workers, silent
@@ -93,12 +93,12 @@ def run_sweep(
     truth: str | Function | None,
     workers: Workers,
 ) -> Sweep:
-    with open_dataset(request, settings, workers) as data:
+    with open_dataset(model, request, settings, workers) as data:
         schema, sample, named = data.schema, data.labelled.sample, data.named
 
         def other(table: Any) -> pl.DataFrame:
-            with matched(schema, table, request.options, workers, scored=True) as found:
-                return found.labelled(schema.target).sample
+            with matched(schema, table, request.options, workers, scored=True, where=settings.where) as found:
+                return found.labelled(schema.target, data.labelled.usable.token).sample
 
         places = data.splitter.places(sample)
         train = sample.filter(data.train.mask(places))
@@ -106,14 +106,17 @@ def run_sweep(
         test = test if request.test is None else other(request.test)
         validation = None if request.validation is None else other(request.validation)
         folds, how = _folds(data, train) if validation is None else ([], "the validation table")
-        notes = [*data.labelled.table.notes, *data.roles.notes()]
+        notes = [*data.labelled.table.notes, *data.roles.notes(), *data.labelled.usable.notes(data.labelled.skipped)]
         if sample.height < data.labelled.count:
             notes.append(f"The sweep uses a random {sample.height:,} of {data.labelled.count:,} rows.")
 
+    if isinstance(model, Assisted):
+        model = replace(model, loss="relative" if data.relative else "mse")
     # Every fit takes the columns as the whole table gave them, however few of its rows it sees.
     keys = [name for name in (named.weight, named.group, *named.time) if name]
     columns = list(dict.fromkeys([*schema.kinds, *keys, schema.target]))
-    fixed = replace(settings, test_size=0, drop=(), categorical=schema.texts, numeric=schema.numbers)
+    fixed = replace(settings, test_size=0, drop=(), where=None, numeric=schema.numbers, text=schema.free)
+    fixed = replace(fixed, categorical=[name for name in schema.categories if name not in schema.worded])
     fixed = replace(fixed, weight=named.weight, group=named.group, time=named.time)
     job = Job(replace(workers, progress=silent), settings.seed)
     turn = np.random.default_rng(settings.seed).permutation(train.height)  # in which rows join a rows sweep

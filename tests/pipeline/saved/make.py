@@ -23,6 +23,10 @@ if __name__ == "__main__":
         return sales(rows, seed, years).with_columns(
             pl.when(pl.int_range(pl.len()) % 5 > 0).then("rooms"),
             street=pl.Series([f"street {n}" for n in street]),
+            rooms_text=pl.format(
+                "{} rooms, {} {}", "rooms", pl.Series(street), pl.Series(np.where(street % 2, "m", "ft"))
+            ),
+            remarks=pl.format("the {} house in {} on street {}", pl.int_range(pl.len()), "town", pl.Series(street)),
             price=pl.col("price") + 150 * (pl.col("area") / 15).sin() + street,
         )
 

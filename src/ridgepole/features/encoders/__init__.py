@@ -4,7 +4,9 @@ from ridgepole.features.encoders.base import ColumnEncoder
 from ridgepole.features.encoders.categories import Categories
 from ridgepole.features.encoders.dates import Dates
 from ridgepole.features.encoders.gaps import GapFlags
+from ridgepole.features.encoders.mixed import CellForms, CellNumbers
 from ridgepole.features.encoders.numbers import Numbers
+from ridgepole.features.encoders.words import Words
 
 # In the order of their features. Least squares needs the flags to be the last of the numbers.
-ENCODERS: tuple[type[ColumnEncoder], ...] = (Numbers, Dates, GapFlags, Categories)
+ENCODERS: tuple[type[ColumnEncoder], ...] = (Numbers, Dates, CellNumbers, GapFlags, Words, Categories, CellForms)

@@ -1,11 +1,12 @@
 """What every column encoder is given, and what it gives."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Schema
+from ridgepole.features.columns import Raw, Schema, Text
 from ridgepole.features.levels import Levels
 from ridgepole.features.statistics import ColumnStatistics
 
@@ -13,8 +14,9 @@ from ridgepole.features.statistics import ColumnStatistics
 class Feature(NamedTuple):
     source: str  # the table's column
     name: str
-    kind: Literal["number", "trend", "cycle", "flag", "category"] = "number"
+    kind: Literal["number", "trend", "cycle", "flag", "category", "words"] = "number"
     levels: Levels | None = None  # of a category
+    words: int = 0  # in a vocabulary
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,9 @@ class TrainingColumns:
     schema: Schema
     statistics: ColumnStatistics  # of every training row
     sample: Raw
-    fewest_rows: int = 1  # that anything learned about a level or a word must rest on
+    fewest_rows: int = 1  # that anything learned about a level must rest on
+    first: Any = field(default_factory=lambda: slice(None))  # the sample's rows that are no copy of an earlier one
+    sparse: bool = False  # the model takes words as a sparse matrix
 
 
 class ColumnEncoder(ABC):
@@ -38,4 +42,8 @@ class ColumnEncoder(ABC):
 
     @abstractmethod
     def values(self, schema: Schema, raw: Raw, filled: Array) -> Array:
-        """(rows, features): numbers, or int32 places among levels. `filled` is `raw.numbers` without gaps."""
+        """(rows, features): numbers, int32 places among levels, or sparse words. `filled` is `raw.numbers`, gapless."""
+
+    def unfamiliar(self, schema: Schema, raw: Raw) -> Iterator[tuple[str, Text, Array, str]]:
+        """For each text column that it checks: its name, its cells, the rows to warn of, and what to say."""
+        yield from ()

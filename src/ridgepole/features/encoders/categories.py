@@ -1,12 +1,13 @@
 """Categories, as each row's place among their levels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Schema
+from ridgepole.features.columns import Raw, Schema, Text
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
 from ridgepole.features.levels import Levels
 
@@ -18,15 +19,19 @@ class Categories(ColumnEncoder):
     @classmethod
     def learn(cls, columns: TrainingColumns) -> Self | None:
         counted = zip(columns.statistics.spellings, columns.statistics.copies, strict=True)
-        return (
-            cls(tuple(Levels.of(*counts, columns.fewest_rows) for counts in counted)) if columns.schema.texts else None
-        )
+        found = tuple(Levels.of(*counts, columns.fewest_rows) for counts in counted)
+        return cls(found) if found else None
 
     def features(self, schema: Schema) -> list[Feature]:
-        return [Feature(name, name, "category", levels) for name, levels in zip(schema.texts, self.levels, strict=True)]
+        named = zip(schema.categories, self.levels, strict=True)
+        return [Feature(name, name, "category", levels) for name, levels in named]
 
     def values(self, schema: Schema, raw: Raw, filled: Array) -> Array:
         places = np.empty((len(raw), len(self.levels)), np.int32)
-        for j, (levels, text) in enumerate(zip(self.levels, raw.texts, strict=True)):
-            places[:, j] = levels.places(text)
+        for j, (levels, at) in enumerate(zip(self.levels, schema.category_places, strict=True)):
+            places[:, j] = levels.places(raw.texts[at])
         return places
+
+    def unfamiliar(self, schema: Schema, raw: Raw) -> Iterator[tuple[str, Text, Array, str]]:
+        for levels, at in zip(self.levels, schema.category_places, strict=True):
+            yield schema.texts[at], raw.texts[at], levels.places(raw.texts[at]) < 0, "was not in training"

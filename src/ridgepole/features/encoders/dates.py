@@ -12,7 +12,13 @@ from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingCol
 YEAR = 365.2425
 # Each cycle's length in days, the phases that it is divided into, and the turns that tell it from the trend.
 CYCLES = {"year": (YEAR, 12, 1.5), "week": (7.0, 7, 4), "day": (1.0, 12, 4)}
+FEWEST_DAYS_APART = 14
 FEWEST_PHASES = 4  # a sine, a cosine and the constant would fit any three
+
+
+def _stand_for_months(days: Array) -> bool:
+    """Dates that are weeks apart, such as the first or last of each month, fall on their weekdays by accident."""
+    return bool(np.median(np.diff(np.unique(np.floor(days)))) > FEWEST_DAYS_APART)
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,8 @@ class Dates(ColumnEncoder):
         for j in range(len(schema.numbers), numbers.shape[1]):
             days, span = numbers[~np.isnan(numbers[:, j]), j], columns.statistics.high[j] - columns.statistics.low[j]
             for cycle, (length, phases, turns) in CYCLES.items():
-                if (
-                    span >= turns * length
-                    and len(np.unique(np.floor(days % length / length * phases))) >= FEWEST_PHASES
-                ):
+                met = len(np.unique(np.floor(days % length / length * phases)))
+                if span >= turns * length and met >= FEWEST_PHASES and (cycle == "year" or not _stand_for_months(days)):
                     cycles.append((j, cycle))
         return cls(tuple(cycles)) if schema.dates else None
 

@@ -57,12 +57,15 @@ class _Problem:
     inputs: TrainingInputs
     y: Array  # (rows, transforms of the target)
     keep_rows: bool
+    group: Array | None  # rows that are left out together
 
     def _features(self, numbers: Array, codes: Array) -> Array:
         return features_of(self.inputs.transform.of(numbers), codes)
 
     def search(self, held_out: Array, job: Job) -> KernelParameters:
         rows = np.flatnonzero(~held_out)
+        if self.batch.group is not None:  # copies, or one sale's parcels, would make the target seem free of noise
+            rows = rows[np.sort(np.unique(self.batch.group[rows] + 1j * self.y[rows, 0], return_index=True)[1])]
         features = self._features(self.inputs.without(held_out)[rows], self.batch.codes[rows])
         numbers, weight = len(self.inputs.transform.columns), self.batch.relative_weight()[rows]
         return learn_parameters(features, numbers, self.y[rows, 0], weight, job)
@@ -91,9 +94,9 @@ class _Problem:
             every = kernel.points(self._features(*centres(labels, numbers, batch.codes)))
             stored, count = [every[mostly_in(rows, labels)] for rows in leaves], len(every)
         # A group is left out whole, wherever its other rows are at home.
-        asked = wanted[leaves] & (at_home if batch.group is None else True)
+        asked = wanted[leaves] & (at_home if self.group is None else True)
         tasks = [
-            Leaf(points[rows], self.y[rows], weight[rows], None if batch.group is None else batch.group[rows], ask, own)
+            Leaf(points[rows], self.y[rows], weight[rows], None if self.group is None else self.group[rows], ask, own)
             for rows, ask, own in zip(leaves, asked, [None] * len(leaves) if self.keep_rows else stored, strict=True)
         ]
         size, left_out = max(map(len, stored)), np.full(self.y.shape, np.nan)
@@ -117,7 +120,7 @@ def _cross_validate(problem: _Problem, few: bool, job: Job) -> tuple[_Solution, 
     """
     count, fifth = len(problem.y), problem.batch.fold // 2
     nobody, odd = np.zeros(count, bool), fifth % 2 == 1
-    few, encoded = few and bool(odd.any()), problem.inputs.encoder is not None
+    few, encoded = few and bool(odd.any()), bool(problem.inputs.encoders)
     if encoded and odd.any():
         parts = [fifth == k for k in np.unique(fifth)[: math.ceil(ENOUGH_ROWS / (count / 5))]]
     else:  # one or two groups are too few to hold any out of an encoding
@@ -143,11 +146,12 @@ def _cross_validate(problem: _Problem, few: bool, job: Job) -> tuple[_Solution, 
 
 def fit_kernel(model: Kernel, rows: Rows, job: Job) -> Fit:
     batch = rows.sample(kernel_limit(rows.layout))
-    inputs = TrainingInputs.learn(batch, rows.layout)
+    inputs = TrainingInputs.learn(batch, rows.layout, job)
     targets = rows.layout.target.candidates(batch.y)  # the column weights are learned on the first
     y = np.column_stack([target.forward(batch.y) for target in targets])
+    group = batch.fold if rows.layout.blocked else batch.group
     # Rounded, or the search would magnify the last bits, which change with the target's units.
-    problem = _Problem(batch, inputs, y.astype(np.float32).astype(float), model.keep_rows)
+    problem = _Problem(batch, inputs, y.astype(np.float32).astype(float), model.keep_rows, group)
     few = len(batch) < min(ROWS_PER_COLUMN * (len(inputs.transform.columns) + batch.codes.shape[1]), 2 * ONE_LEAF)
     with one_blas_thread():
         solution, held_out = _cross_validate(problem, few and rows.validation is None, job)

@@ -15,6 +15,7 @@ MOST_TERMS = 5000
 MOST_DEGREE = 100
 MOST_LEVELS = 500  # a category with more is "wide": its levels are solved for apart from the terms
 MOST_LEVELS_IN_ALL = 1500
+MOST_LEVELS_BESIDE_WIDE = 100  # each term costs a solve for the wide levels, and a penalty shrinks levels either way
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Basis:
                 found.append((category, int(self.baseline), term))
                 term += levels - int(self.baseline)
         return found
+
+    @property
+    def wide_sizes(self) -> list[int]:
+        return [self.levels[category] for category in self.wide]
 
     def size(self, degree: int | None = None) -> int:
         """The number of terms up to `degree`, counting the constant."""
@@ -112,7 +117,7 @@ class Basis:
         """A sparse (rows, all wide levels) matrix of ones."""
         from scipy.sparse import csr_array
 
-        starts = np.cumsum([0, *(self.levels[category] for category in self.wide)])
+        starts = np.cumsum([0, *self.wide_sizes])
         codes = batch.codes[:, list(self.wide)]
         rows, which = np.nonzero(codes >= 0)
         return csr_array((np.ones(len(rows)), (rows, codes[rows, which] + starts[which])), (len(batch), starts[-1]))
@@ -156,10 +161,14 @@ def make_basis(layout: Layout, degree: int, intercept: bool, penalised: bool) ->
         center = layout.low
     exponent = np.frexp(np.maximum(abs(layout.high - center), abs(layout.low - center)))[1]
     unit = np.ldexp(1.0, exponent * ((degree > 1) | (abs(exponent) > 100)))
-    wide, total = [], 0
+    wide, total, most = [], 0, MOST_LEVELS_IN_ALL
+    if sum(size > MOST_LEVELS for size in layout.levels) > (0 if penalised else 1) or (
+        penalised and sum(layout.levels) > most
+    ):
+        most = MOST_LEVELS_BESIDE_WIDE
     for category in sorted(range(len(layout.levels)), key=layout.levels.__getitem__):
         total += layout.levels[category]
-        if layout.levels[category] > MOST_LEVELS or total > MOST_LEVELS_IN_ALL:
+        if layout.levels[category] > MOST_LEVELS or total > most:
             wide.append(category)
     basis = Basis(degree, center, unit, layout.flags, layout.levels, tuple(sorted(wide)), intercept and not penalised)
     if degree > MOST_DEGREE or (degree > 1 and basis.size() > MOST_TERMS):

@@ -1,6 +1,9 @@
 """Cross-validation of the penalty and the degree, from the folds' summaries alone."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,7 @@ from ridgepole.workers import Workers
 THREADED_TERMS = 64  # a smaller eigendecomposition is over before a thread has started
 DECADES_BELOW, DECADES_ABOVE = 10, 3  # of penalties, past the terms' sizes: products can be nearly dependent
 MOST_DECADES = 50  # a longer path takes coarser steps
+SHRINK_SPLITS = 2  # are enough to choose among shrinks that are four times apart
 OVERFITTED = 2  # times the least error: two degrees in a row past this end the search
 MOST_SLACK = 0.25  # of the least error; a wild fold must not make every degree look as good as the best
 
@@ -32,6 +36,12 @@ class Solution:
     effects: Array | None  # of the levels of wide categories
 
 
+def _downhill(values: list[float], error: Callable[[float], float]) -> float:
+    """The first of these that the next one does not beat, which is the best if the error has one dip."""
+    error = cache(error)
+    return next((value for value, after in pairwise(values) if error(value) <= error(after)), values[-1])
+
+
 @dataclass(frozen=True)
 class Search:
     basis: Basis
@@ -47,7 +57,7 @@ class Search:
         def on_split(split: tuple[Any, Any]) -> tuple[Array, tuple[Array, Array | None]]:
             (train, check), solved = split, None
             if degree and self.basis.wide:
-                train, solved = wide.eliminate(train, shrink)
+                train, solved = wide.eliminate(train, shrink, self.basis.wide_sizes, wide.ROUGH)
                 check, solved = wide.after_effects(check, solved), solved[:, np.r_[:size, -1]]
             weights = factor(train.up_to(size), self.intercept, self.scale).weights(alphas)
             return errors(weights, check.up_to(size)), (weights, solved)
@@ -62,11 +72,12 @@ class Search:
     def best(
         self, whole: SufficientStatistics, degrees: range, alpha: float | None, shrinks: list[float]
     ) -> tuple[Choice, list[Solution]]:
-        def at(degree: int, shrink: float) -> tuple[Array, Choice, list[Solution]]:
+        def at(degree: int, shrink: float, search: Search = self) -> tuple[Array, Choice, list[Solution]]:
             alphas = self._alphas(whole.up_to(self.basis.size(degree))) if alpha is None else np.array([alpha])
-            return self.score(degree, alphas, shrink)
+            return search.score(degree, alphas, shrink)
 
-        shrink = shrinks[0] if len(shrinks) == 1 else min(shrinks, key=lambda shrink: at(1, shrink)[0].sum())
+        some = replace(self, splits=self.splits[:SHRINK_SPLITS])
+        shrink = _downhill(shrinks, lambda shrink: at(1, shrink, some)[0].sum())
         scored = []
         for degree in degrees:
             scored.append(at(degree, shrink))

@@ -31,7 +31,13 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
     basis = _basis(model, rows)
     choosing = model.alpha is None or model.degree is None or bool(basis.wide and not model.alpha)
     validating = choosing or not job.lean
-    folds = 1 if rows.validation is not None or not validating else FOLDS if basis.size() <= MANY_TERMS else FOLDS // 2
+    folds = (
+        1
+        if rows.validation is not None or not validating
+        else FOLDS
+        if basis.size() <= MANY_TERMS and len(basis.wide) < 2
+        else FOLDS // 2
+    )
     for by_qr in (rows.count < basis.size() and not basis.wide, True):
         problem = _summarise(model, rows, basis, folds, by_qr, job.workers.threads)
         choice, fold_fits = _choose(model, rows, problem, validating, job.workers.threads)
@@ -152,7 +158,7 @@ def _choose(
 def _solve(problem: _Problem, choice: Choice, intercept: bool) -> tuple[Solution, Path]:
     statistics, solved, size = problem.whole, None, problem.basis.size(choice.degree)
     if choice.degree and problem.basis.wide:
-        statistics, solved = wide.eliminate(statistics, choice.shrink)
+        statistics, solved = wide.eliminate(statistics, choice.shrink, problem.basis.wide_sizes)
     weights, path = solve(statistics.up_to(size), intercept, choice.alpha, problem.scale[:size])
     return Solution(weights, None if solved is None else solved[:, np.r_[:size, -1]] @ np.append(-weights, 1)), path
 

@@ -14,6 +14,7 @@ from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
 from ridgepole.models.details import DeepDetails
 from ridgepole.models.inputs import InputTransform, TrainingInputs
 from ridgepole.models.network.ensemble import Ensemble, examples
+from ridgepole.models.network.losses import HUBER
 from ridgepole.models.network.optimisers import SOAP
 from ridgepole.models.network.training import Examples, Plan, Trainer, initial_parameters
 from ridgepole.settings import Deep
@@ -32,6 +33,8 @@ FEWEST_STEPS, FEWEST_NOISY_STEPS, MOST_STEPS = 1000, 400, 30_000  # only a sharp
 MEMBERS, QUICK_MEMBERS, QUICK_STEPS = 6, 8, 600  # short runs differ more, and cost less
 FEW_ROWS = 250  # under this, every fold gets a member, since ranges need every held-out row
 RATE, BETA2, WEIGHT_DECAY, EMBEDDING_RATE = 0.01, 0.95, 0.05, 4.0
+MEDIAN_EPOCHS = 18  # prices are noisy, and more only fit that
+MEDIAN_DELTA = 0.05  # standard deviations of the target, at which the loss turns from squared to absolute
 STEP_ROWS, SECONDS_A_WEIGHT = 128, 7e-11  # a step's time, roughly: it costs this many more rows, at this much a row
 
 
@@ -133,13 +136,15 @@ def _best(course: _Course, judges: list[_Course]) -> Array:
     return course.parameters[np.argmin(sum(judge.losses for judge in judges))]
 
 
-def _recipe(rows: int, noisy: bool) -> tuple[int, int, Plan]:
+def _recipe(rows: int, noisy: bool, median: bool) -> tuple[int, int, Plan]:
     """The number of members, their width, and how each is trained."""
     batch = max(1, min(BATCH, rows // 2))
     width, epochs = NARROW if rows < MANY_ROWS else WIDE
+    epochs = min(epochs, MEDIAN_EPOCHS) if median else epochs
     steps = int(np.clip(epochs * rows / batch, FEWEST_NOISY_STEPS if noisy else FEWEST_STEPS, MOST_STEPS))
     members = FOLDS if rows < FEW_ROWS else QUICK_MEMBERS if steps < QUICK_STEPS else MEMBERS
     plan = Plan(SOAP, RATE, batch, steps, steps // CHECKS, beta2=BETA2, anneal=True)
+    plan = plan._replace(loss=HUBER, huber_delta=MEDIAN_DELTA) if median else plan
     return members, width, plan._replace(decay=WEIGHT_DECAY, embedding_rate=EMBEDDING_RATE)
 
 
@@ -155,7 +160,7 @@ def _embedded(transform: InputTransform, batch: Batch, layout: Layout) -> Embedd
 
 def fit_deep(rows: Rows, job: Job) -> Fit:
     batch = rows.sample(sample_limit(rows.layout))
-    count, fold, learned = len(batch), batch.fold, TrainingInputs.learn(batch, rows.layout)
+    count, fold, learned = len(batch), batch.fold, TrainingInputs.learn(batch, rows.layout, job)
     embedded = _embedded(learned.transform, batch, rows.layout)
     inputs = embedded(batch, learned.transform.of(learned.numbers))
     target = rows.layout.target.candidates(batch.y)[0]
@@ -167,12 +172,12 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
         batch = Batch.join([batch, rows.validation])
     elif len(folds) == 1:
         folds = [-1]
-    members, width, plan = _recipe(count, job.noisy)
+    members, width, plan = _recipe(count, job.noisy, rows.layout.median)
     embeddings = len(embedded.smooth) + len(embedded.categories)
     ensemble = Ensemble(
         inputs.shape[1] - embeddings, (width,) * LAYERS, False, embeddings, len(embedded.smooth), embedded.knots
     )
-    nested = learned if learned.encoder and rows.validation is None else None
+    nested = learned if learned.encoders and rows.validation is None else None
     member = _Member(ensemble, plan, examples(inputs, target.forward(batch.y), batch), fold, job.seed, job.stop, nested)
 
     # Short of time, a few members that finish do better than many that barely start.
