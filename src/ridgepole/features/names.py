@@ -22,8 +22,8 @@ PROSE = re.compile(
 )
 _ESTATE = "property|house|home|land|market|assessed|appraised|appraisal|sale|taxable"
 _PRICE = re.compile(
-    r"price[s\d]*\b|\bprice|preise?\b|miete\b|prijs\b|pris\b"
-    r"|\b(rents?|prix|loyer|precio|alquiler|prezzo|affitto|pre[cç]o|aluguel|huur|cena|цена|стоимость|аренда)\b"
+    r"price[s\d]*\b|\bprice|preise?\b|miete\b|prijs\b"
+    r"|\b(rents?|prix|loyer|precio|alquiler|prezzo|affitto|pre[cç]o|aluguel|huur|pris|cena|цена|стоимость|аренда)\b"
     rf"|\b({_ESTATE}) ?(val|value|valuation)\b|\bsales? ?(amount|amt)\b|\brental (value|rate)\b"
     r"|(verkehrs|markt|immobilien)wert\b|\bvaleur (fonci[eè]re|v[eé]nale)\b|\bvalor (catastral|de mercado|venal)\b"
     r"|(?<![评評])[价價]|価格|租金|房租|月租|家賃|가격"
