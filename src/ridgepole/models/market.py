@@ -31,6 +31,7 @@ FORECASTS = {
     "no change": (0.0, np.inf),
 }
 LONGEST_HORIZON = 1.5  # years, at which the forecasts are compared
+HANDICAP, SHORT_YEARS = 0.7, 2.0  # on the steadiest forecast's squared error; it fades for a longer history
 GROWTH = 0.75  # the power of the horizon that a forecast's error grows by: between a random walk's and a wrong slope's
 
 
@@ -133,7 +134,9 @@ def fit_market(clock: Clock, years: Array, y: Array, weight: Array, layout: Layo
             slopes[name] = np.array([_slope(middles[: o + 1], path[1 : o + 2], window) for o, path in enumerate(paths)])
             forecast = paths[origins, 1 + origins] + slopes[name][origins] * _faded(horizons, fading)
             errors[name] = ((forecast - adjusted[later]) ** 2 - noise[later]).sum()
-    best = min(errors, key=errors.__getitem__)
+    # A short history tells forecasts apart badly, so there the steadiest, which is first, must be clearly beaten.
+    doubt, steady, handicap = noise[later].sum() / 2, next(iter(errors)), HANDICAP ** min(SHORT_YEARS / knots[-1], 1)
+    best = min(errors, key=lambda name: (max(errors[name], 0) + doubt) * (handicap if name == steady else 1))
     slope = float(slopes[best][-1])
     # A steady past understates the future's surprises, so the trend itself is never taken as sure.
     error = max(np.sqrt(max(errors[best], 0) / ((horizons ** (2 * GROWTH)).sum() or 1)), abs(slope) / 2)
