@@ -231,6 +231,7 @@ class MLPRegressor(_Ranged):
 @dataclass(repr=False, eq=False, kw_only=True)
 class _Assisted(_Ranged):
     loss: str | None = Auto.loss
+    trend: float | None = Settings.trend
 
 
 class DeepRegressor(_Assisted):

@@ -209,6 +209,7 @@ class Settings:
     text: Sequence[str] = ()
     where: str | None = None
     screen: bool = True
+    trend: float | None = None
     scale: str = "standard"
     clip_outliers: bool = False
     log_target: bool = False
@@ -224,6 +225,7 @@ class Settings:
         require_whole("seed", self.seed, 0)
         require_whole("threads", self.threads, 1, optional=True)
         require_choice("scale", self.scale, SCALES)
+        require("trend", self.trend, self.trend is None or is_number(self.trend), "a change a year, such as 0.03")
         require("where", self.where, isinstance(self.where, str | None), 'a condition in SQL, such as "rooms > 2"')
         _settle_flags(self)
         object.__setattr__(self, "seed", int(self.seed))

@@ -133,3 +133,13 @@ def test_a_target_that_is_never_negative_gets_no_negative_prediction_or_bound():
     y = random.poisson(np.maximum(1 + x[:, 0], 0)).astype(float)
     found = fit(rp.Auto(), x[:1000], y[:1000]).predict_table(3 * x[1000:])
     assert found["lower"].min() == 0 and found["prediction"].is_between(found["lower"], found["upper"]).all()
+
+
+def test_a_given_trend_replaces_the_forecast():
+    table, new = houses(index=MARKETS["rising"]), houses(5, 1)
+    runner = fit(rp.Kernel(), table, trend=-0.1)
+    change = runner.predict(new, as_of="2021-01-01") / runner.predict(new, as_of="2020-01-01")
+    assert change == pytest.approx(0.9, abs=0.01) and "-10.0% a year (as given)" in str(runner)
+    for model, rows, trend in ((rp.Ridge(), table, 0.1), (rp.Kernel(), houses(), 0.1), (rp.Kernel(), table, -3)):
+        with pytest.raises(rp.RidgepoleError, match="--trend"):
+            fit(model, rows, trend=trend)

@@ -101,6 +101,12 @@ preparing = group(
         multiple=True,
         help="Test on the latest rows: a date, or a year and then a month column.",
     ),
+    click.option(
+        "--trend",
+        type=float,
+        metavar="SHARE",
+        help="auto, deep, kernel: the market's change a year after the last date, such as 0.03. [default: forecast]",
+    ),
     click.option("--weight", metavar="COL", help="Each row's weight in the fit."),
     where,
     _switch("--no-screen", "screen", False, "Believe every row: keep token prices, wild values and far-off dates."),

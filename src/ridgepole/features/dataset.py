@@ -264,6 +264,7 @@ class Dataset:
         loaded = prepare.batch(frame, places, True, raw)
         layout = encoder.layout(settings.scale, loaded, target, self.splitter.hasher.time)
         layout = replace(layout, median=self.relative, screen=settings.screen, blocked=blocks is not None)
+        layout = replace(layout, trend=settings.trend)
         return TableRows(self.labelled, prepare, layout, statistics.rows, loaded)
 
 

@@ -81,6 +81,7 @@ class Layout:
     vocabularies: tuple[int, ...] = ()  # how many words each text has
     median: bool = False  # is to be predicted, and not the mean
     screen: bool = False  # doubtful rows and values may be set aside
+    trend: float | None = None  # of the market past the last row, if the user gave one
     blocked: bool = False  # the folds are stretches of time, the latest first
 
     @property

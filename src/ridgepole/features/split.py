@@ -132,7 +132,7 @@ def make_hasher(roles: Roles, sample: pl.DataFrame, complete: bool) -> RowHasher
         few, every = (sample[list(names)].hash_rows().n_unique() for names in (copies[:3], copies))
         copies = copies[:3] if few == every else copies
     group_keys: list[tuple[str, ...]] = [(name,) for name in ([named.group] if named.group else roles.identifiers)]
-    if sale := _sale_key(roles, sample):
+    if not named.group and (sale := _sale_key(roles, sample)):
         group_keys.append(sale)
     if len(copies) > 1:
         group_keys.append(copies)

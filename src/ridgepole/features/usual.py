@@ -24,7 +24,10 @@ def isolated(sizes: Array, most: int, surprise: float) -> int:
     In any usual tail, the k-th gap between logarithms is an exponential variable over k, whose mean is Hill's
     estimate from the values below it.
     """
-    logs = np.log(sizes[sizes > 0])
+    sizes = sizes[sizes > 0]
+    if not (sizes[: -FEWEST_IN_TAIL - 1] > GAP * sizes[1:-FEWEST_IN_TAIL]).any():  # as in nearly every column
+        return 0
+    logs = np.log(sizes)
     ends = 1 + np.flatnonzero(logs[1:] < logs[:-1])[:MOST_VALUES]
     for distinct, end in reversed(list(enumerate(ends.tolist(), 1))):
         tail, gap = logs[end : end + TAIL + 1], logs[end - 1] - logs[end]
@@ -72,7 +75,7 @@ class UsualRange:
         is_number = np.ones(len(low), bool)
         is_number[dates] = False
         with np.errstate(over="ignore", invalid="ignore"):
-            for j in np.flatnonzero(is_number & (high > low) & _may_have_gaps(ordered, low, high)).tolist():
+            for j in np.flatnonzero(is_number & (high > low)).tolist():
                 values = ordered[~np.isnan(ordered[:, j]), j]
                 if len(values) > FEWEST_IN_TAIL:
                     values[0], values[-1] = low[j], high[j]
@@ -98,15 +101,3 @@ class UsualRange:
 
     def _is_code(self, numbers: Array) -> Array:
         return (numbers == self.codes[0]) | (numbers == self.codes[1])
-
-
-def _may_have_gaps(ordered: Array, low: Array, high: Array) -> Array:
-    """A quick look at all the columns at once, which passes over most of a wide table's."""
-    middle, inner = (
-        ordered[len(ordered) // 2],
-        ordered[[len(ordered) // 50 + 3, -4 - len(ordered) // 50] if len(ordered) > 8 else [0, -1]],
-    )
-    coded = (inner[0] == low) | (inner[1] == high)
-    return (
-        (low >= 0) | coded | ~(high - middle < GAP * (inner[1] - middle)) | ~(middle - low < GAP * (middle - inner[0]))
-    )

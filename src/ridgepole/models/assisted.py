@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ridgepole.arrays import Array, extremes
+from ridgepole.errors import RidgepoleError
 from ridgepole.features.matrix import Batch, InMemoryRows, Layout, Rows
 from ridgepole.features.target import IDENTITY, LOGARITHM
 from ridgepole.features.usual import SURPRISE
@@ -20,8 +21,9 @@ from ridgepole.models.terms import LARGE, Pair, find_pairs
 def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     layout, given = rows.layout, rows.sample(sample_limit(rows.layout))
     reach = Reach.learn(given.numbers, layout)
-    logarithms = Logarithms.learn(reach.held(given).numbers, layout)
-    batch, screens = logarithms(reach.held(given)), layout.screen and len(given) >= FEWEST_ROWS
+    batch = reach.held(given)
+    logarithms = Logarithms.learn(batch.numbers, layout)
+    batch, screens = logarithms(batch), layout.screen and len(given) >= FEWEST_ROWS
 
     doubts = None
     if screens and not layout.median and len((wild := _wild_rows(batch, layout))[0]):
@@ -30,6 +32,8 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
 
     additive, clock = layout.target.additive(batch.y), Clock.of(given, layout)
     years, market, pairs = clock(given) if clock else None, None, tuple[Pair, ...]()
+    if layout.trend is not None and not clock:
+        raise RidgepoleError("--trend needs dates of sale that differ. Name their column with --time.")
     if clock or layout.median or sum(len(levels.labels) >= LARGE for levels in layout.categories) > 1:
         look = FirstLook.of(batch, additive.forward(batch.y), layout, None if years is None else periods_of(years))
         pairs = find_pairs(batch, layout, look.residuals)

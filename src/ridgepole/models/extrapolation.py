@@ -9,14 +9,13 @@ from typing import Annotated
 
 import numpy as np
 
-from ridgepole.arrays import Array, evenly
+from ridgepole.arrays import Array, evenly, extremes
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.features.usual import UsualRange
 from ridgepole.models.base import Predictor
 
 ROWS, MOST_COLUMNS = 2000, 500  # that anchors and twins are learned from
 ANCHOR, BASE = 0.03, 0.3  # of the rows, beyond each of the two points
-LATEST = 0.9  # time stands still from this quantile on: a curve's last wiggle is no forecast, and the index has one
 TWINS = 0.9  # a rank correlation at which one column's value contradicts a far value of the other
 SKEWED, SHIFT = 0.5, 0.1  # a skewness; and a share of the typical size
 FARTHEST = 1e6  # steps of the line
@@ -33,7 +32,7 @@ class Reach:
 
     @staticmethod
     def learn(numbers: Array, layout: Layout) -> "Reach":
-        ends = np.array([numbers.min(axis=0), numbers.max(axis=0)])
+        ends = np.array(extremes(numbers))
         carried = np.ones(ends.shape, bool)
         carried[:, [*layout.clock, *layout.cycles]] = carried[:, len(layout.center) - layout.flags :] = False
         if layout.screen:
@@ -41,15 +40,13 @@ class Reach:
             carried &= np.isnan(usual.codes)
             ends = np.where(carried, usual.ends, ends)
         some = numbers[evenly(len(numbers), ROWS)]
-        for j in layout.clock[:1]:
-            ends[1, j] = np.quantile(some[:, j], LATEST, method="higher")
         anchors = np.clip(np.quantile(some, [ANCHOR, 1 - ANCHOR], axis=0), *ends)
         bases = np.clip(np.quantile(some, [BASE, 1 - BASE], axis=0), *ends)
         tied = anchors == bases  # most rows have one value
         anchors, bases = np.where(tied, ends, anchors), np.where(tied, ends.mean(axis=0), bases)
         twins = np.arange(numbers.shape[1])
         if 1 < len(twins) <= MOST_COLUMNS and len(some) > 2 / ANCHOR:
-            ranks = np.array([np.sort(values).searchsorted(values) for values in some.T], float)
+            ranks = np.array([np.unique(values, return_inverse=True)[1] for values in some.T], float)
             ranks -= ranks.mean(axis=1, keepdims=True)
             ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1)
             alike = abs(ranks @ ranks.T) - np.eye(len(twins))
@@ -57,6 +54,9 @@ class Reach:
         return Reach(ends, np.where(carried, anchors, ends), np.where(carried, bases, ends), twins)
 
     def held(self, batch: Batch) -> Batch:
+        """The batch itself, if no value is outside."""
+        if not ((batch.numbers < self.ends[0]) | (batch.numbers > self.ends[1])).any():
+            return batch
         return replace(batch, numbers=np.minimum(np.maximum(batch.numbers, self.ends[0]), self.ends[1]))
 
 
@@ -96,8 +96,9 @@ class Extrapolating(Predictor):
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         reach, held = self.reach, self.reach.held(batch)
         predicted = self._within(held, threads)
-        if not len(rows := np.flatnonzero((held.numbers != batch.numbers).any(axis=1))):
+        if held is batch:
             return predicted
+        rows = np.flatnonzero((held.numbers != batch.numbers).any(axis=1))
         given, edge = batch.numbers[rows], held.numbers[rows]
         anchor, base = (np.where(given > edge, points[1], points[0]) for points in (reach.anchors, reach.bases))
         in_a_tail = (given <= reach.anchors[0]) | (given >= reach.anchors[1])

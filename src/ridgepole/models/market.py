@@ -5,12 +5,13 @@ variances chosen by likelihood. A season is measured alongside, so that it does 
 to the model's own yearly cycle.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 
 from ridgepole.arrays import Array
+from ridgepole.errors import UsageError
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.models.base import Predictor
 
@@ -30,6 +31,7 @@ FORECASTS = {
     "the trend of the last six months, fading": (0.5, 0.5),
     "no change": (0.0, np.inf),
 }
+GIVEN = "as given"
 LONGEST_HORIZON = 1.5  # years, at which the forecasts are compared
 HANDICAP, SHORT_YEARS = 0.7, 2.0  # on the steadiest forecast's squared error; it fades for a longer history
 GROWTH = 0.75  # the power of the horizon that a forecast's error grows by: between a random walk's and a wrong slope's
@@ -67,7 +69,7 @@ class Market:
     clock: Clock
     years: Annotated[Array, "float64 knots"]  # of the first row, each period's middle, and the last row
     levels: Annotated[Array, "float64 knots"]
-    forecast: str  # a key of FORECASTS
+    forecast: str  # a key of FORECASTS, or GIVEN
     slope: float  # a year
     fading: float  # years
     error: float  # of the forecast a year ahead: one standard deviation
@@ -141,7 +143,15 @@ def fit_market(clock: Clock, years: Array, y: Array, weight: Array, layout: Layo
     # A steady past understates the future's surprises, so the trend itself is never taken as sure.
     error = max(np.sqrt(max(errors[best], 0) / ((horizons ** (2 * GROWTH)).sum() or 1)), abs(slope) / 2)
     multiplies = relative and layout.target.power == 1
-    return Market(clock, knots, paths[-1].copy(), best, slope, FORECASTS[best][1], float(error), relative, multiplies)
+    market = Market(clock, knots, paths[-1].copy(), best, slope, FORECASTS[best][1], float(error), relative, multiplies)
+    if layout.trend is None:
+        return market
+    if relative and layout.trend <= -1:
+        raise UsageError(
+            f"--trend is a share, such as -0.03 for a fall of 3% a year, so it cannot be {layout.trend:g}."
+        )
+    slope = (np.log1p(layout.trend) if relative else layout.trend) / clock.units[0]
+    return replace(market, forecast=GIVEN, slope=float(slope), fading=np.inf)
 
 
 def _slope(years: Array, levels: Array, window: float) -> float:

@@ -132,7 +132,8 @@ def trend_line(summary: Summary) -> list[str]:
     clock = summary.encoder.schema.clock
     slope = f"{100 * trend.slope:+z.{1 if clock else 3}f}%" if trend.relative else f"{trend.slope:+z,.4g}"
     name, unit = (clock[0], "a year") if clock else (summary.training.settings.time[0], "for each unit")  # type: ignore[index]
-    return [f"Trend after the last {name}: {slope} {unit} ({trend.forecast}, chosen by rolling validation)."]
+    why = "" if summary.training.settings.trend is not None else ", by rolling validation"
+    return [f"Trend after the last {name}: {slope} {unit} ({trend.forecast}{why})."]
 
 
 def columns_by_kind(schema: Schema) -> dict[str, tuple[str, ...]]:

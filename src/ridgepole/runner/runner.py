@@ -26,7 +26,7 @@ from ridgepole.report.page import Report, render
 from ridgepole.report.text import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
 from ridgepole.runner.predicting import Predicting
-from ridgepole.settings import LEVEL, Auto, Deep, Kernel, Model, Settings, require, require_level
+from ridgepole.settings import LEVEL, Assisted, Auto, Deep, Kernel, Model, Settings, require, require_level
 from ridgepole.tables import ReadOptions, match_key
 from ridgepole.training.reading import Request
 from ridgepole.training.train import Trained, train
@@ -59,6 +59,8 @@ class Runner(Predicting):
         self.settings: Settings = keywords(Settings, settings)
         if isinstance(self.model, Deep | Kernel) and self.settings.scale != Settings.scale:
             raise UsageError(f"{self.model.name} scales its own inputs, so it does not use --scale.")
+        if self.settings.trend is not None and not isinstance(self.model, Assisted):
+            raise UsageError(f"{self.model.name} has no market index, so it does not use --trend.")
         self.metrics = metrics_by_name(metrics)
         self.progress = progress or silent
         self._pipeline = None

@@ -201,8 +201,9 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
         trained = replace(ensemble, members=np.array([_best(course, [course]) for course in courses]))
         deep = DeepEnsemble(embedded, trained, target.unbiased(outputs, batch.y, batch.weight), low, high)
         # A row's held-out error is one network's, which exceeds the ensemble's by their disagreement.
-        each = deep.in_units(trained.outputs(inputs[evenly(len(inputs), DISAGREEMENT_ROWS)]))
-        disagreement = float(each.var(axis=0).mean()) if counts.max() == 1 else 0.0
+        some = evenly(len(inputs), DISAGREEMENT_ROWS)
+        variances = deep.in_units(trained.outputs(inputs[some])).var(axis=0)
+        disagreement = float(np.average(variances, weights=batch.relative_weight()[some])) if counts.max() == 1 else 0.0
         own = slice(0 if rows.validation is None else count, None)
         return Fit(
             deep, DeepDetails(len(courses), rows=count), Deep(), batch[own], deep.in_units(outputs[own]), disagreement
