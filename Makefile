@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DATA ?= ../shared/data
+SALES ?= $(DATA)/../sales
 
 .PHONY: demo test lint bench
 
@@ -18,6 +19,7 @@ lint: .venv/has-dev
 
 bench: .venv/has-bench .venv/compiled-code
 	for name in accuracy nist; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
+	$(BIN)/python benchmarks/sales.py $(SALES)
 	for name in ranges network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 .venv/pyvenv.cfg:

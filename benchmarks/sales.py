@@ -5,6 +5,7 @@ python benchmarks/sales.py SALES [--only NAME ...]
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +75,7 @@ if __name__ == "__main__":
     parser.add_argument("sales", type=Path)
     parser.add_argument("--only", nargs="+", choices=list(BEST_PEER), default=list(BEST_PEER))
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
     ridgepole(*split(arguments.sales / "cars.csv.gz")[:2])  # compile
     heading("Table", "Error", "Over the best peer", "90% ranges held", "Time", "CatBoost's error", "Over its time")
     found = []

@@ -124,3 +124,16 @@ def test_a_bad_condition_is_a_message(cli, condition, code, message):
     assert message in " ".join(
         cli("train t.csv --target price --model ridge --where", condition, code=code).stderr.split()
     )
+
+
+@pytest.mark.parametrize("how", ["validation", "groups"])
+def test_prices_can_be_validated_on_a_table_or_on_later_groups(how):
+    table, later = (
+        houses(900, seed, index=lambda years: 0.07 * years, years=span) for seed, span in enumerate([(0, 4), (4, 5)])
+    )
+    if how == "validation":
+        runner = rp.Runner(test_size=0).train(table, "price", validation=times(later[:400], {0: 0}))
+    else:
+        runner = fit(rp.Auto(), table.with_columns(owner=pl.int_range(900) // 2), time="sold", group="owner")
+    found = runner.evaluate(later[400:])
+    assert found.median_ratio == pytest.approx(1, abs=0.04) and 0.86 < found.coverage < 0.97

@@ -1,35 +1,27 @@
 """What each column is for: a number, a date, a category, or nothing that a model should see."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
-from ridgepole.arrays import evenly
 from ridgepole.errors import UsageError
-from ridgepole.features.cells import NUMBER, parts_of
 from ridgepole.features.columns import MICROSECONDS_A_DAY, Schema
 from ridgepole.features.encoders.dates import YEAR
 from ridgepole.features.findings import listed
-from ridgepole.features.names import CODE, COUNTER, OTHER_ID, OWN_ID, PROSE, is_sale_date, spaced
+from ridgepole.features.names import CODE, COUNTER, OTHER_ID, OWN_ID, is_sale_date, spaced
+from ridgepole.features.texts import FREE_TEXT_ROWS, is_wordy, text_gives
 from ridgepole.features.where import Where
-from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD, Settings
+from ridgepole.settings import Settings
 from ridgepole.tables import MISSING_WORDS, Kind, Source
 
 # Rows for each value, below which a column tells rows apart and does not group them. A parcel can sell many times.
-OWN_ID_ROWS, OTHER_ID_ROWS, FREE_TEXT_ROWS, TEXT_ID_ROWS = 20, 2, 2, 1.2
+OWN_ID_ROWS, OTHER_ID_ROWS, TEXT_ID_ROWS = 20, 2, 1.2
 FEW_COLUMNS, FEW_ROWS = 4, 30  # in a smaller file with no header, a first column that counts up is an exercise's x
-SENTENCE = 5  # breaks between words; an address has fewer
 
-LEVELS_FOR_WORDS = 30  # a model tells fewer apart without looking inside them
-LOOKED_AT, COMMON_FORMS, MOSTLY = 2000, 20, 0.8  # mixed cells: of this many rows, this many forms must cover this share
 SPANS, YEARS = 4, 40  # a stand-in is this far from most dates, by both measures; 1970 is one for today's sales
 IDENTIFIER, ROW_NUMBER, FREE_TEXT = "an identifier", "a row number", "free text"
-# What is left of a code: "#", "#b", "a#", "#-#-#" or "zone#"; or of a sentence. Their numbers measure nothing.
-_CODE_FORM = re.compile(r"#[a-z]?|[^#]*#|[a-z]+#[a-z#-]*|#(?:\W#){2,}|.{32,}")
 
 
 @dataclass(frozen=True)
@@ -122,7 +114,7 @@ def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: floa
         stated = name in (*named.categorical, *named.numeric, *named.text, *named.time)
         role = kind if stated or kind == "date" else _role(source, sample, name, kind, share)
         if kind == "text" and (name in named.text or not (stated or name in source.declared)):
-            gives = {"words"} if stated else _gives(name, sample[name], role, share, words)
+            gives = {"words"} if stated else text_gives(name, sample[name], role == "text", share, words)
             for part, names in (("numbers", mixed), ("words", worded)):
                 names += [name] if part in gives else []
             free += [name] if gives == {"words"} else []
@@ -159,50 +151,6 @@ def _plausible(dates: pl.Series) -> tuple[float, float]:
     return float((first - reach) // YEAR * YEAR), float(-((-last - reach) // YEAR) * YEAR)
 
 
-def _gives(name: str, cells: pl.Series, role: str, share: float, words: bool) -> set[str]:
-    """Which of "levels", "numbers" and "words" a text column gives. `role` is what it would be as whole cells."""
-    whole, cells = {"levels"} if role == "text" else set(), cells.drop_nulls()
-    if len(cells) < FEWEST_ROWS_FOR_A_WORD or (role == IDENTIFIER and _named_as(name, OWN_ID, OTHER_ID)):
-        return whole
-    some, levels = cells[evenly(len(cells), LOOKED_AT)], cells.n_unique()
-    many = words and levels > min(LEVELS_FOR_WORDS, len(cells) / FREE_TEXT_ROWS)
-    if not _named_as(name, OWN_ID, OTHER_ID, CODE, PROSE) and _mixes(some):
-        return {"numbers", "words"} if many else {"numbers"}
-    if not many:
-        return whole
-    if some.str.contains(r"\s|\p{Han}{2}|^\P{N}*\p{L}[^\p{L}\p{N}]+\p{L}\P{N}*$").sum() < len(some) / 2:
-        return whole | {"words"} if whole else whole  # a code's parts, such as a postcode's district
-    seldom = 1 + (len(cells) / levels - 1) / share < FREE_TEXT_ROWS or _is_wordy(some)
-    return {"words"} if seldom else whole | {"words"}
-
-
-def _named_as(name: str, *patterns: re.Pattern[str]) -> bool:
-    return any(pattern.fullmatch(spaced(name)) for pattern in patterns)
-
-
-def _is_wordy(cells: pl.Series) -> bool:
-    return float(cells.head(1000).str.count_matches(r"\s+|\p{Han}{3}").mean()) >= SENTENCE  # type: ignore[arg-type]
-
-
-def _mixes(cells: pl.Series) -> bool:
-    """Whether most cells hold numbers, in a few forms, so that they differ mainly by those numbers."""
-    if cells.str.contains("[0-9]").mean() < 0.5:  # type: ignore[operator]
-        return False
-    forms, values = Counter[str](), Counter[str]()
-    for cell, count in cells.alias("cell").value_counts().iter_rows():
-        forms[parts_of(cell)[1]] += count
-        values[parts_of(cell)[1]] += 1
-    del forms[""], values[""]
-    common = sorted(forms, key=lambda form: (-forms[form], form))[:COMMON_FORMS]
-    others = [form for form in common if form != NUMBER]  # bare numbers go along with whatever the others are
-    codes = sum(forms[form] for form in others if _CODE_FORM.fullmatch(form))
-    return (
-        sum(map(forms.__getitem__, common)) >= MOSTLY * forms.total()
-        and sum(map(values.__getitem__, common)) >= 2 * len(common)
-        and 2 * codes < sum(map(forms.__getitem__, others))
-    )
-
-
 def order_of_time(sample: pl.DataFrame, names: tuple[str, ...]) -> list[str]:
     """Year, month, day: the year first wherever it was named."""
     return sorted(names, key=lambda name: sample[name].dtype != pl.Float64 or not (sample[name] > 31).any())
@@ -231,7 +179,7 @@ def _role(source: Source, sample: pl.DataFrame, name: str, kind: str, share: flo
     if (own_id and rows_per_value < OWN_ID_ROWS) or (other_id and rows_per_value < OTHER_ID_ROWS):
         return IDENTIFIER
     if kind == "text":
-        wordy = _is_wordy(values)
+        wordy = is_wordy(values)
         if rows_per_value < (FREE_TEXT_ROWS if wordy else TEXT_ID_ROWS):
             return FREE_TEXT if wordy else IDENTIFIER
         return kind

@@ -17,6 +17,8 @@ from ridgepole.models.market import Clock, Indexed, fit_market, periods_of
 from ridgepole.models.screening import ASIDE, FEWEST_ROWS, FirstLook, deciding
 from ridgepole.models.terms import LARGE, Pair, find_pairs
 
+OVERSHOOT = 1.0  # by which a logarithm may pass the training targets: a factor of 2.7
+
 
 def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     layout, given = rows.layout, rows.sample(sample_limit(rows.layout))
@@ -48,11 +50,15 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
 
     if (validation := rows.validation) is not None:
         y = market.move(validation.y, validation, -1) if market else validation.y
-        validation = replace(logarithms(reach.held(validation)), y=y)
+        validation = logarithms(reach.held(validation))
+        validation = replace(validation, y=y, weight=None if batch.weight is None else validation.relative_weight())
+
+    limits = float(batch.y.min()) - OVERSHOOT, float(batch.y.max()) + OVERSHOOT
 
     def finished(found: Fit) -> Fit:
-        predictor: Predictor = Extrapolating(found.predictor, reach, logarithms, layout.target.power == 0)
+        predictor: Predictor = Extrapolating(found.predictor, reach, logarithms, layout.target.power == 0, limits)
         checked, held_out = found.validated()
+        held_out = np.clip(held_out, *limits) if layout.target.power == 0 else held_out
         if checked is not None:
             checked = (given if rows.validation is None else rows.validation).at(checked.position)
             held_out = market.move(held_out, checked) if market else held_out

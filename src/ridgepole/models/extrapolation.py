@@ -92,6 +92,7 @@ class Extrapolating(Predictor):
     reach: Reach
     logarithms: Logarithms
     logged: bool  # the model's values are logarithms
+    limits: tuple[float, float]  # of those values within the range; a logarithm that overshoots is far off
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         reach, held = self.reach, self.reach.held(batch)
@@ -124,7 +125,8 @@ class Extrapolating(Predictor):
         return predicted
 
     def _within(self, batch: Batch, threads: int) -> Array:
-        return self.inner.predict(self.logarithms(batch), threads)
+        predicted = self.inner.predict(self.logarithms(batch), threads)
+        return np.minimum(np.maximum(predicted, self.limits[0]), self.limits[1]) if self.logged else predicted
 
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         twins = self.reach.twins
