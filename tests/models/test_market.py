@@ -138,7 +138,7 @@ def test_a_target_that_is_never_negative_gets_no_negative_prediction_or_bound():
 def test_a_given_trend_replaces_the_forecast():
     table, new = houses(index=MARKETS["rising"]), houses(5, 1)
     runner = fit(rp.Kernel(), table, trend=-0.1)
-    change = runner.predict(new, as_of="2021-01-01") / runner.predict(new, as_of="2020-01-01")
+    change = runner.predict(new, as_of="2020-12-30") / runner.predict(new, as_of="2020-01-01")
     assert change == pytest.approx(0.9, abs=0.01) and "-10.0% a year (as given)" in str(runner)
     for model, rows, trend in ((rp.Ridge(), table, 0.1), (rp.Kernel(), houses(), 0.1), (rp.Kernel(), table, -3)):
         with pytest.raises(rp.RidgepoleError, match="--trend"):

@@ -19,9 +19,9 @@ def dear(rows, seed):
 @every_model
 def test_ranges_hold_their_level_and_widen_for_dear_houses(model):
     runner, new = (
-        fit(model, dear(15_000 if model.name == "mlp" else 1500, 0)),
+        fit(model, dear({"mlp": 15_000, "deep": 3000}.get(model.name, 1500), 0)),
         dear(4000, 1),
-    )  # it calibrates on a tenth
+    )  # those two calibrate on only some of the rows
     for level in (0.5, 0.9):
         lower, upper = runner.predict_interval(new, level)
         held = new["price"].is_between(pl.Series(lower), pl.Series(upper)).mean()

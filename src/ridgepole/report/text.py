@@ -89,7 +89,7 @@ def _verdict(name: str, errors: Evaluation) -> list[str]:
 
 
 def percent_line(name: str, errors: Evaluation) -> list[str]:
-    if errors.median_percent_error is None:
+    if errors.median_percent_error is None or errors.within_10_percent is None or errors.median_ratio is None:
         return []
     figures = f"{errors.within_10_percent:.0%} within 10%, median ratio {errors.median_ratio:.3f}"
     return [f"{name}: median error {errors.median_percent_error:.1f}%, {figures}."]
