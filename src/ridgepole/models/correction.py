@@ -16,9 +16,9 @@ from ridgepole.models.base import Job, Predictor
 from ridgepole.models.terms import Terms, find_pairs, is_sparse
 
 LIMIT = 3.0  # times the median residual, to which each is held when the median is predicted
-FORGETTING = 2.0  # the earliest row counts for e⁻² of the latest
+FORGETTING = 3.0  # the earliest row counts for e⁻³ of the latest
 # The model has fitted these very rows, which hides part of each effect. So less evidence will do.
-RELAXED, SIGNIFICANT = 0.2, 2.0
+RELAXED, SIGNIFICANT = 0.15, 2.0
 
 
 @dataclass(frozen=True)

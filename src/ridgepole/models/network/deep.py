@@ -34,6 +34,7 @@ MEMBERS, QUICK_MEMBERS, QUICK_STEPS = 6, 8, 600  # short runs differ more, and c
 FEW_ROWS = 250  # under this, every fold gets a member, since ranges need every held-out row
 RATE, BETA2, WEIGHT_DECAY, EMBEDDING_RATE = 0.01, 0.95, 0.05, 4.0
 MEDIAN_EPOCHS = 18  # prices are noisy, and more only fit that
+MEDIAN_WIDTH = 48  # for at least as many inputs, as long texts give; fewer epochs pay for it
 MEDIAN_DELTA = 0.05  # standard deviations of the target, at which the loss turns from squared to absolute
 STEP_ROWS, SECONDS_A_WEIGHT = 128, 7e-11  # a step's time, roughly: it costs this many more rows, at this much a row
 
@@ -173,6 +174,8 @@ def fit_deep(rows: Rows, job: Job) -> Fit:
     elif len(folds) == 1:
         folds = [-1]
     members, width, plan = _recipe(count, job.noisy, rows.layout.median)
+    if rows.layout.median and len(learned.transform.columns) >= MEDIAN_WIDTH:
+        width = max(width, MEDIAN_WIDTH)
     embeddings = len(embedded.smooth) + len(embedded.categories)
     ensemble = Ensemble(
         inputs.shape[1] - embeddings, (width,) * LAYERS, False, embeddings, len(embedded.smooth), embedded.knots
