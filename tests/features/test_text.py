@@ -193,3 +193,12 @@ def test_a_level_that_most_rows_share_does_not_unsettle_the_networks():
         return houses(rows, seed, noise).with_columns(estate=pl.Series([f"e{n}" for n in estate]))
 
     assert log_error(fit(rp.Deep(), table(4000, 0, 0.15)), table(1000, 1, 0)) < 0.03
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet"])
+def test_a_word_among_numbers_passes_through_predict_unchanged(cli, ending):
+    table = houses(50).with_columns(pl.col("area").cast(pl.String))
+    table.with_columns(table["area"].scatter(3, "on request")).write_csv("t.csv")
+    cli("train t.csv --target price --model ridge -o m")
+    cli(f"predict m t.csv -o valued.{ending}")
+    assert rp.read_table(f"valued.{ending}", categorical="area")["area"][3] == "on request"

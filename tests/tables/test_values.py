@@ -128,7 +128,7 @@ def test_options_settle_doubt(column):
     assert column(["03/04/20"], date_format="%d/%m/%Y") == [datetime(2020, 4, 3)]
 
 
-@pytest.mark.parametrize("word", ["on request", "about 80", "12O"])
+@pytest.mark.parametrize("word", ["on request", "about 80", "12O", "80 approx"])
 def test_a_few_words_among_numbers_are_gaps(column, word):
     assert column(["1", word, "3", "4"]) == [1, None, 3, 4]
 

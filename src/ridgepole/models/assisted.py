@@ -15,13 +15,17 @@ from ridgepole.models.correction import corrected
 from ridgepole.models.extrapolation import Extrapolating, Logarithms, Reach
 from ridgepole.models.market import Clock, Indexed, fit_market, periods_of
 from ridgepole.models.screening import ASIDE, FEWEST_ROWS, FirstLook, deciding
-from ridgepole.models.terms import LARGE, Pair, find_pairs
+from ridgepole.models.terms import LARGE, Pair, find_pairs, is_sparse
 
+ROWS_A_SECOND, FEWEST_WHEN_HURRIED = 12_000, 20_000  # at that rate, they take about a third of a time limit
 OVERSHOOT = 1.0  # by which a logarithm may pass the training targets: a factor of 2.7
 
 
 def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
-    layout, given = rows.layout, rows.sample(sample_limit(rows.layout))
+    layout, limit = rows.layout, sample_limit(rows.layout)
+    if layout.clock or layout.median or is_sparse(layout):  # the additive fits cannot be cut short
+        limit = int(min(limit, max(ROWS_A_SECOND * job.seconds_left(), FEWEST_WHEN_HURRIED)))
+    given = rows.sample(limit)
     reach = Reach.learn(given.numbers, layout)
     batch = reach.held(given)
     logarithms = Logarithms.learn(batch.numbers, layout)

@@ -119,7 +119,7 @@ class Predicting:
     @fork_safe
     def _over_table(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
         with self._matched(rows, reading, as_of=as_of) as found:
-            found.table.warn_of_strays()
+            found.table.warn_of_strays(stacklevel=6)
             steps = chain(self.pipeline.schema.gather, partial(run, threads=found.threads))
             return np.concatenate(list(found.map(steps)), axis=-1)
 

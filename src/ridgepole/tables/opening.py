@@ -163,7 +163,7 @@ def read_table(
                 raise UsageError(f"Column {quoted(name)} cannot be both categorical and numeric.")
             kinds[name] = kind
     with replace(found, in_memory=True).read(kinds) as table:
-        table.warn_of_strays()
+        table.warn_of_strays(stacklevel=4)
         return _narrowed(pl.concat([partition.frame() for partition in table.partitions], rechunk=False))
 
 

@@ -110,7 +110,7 @@ class TypeInference:
             odd = numbers + words - units[0][1].cells  # "2 Story" beside "Split" is a category
             return "text" if odd > RARE * numbers else "number"
         codes = whole and words > 1 and words > RARE * numbers and 2 * self._count("code") >= words
-        digits = self._count("digits")
+        digits = self._count("digits", f"unit {self._stray_unit()}")
         mixed = (
             digits >= MANY_MIXED or digits > max(1, RARE * numbers) or words > max(1, MANY_WORDS * (numbers + words))
         )
@@ -119,12 +119,18 @@ class TypeInference:
             return "text"
         return "number"
 
+    def _stray_unit(self) -> str:
+        """A word that follows a few of the numbers, and is no known unit."""
+        units = [unit for unit, seen in self._family("unit ") if self._count("number") > 2 * seen.cells]
+        return units[0] if units and not KNOWN_UNIT.fullmatch(units[0]) and units[0] != "‰" else ""
+
     def _numbers(self) -> Rule:
         if infinite := self.tally.get("infinite"):
             raise Ambiguity(
                 infinite, "is infinite, and a model needs finite numbers.\nFix the cell, or leave it empty."
             )
-        strays = ("word",) if self.forced else ("word", "truth")
+        stray_unit = self._stray_unit()
+        strays = ("word", f"unit {stray_unit}") if self.forced else ("word", f"unit {stray_unit}", "truth")
         if word := self._first(*strays):
             self._as_gaps(word, "number", self._count("number"), self._count(*strays))
         for family in ("unit", "currency"):
@@ -133,20 +139,19 @@ class TypeInference:
                 problem = f"has another {family} than {quoted(found[0][1].text)}."
                 raise Ambiguity(found[1][1], problem + self._way_out())
         for unit, seen in self._family("unit "):
-            bare = self._count("number") - seen.cells
+            if unit == stray_unit:
+                continue
             if unit in "%‰k" and "bare" in self.tally:
                 raise Ambiguity(
                     seen, f"may be on another scale than {quoted(self.tally['bare'].text)}.{self._way_out()}"
                 )
-            if bare > seen.cells and not KNOWN_UNIT.fullmatch(unit):
-                raise self._stray(seen, "number", bare, seen.cells)
             fate = "read as a fraction of 1" if unit in "%‰" else "read without its unit"
             self._note(f"a value such as {quoted(seen.text)} is {fate}")
         for _, seen in self._family("currency "):
             self._note(f"a value such as {quoted(seen.text)} is read without its currency")
         if scaled := self.tally.get("scaled"):
             self._note(f"a value such as {quoted(scaled.text)} is multiplied out")
-        return Rule("number", decimal=self._decimal())
+        return Rule("number", decimal=self._decimal(), stray_unit=stray_unit)
 
     def _decimal(self) -> str:
         stated = self.locale.options.decimal
@@ -224,6 +229,7 @@ def same_reading(one: Rule, other: Rule, tally: Tally) -> bool:
     two_ways = any(trait.endswith(" first") for trait in tally)
     return (
         (one.kind, one.truth) == (other.kind, other.truth)
+        and all(one.stray_unit == other.stray_unit or f"unit {rule.stray_unit}" not in tally for rule in (one, other))
         and (one.decimal == other.decimal or not doubtful)
         and (one.day_first == other.day_first or not two_ways)
     )

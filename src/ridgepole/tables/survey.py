@@ -51,6 +51,7 @@ class Rule:
     decimal: str = "."
     day_first: bool = True
     truth: bool = False  # text that is all true and false, in any letter case
+    stray_unit: str = ""  # numbers that have it, as "80 approx" does, are words
 
 
 @dataclass
@@ -153,9 +154,16 @@ class Written:
         if rule.kind == "date":
             return self.dates.get(rule.day_first, self.cells.clear(len(self.cells)).cast(dates.DATETIME))
         numbers = self._numbers(rule.decimal)
+        if rule.stray_unit:
+            strays = [bool(spelling and _singular(spelling.unit) == rule.stray_unit) for spelling in self.spellings]
+            numbers = numbers.set(pl.Series(strays).gather(self.group), None)
         if "truth" in self.tally:
             return numbers.fill_null(self.plain.str.to_lowercase().replace_strict(TRUTH, default=None))
         return numbers
+
+
+def _singular(unit: str) -> str:
+    return unit.lower().removesuffix("s") if len(unit) > 2 else unit.lower()
 
 
 def _traits(shape: str, plain: str, spelling: Spelling | None, pattern: str | None) -> list[str]:
@@ -169,7 +177,7 @@ def _traits(shape: str, plain: str, spelling: Spelling | None, pattern: str | No
     if spelling is None:
         kinds = {"word": True, "digits": "9" in shape, "code": shape != "word" and _CODE.fullmatch(plain)}
         return [trait for trait, present in kinds.items() if present] + dated
-    unit = spelling.unit.lower()
+    unit = _singular(spelling.unit)
     traits = {
         "number": True,
         "fraction": not spelling.whole,
@@ -177,7 +185,7 @@ def _traits(shape: str, plain: str, spelling: Spelling | None, pattern: str | No
         f"decimal {spelling.decimal}": spelling.decimal,
         f"doubtful {spelling.doubtful}": spelling.doubtful,
         f"currency {spelling.currency}": spelling.currency,
-        f"unit {unit.removesuffix('s') if len(unit) > 2 else unit}": unit,
+        f"unit {unit}": unit,
         "bare": not unit and (shape != "09"),  # zero needs no unit
         "scaled": spelling.power > 0,
     }

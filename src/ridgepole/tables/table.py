@@ -148,11 +148,13 @@ class Table:
         partition = self.partitions[bisect_right(self.partitions, row, key=lambda partition: partition.start) - 1]
         return partition.untyped.place(int(row) - partition.start)
 
-    def warn_of_strays(self) -> None:
+    def warn_of_strays(self, stacklevel: int) -> None:
         """For a caller whose answer has no notes to say so in."""
         for name, seen in self.strays.items():
             cells = f"{counted(seen.cells, 'cell')} such as {quoted(seen.text)}"
-            warnings.warn(f"{self.place(seen.row)}, column {quoted(name)}: {cells} read as missing.", stacklevel=4)
+            warnings.warn(
+                f"{self.place(seen.row)}, column {quoted(name)}: {cells} read as missing.", stacklevel=stacklevel
+            )
 
     def close(self) -> None:
         """Remove the temporary files. Parts that were kept in them cannot be used afterwards."""

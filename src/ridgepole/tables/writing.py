@@ -124,7 +124,7 @@ def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scrat
     locale = Locale.of(tallies, ReadOptions(decimal=source.options.decimal), source.sep)
     rules: dict[str, Rule] = {}
     for name, tally in tallies.items():
-        if not any(trait.startswith(("unit", "currency", "scaled", "zero-led")) for trait in tally):
+        if not any(trait.startswith(("word", "truth", "unit", "currency", "scaled", "zero-led")) for trait in tally):
             with suppress(Ambiguity):
                 rules[name] = TypeInference(name, tally, None, locale).rule()
     rules = {name: rule for name, rule in rules.items() if rule.kind == "number"}
