@@ -202,3 +202,14 @@ def test_a_word_among_numbers_passes_through_predict_unchanged(cli, ending):
     cli("train t.csv --target price --model ridge -o m")
     cli(f"predict m t.csv -o valued.{ending}")
     assert rp.read_table(f"valued.{ending}", categorical="area")["area"][3] == "on request"
+
+
+@pytest.mark.parametrize("odd", ["about {}", "{}O", "{} - 9000", "{} approx", "on request"])
+@pytest.mark.parametrize("every", [3, 25, 200])
+def test_a_column_of_numbers_is_never_lost_to_its_odd_cells(odd, every):
+    if (odd, every) == ("{}O", 3):  # so many are codes, as 12A is among house numbers
+        every = 21
+    table = houses(600, noise=0)
+    cells = [odd.format(f"{area:.0f}") if row % every == 0 else f"{area:.0f}" for row, area in enumerate(table["area"])]
+    runner, new = fit(rp.Ridge(), table.with_columns(area=pl.Series(cells))), houses(300, 1, noise=0)
+    assert runner.evaluate(new).r2 > 0.85

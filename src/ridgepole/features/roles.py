@@ -145,7 +145,7 @@ def _plausible(dates: pl.Series) -> tuple[float, float]:
     days = np.unique(dates.drop_nulls().to_physical().to_numpy() // MICROSECONDS_A_DAY)
     if len(days) < 3:
         return -np.inf, np.inf
-    skipped = max(len(days) // 10, 1)
+    skipped = max(len(days) // 10, min(2, (len(days) - 1) // 2))
     first, last = days[skipped], days[-1 - skipped]
     reach = max(SPANS * (last - first), YEARS * YEAR)
     return float((first - reach) // YEAR * YEAR), float(-((-last - reach) // YEAR) * YEAR)

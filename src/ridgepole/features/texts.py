@@ -14,11 +14,12 @@ FREE_TEXT_ROWS = 2  # for each value, below which cells of several words are no 
 SENTENCE = 5  # breaks between words; an address has fewer
 LEVELS_FOR_WORDS = 30  # a model tells fewer apart without looking inside them
 LOOKED_AT, COMMON_FORMS, MOSTLY = 2000, 20, 0.8  # mixed cells: of this many rows, this many forms must cover this share
-_SEVERAL_WORDS = (
-    r"\s|\p{Han}{2}|^\P{N}*\p{L}[^\p{L}\p{N}]+\p{L}\P{N}*$"  # with a space, in Chinese, or a list such as a;b
-)
-# What is left of a code: "#", "#b", "a#", "#-#-#" or "zone#"; or of a sentence. Their numbers measure nothing.
-_CODE_FORM = re.compile(r"#[a-z]?|[^#]*#|[a-z]+#[a-z#-]*|#(?:\W#){2,}|.{32,}")
+NEARLY_ALL = 0.95  # of the cells, being bare numbers: the rest are then slips, however much they look like codes
+# With a space, in Chinese, or a list such as a;b.
+_SEVERAL_WORDS = r"\s|\p{Han}{2}|^\P{N}*\p{L}[^\p{L}\p{N}]+\p{L}\P{N}*$"
+# What is left of a code, as "#b", "a#" and "#-#-#" are, or of a sentence. Their numbers measure nothing.
+_CODE_FORM = re.compile(r"#[a-z]|[a-z]#|[a-z]+#[a-z#-]+|#(?:\W#){2,}|.{32,}")
+_LABEL_FORM = re.compile(r"[^#]+#")  # "zone 4"; but among bare numbers, "about 80"
 
 
 def text_gives(name: str, cells: pl.Series, repeats: bool, share: float, words: bool) -> set[str]:
@@ -56,10 +57,13 @@ def _mixes(cells: pl.Series) -> bool:
         values[parts_of(cell)[1]] += 1
     del forms[""], values[""]
     common = sorted(forms, key=lambda form: (-forms[form], form))[:COMMON_FORMS]
-    others = [form for form in common if form != NUMBER]  # bare numbers go along with whatever the others are
-    codes = sum(forms[form] for form in others if _CODE_FORM.fullmatch(form))
+    bare, others = forms.pop(NUMBER, 0), [form for form in common if form != NUMBER]
+    total, patterns = bare + forms.total(), [_CODE_FORM] if bare > forms.total() else [_CODE_FORM, _LABEL_FORM]
+    codes = sum(forms[form] for form in others if any(pattern.fullmatch(form) for pattern in patterns))
+    if others and bare >= NEARLY_ALL * total and not cells.str.contains(r"^0\d+$").any():
+        return True
     return (
-        sum(map(forms.__getitem__, common)) >= MOSTLY * forms.total()
+        bare + sum(map(forms.__getitem__, others)) >= MOSTLY * total
         and sum(map(values.__getitem__, common)) >= 2 * len(common)
         and 2 * codes < sum(map(forms.__getitem__, others))
     )

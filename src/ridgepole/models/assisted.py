@@ -31,6 +31,7 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     logarithms = Logarithms.learn(batch.numbers, layout)
     batch, screens = logarithms(batch), layout.screen and len(given) >= FEWEST_ROWS
 
+    # Screen the rows, find the pairs, and take the market out.
     doubts = None
     if screens and not layout.median and len((wild := _wild_rows(batch, layout))[0]):
         doubts, kept = _doubts(batch, *wild), np.delete(np.arange(len(batch)), wild[0])
@@ -52,17 +53,19 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
             market = fit_market(clock, clock(given), look.unexplained, weight, layout, relative)
             batch = replace(batch, y=market.move(batch.y, given, -1))
 
+    # Fit on those rows, and then put back what was taken out.
     if (validation := rows.validation) is not None:
         y = market.move(validation.y, validation, -1) if market else validation.y
         validation = logarithms(reach.held(validation))
         validation = replace(validation, y=y, weight=None if batch.weight is None else validation.relative_weight())
 
+    logged = layout.target.power == 0
     limits = float(batch.y.min()) - OVERSHOOT, float(batch.y.max()) + OVERSHOOT
 
     def finished(found: Fit) -> Fit:
-        predictor: Predictor = Extrapolating(found.predictor, reach, logarithms, layout.target.power == 0, limits)
+        predictor: Predictor = Extrapolating(found.predictor, reach, logarithms, logged, limits)
         checked, held_out = found.validated()
-        held_out = np.clip(held_out, *limits) if layout.target.power == 0 else held_out
+        held_out = np.clip(held_out, *limits) if logged else held_out
         if checked is not None:
             checked = (given if rows.validation is None else rows.validation).at(checked.position)
             held_out = market.move(held_out, checked) if market else held_out

@@ -67,11 +67,10 @@ def open_dataset(model: Model, request: Request, settings: Settings, workers: Wo
         kinds.setdefault(source.require(request.by, "--by"), None)
     with source.read(kinds, workers) as table:
         partitions = named_partitions(table, {}, None if apart is None else apart.alias(target))
-        usable, test_size = (
-            RowFilter(target, named.weight, named.where),
-            settings.test_size if request.test is None else 0,
-        )
+        usable = RowFilter(target, named.weight, named.where)
+        test_size = settings.test_size if request.test is None else 0
         data = Dataset(Labelled(table, partitions, usable, workers), named, settings, test_size, model)
+        # The training rows alone say whether the target is a price, and what is only a token.
         y = data.sample(data.train)[target].to_numpy()
         if _is_relative(model, settings, target if by_name else "", y):
             token = token_amount(y) if settings.screen else 0.0

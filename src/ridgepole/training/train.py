@@ -65,8 +65,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
                 raise RidgepoleError("--log-target needs every target above 0, in the validation table too.")
         refit = settings.refit and data.test is not None
 
-        # Encode, fit and calibrate.
-        # A stretch of time that is held out stands for the future, unless it must also be new groups.
+        # Encode, fit and calibrate. A stretch of time stands for the future, unless that must also be new groups.
         in_blocks = data.assisted and bool(data.named.time) and not data.named.group and validation is None
         rows = data.rows(data.train, in_blocks)
         noticed = findings(rows.prepare.encoder, rows.loaded, rows.layout)
