@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_info
 
 import ridgepole as rp
 from ridgepole import estimators
+from ridgepole.arrays import evenly
 from ridgepole.estimators import LinearRegressor, PolynomialRegressor, RidgepoleRegressor, RidgeRegressor
 from ridgepole.features import labelled
 
@@ -114,3 +115,17 @@ def test_the_library_is_quiet_and_leaves_global_settings_alone(capfd):
     fit(rp.Auto(), homes(), threads=1, test_size=0.2).predict(homes(5000))
     assert (threadpool_info(), pickle.dumps(np.random.get_state())) == (threads, random)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 5.0])
+def test_the_array_short_cut_sees_a_value_that_its_sample_misses(odd):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(9000, 3)), random.normal(size=9000)
+    x[:, 2] = 1.0 if odd == 5 else x[:, 2]
+    x[np.setdiff1d(np.arange(9000), evenly(9000, 2001))[7], 2] = odd
+    if odd == np.inf:
+        with pytest.raises(rp.RidgepoleError, match="infinite"):
+            RidgeRegressor(1.0).fit(x, y)
+    else:
+        expected = rp.Runner(rp.Ridge(1.0), test_size=0).train(x, y).predict(x)
+        assert RidgeRegressor(1.0).fit(x, y).predict(x) == pytest.approx(expected, abs=1e-9)

@@ -1,6 +1,7 @@
 """Writing a file whole or not at all, and never over an input."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ _OPEN_FILES = "/proc/self/fd"
 
 def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any long work, a path that cannot be written or that is one of `inputs`."""
-    target = Path(path)
+    target = Path(os.path.expanduser(path))
     try:
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise RidgepoleError(f"{path} is a folder. Give the name of a file to write.")
@@ -24,7 +25,7 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
         if not os.access(target if target.exists() else target.parent, os.W_OK):
             raise RidgepoleError(f"Cannot write {path}: permission denied.")
         for source in inputs:
-            if not isinstance(source, str | os.PathLike) or not os.path.exists(source):
+            if not isinstance(source, str | os.PathLike) or not os.path.exists(source := os.path.expanduser(source)):
                 continue
             if target.exists() and target.samefile(source):
                 raise RidgepoleError(f"{path} is also an input, and would be overwritten. Choose another name.")
@@ -38,12 +39,14 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """A stream whose bytes appear under `path` only once the block has finished."""
     check_output(path)
+    target = Path(os.path.expanduser(path))
     try:
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be replaced
-            with open(path, "wb") as device:
+        descriptor = _descriptor(target)
+        if descriptor is not None or (target.exists() and not target.is_file()):  # a pipe or device cannot be replaced
+            with open(target if descriptor is None else os.dup(descriptor), "wb") as device:
                 yield device
             return
-        target = Path(path).resolve()
+        target = target.resolve()
         draft = target.with_name(f".{target.name[:64]}.{os.urandom(4).hex()}.part")
         try:
             with _draft(draft) as stream:
@@ -59,6 +62,13 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise RidgepoleError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def _descriptor(path: Path) -> int | None:
+    """Of an open stream that the path stands for. Opening that afresh would empty a file that the shell appends to."""
+    name = os.path.abspath(path)
+    numbered = re.fullmatch(rf"(?:/dev/fd|{_OPEN_FILES})/(\d+)", name)
+    return int(numbered[1]) if numbered else {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
 
 
 @contextmanager

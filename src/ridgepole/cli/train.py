@@ -7,7 +7,7 @@ import click
 
 from ridgepole.cli import options, outputs
 from ridgepole.cli.terminal import INTERRUPTED, ProgressBar, check_outputs, notice
-from ridgepole.errors import UsageError
+from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.settings import MLP, MODELS, Auto
 
 
@@ -54,16 +54,16 @@ def train(table: str, target: str | None, output: str | None, model: str, as_jso
 
     if (given["time_limit"] or 0) > 0:  # loading the libraries has used some of it
         given["time_limit"] = max(given["time_limit"] - (time.monotonic() - started), 1e-3)
-    runner, interrupted = None, False
+    runner, interrupted, failure = None, False, None
     how = options.take(given, ("test", "validation", "test_output", "by", *options.READING))
     try:
         with ProgressBar() as progress:
             runner = Runner(chosen, progress=progress, **options.take(given, options.SETTINGS))
             runner.train(table, target, **how)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, RidgepoleError) as error:
         if runner is None or not runner.trained:
             raise
-        interrupted = True
+        interrupted, failure = (False, error) if isinstance(error, RidgepoleError) else (True, None)
     # The model is saved before anything else can go wrong.
     with Stop() as stop:
         stop.defer()
@@ -77,5 +77,7 @@ def train(table: str, target: str | None, output: str | None, model: str, as_jso
         outputs.show(runner.summary.to_dict() if as_json else str(runner), found.errors and found.errors.ratio_study)
     if not stop.asked:
         wanted.write(found)
+    if failure:
+        raise failure
     if interrupted or stop.asked:
         raise click.exceptions.Exit(INTERRUPTED)

@@ -42,7 +42,7 @@ class _Notice(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("ridgepole."):
+        if not self.said and str(started.data["dispatcher"].py_func.__module__).startswith("ridgepole."):
             self.said = True
             logging.getLogger("ridgepole").info("Compiling for this machine. This happens once per install.")
 

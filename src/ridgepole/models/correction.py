@@ -13,6 +13,8 @@ from ridgepole.arrays import Array
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.models.backfitting import ALL, Design
 from ridgepole.models.base import Job, Predictor
+from ridgepole.models.blend import Blend
+from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.models.terms import Terms, find_pairs, is_sparse
 
 LIMIT = 3.0  # times the median residual, to which each is held when the median is predicted
@@ -38,6 +40,8 @@ class Corrected(Predictor):
 def corrected(predictor: Predictor, batch: Batch, layout: Layout, years: Array | None, job: Job) -> Predictor:
     if not (is_sparse(layout) or job.pairs) or job.seconds_left() <= 0:
         return predictor
+    if isinstance(predictor, Blend) and all(isinstance(member, Equation) for member in predictor.members):
+        return predictor  # which has fitted every level already
     residual = batch.y - predictor.predict(batch, job.workers.threads)
     if not (size := LIMIT * np.median(abs(residual))) > 0:
         return predictor

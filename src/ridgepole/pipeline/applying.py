@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Schema
 from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, chain, named_partitions, target_values
+from ridgepole.features.names import is_sale_date
 from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
@@ -53,10 +55,14 @@ def matched(
     scored: bool = False,
     target: Any = None,
     as_of: datetime | None = None,
+    timed: bool = False,
     by: str | None = None,
     where: str | None = None,
 ) -> Iterator[Matched]:
-    """`scored` also needs the target: its column, or the values or other column that `target` gives."""
+    """`scored` also needs the target: its column, or the values or other column that `target` gives.
+
+    A model is `timed` if it was told which date is the sale's.
+    """
     if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
         table, target = table
     apart = None if target is None or isinstance(target, str) else target_values(target, schema.target)
@@ -66,6 +72,12 @@ def matched(
         wanted.append(schema.target)
     source = open_table(table, options, expect=wanted if scored else [*wanted, schema.target])
     own = schema.locate(source, wanted)
+    for name in () if timed else supplied:
+        if source.find(name) and not is_sale_date(name):
+            raise RidgepoleError(
+                f'--as-of would replace "{name}", which may not be the date of sale. '
+                f"If it is, train with --time, or leave that column out of {source.name}."
+            )
     if isinstance(target, str):
         own[schema.target] = source.require(target)
     kinds: dict[str, Kind | None] = {own[name]: schema.kinds.get(name, "number") for name in own}

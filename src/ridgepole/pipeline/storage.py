@@ -97,6 +97,7 @@ class _Foreign(Exception): ...
 
 @contextmanager
 def _opened(path: PathLike) -> Iterator[tuple["_Reader", Any]]:
+    path = os.path.expanduser(path)
     with _blamed_on(path), zipfile.ZipFile(path) as archive:
         reader = _Reader(archive, os.path.getsize(path))
         index = json.loads(reader.entry(INDEX)) if INDEX in archive.namelist() else None

@@ -31,4 +31,4 @@ def metrics_by_name(metrics: Any) -> dict[str, Metric]:
 
 def paths_among(*tables: Any) -> list[str]:
     """Those that are files, in a form that outlasts a change of folder."""
-    return [os.path.abspath(table) for table in tables if isinstance(table, str | os.PathLike)]
+    return [os.path.abspath(os.path.expanduser(table)) for table in tables if isinstance(table, str | os.PathLike)]

@@ -129,6 +129,8 @@ class Predicting:
         moment = None if as_of is None else parse_date(as_of, options.date_format)
         with (
             connect(self.settings.threads, self.settings.scheduler, self.progress) as workers,
-            matched(schema, table, options, workers, as_of=moment, **how) as found,
+            matched(
+                schema, table, options, workers, as_of=moment, timed=bool(self.pipeline.training.settings.time), **how
+            ) as found,
         ):
             yield found

@@ -83,7 +83,8 @@ class Runner(Predicting):
 
         `target` is a column's name or an array. `test` and `validation` are tables, or (X, y) pairs, that are
         never trained on. `test_output` receives the held-out rows with their predictions. `by` names a column
-        to keep for `evaluate(ratio_study=True)`. After Ctrl-C the runner holds the best model so far.
+        to keep for `evaluate(ratio_study=True)`. After Ctrl-C the runner holds the best model so far, and
+        after an error in writing `test_output`, the whole model.
         """
         settings, started = self.settings, time.time()
         if test_output is not None and test is None and not settings.test_size:
@@ -98,6 +99,8 @@ class Runner(Predicting):
         self._pipeline, self._inputs = self._trained.kept, inputs
         if self._pipeline.training.outcome and self._pipeline.training.outcome.interrupted:
             raise KeyboardInterrupt
+        if self._trained.failure:
+            raise self._trained.failure
         return self
 
     @fork_safe

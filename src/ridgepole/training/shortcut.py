@@ -38,10 +38,6 @@ def fit_arrays(
     if count < 2 or (weight is not None and not weight.all()) or (choosing and _has_copies(numbers, y)):
         return None
     raw, workers = Raw(numbers), Workers(settings.threads or core_count())
-    parts = [raw[some] for some in slices(count, -(-SLICE_CELLS // width))]
-    statistics = reduce(add, workers.map(ColumnStatistics.of, parts))
-    if statistics.gaps.any() or not np.isfinite([statistics.low, statistics.high]).all():
-        return None
     share = sample_share(count, width)
     sample: Any = np.flatnonzero(sampled(np.arange(count), share)) if share < 1 else slice(None)
     fold = None
@@ -50,11 +46,21 @@ def fit_arrays(
         fold = folds_of(key, fold_edges(key[sample]))
     if model.degree == 1 and count > MEDIAN_ROWS:  # a line does not depend on its centre, so only the medians matter
         sample = sample[evenly(len(sample), MEDIAN_ROWS)] if share < 1 else evenly(count, MEDIAN_ROWS)
-    encoder = Encoder.learn(TrainingColumns(_schema(width), statistics, raw[sample]), warns=False)
+    some = raw[sample]
+    statistics = ColumnStatistics.of(some)
+    # A line needs no column's exact range, unless that may be empty or is its scale. A gap will show in the fit.
+    if len(some) < count and (
+        model.degree != 1 or settings.scale == "minmax" or (statistics.low == statistics.high).any()
+    ):
+        parts = [raw[rows] for rows in slices(count, -(-SLICE_CELLS // width))]
+        statistics = reduce(add, workers.map(ColumnStatistics.of, parts))
+    if statistics.gaps.any() or not np.isfinite([statistics.low, statistics.high]).all():
+        return None
+    encoder = Encoder.learn(TrainingColumns(_schema(width), statistics, some), warns=False)
     batch = replace(encoder.encode(raw, training=True), y=y, weight=weight, fold=fold)  # type: ignore[arg-type]
     try:
         with (
-            np.errstate(over="ignore"),
+            np.errstate(over="ignore", invalid="ignore"),
             one_blas_thread() if choosing or numbers.size > THREADED_CELLS else nullcontext(),
         ):
             layout = encoder.layout(settings.scale, batch[sample], IDENTITY)

@@ -45,6 +45,7 @@ class Trained:
     test_rows: Scored | None
     by: str | None  # the name in `test_rows.frame` of the column to group by
     notes: tuple[str, ...]  # what reading the table skipped or assumed; these may quote cells, so are not saved
+    failure: RidgepoleError | None = None  # in writing the test rows, which must not cost the model
 
 
 def train(model: Model, settings: Settings, request: Request, metrics: Mapping[str, Metric], job: Job) -> Trained:
@@ -79,11 +80,14 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         on_training, *on_test = score_split(tested, data.labelled, metrics, data.masks(), data.test is not None)
         on_test = [score(tested, test_table, LEVEL, metrics)] if given else on_test
         test_errors, test_rows = on_test[0] if on_test else (None, None)
+        failure = None
         if request.test_output is not None:
             annotate = Annotator(tested, LEVEL, choose=data.choose(data.test) if data.test else test_table.usable)
             frames = job.workers.map(annotate, test_table.partitions, "Writing")
-            write_table(frames, request.test_output, test_table.table.source)
-
+            try:
+                write_table(frames, request.test_output, test_table.table.source)
+            except RidgepoleError as error:
+                failure = error
         # Refit on every row.
         kept = tested
         if refit and not job.stop.asked:
@@ -107,7 +111,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
     if checkpoint:
         checkpoint(kept)
     by = given.by if given else request.by and table.source.find(request.by)
-    return Trained(kept, tested, on_training[1], test_rows, by, tuple(table.notes))
+    return Trained(kept, tested, on_training[1], test_rows, by, tuple(table.notes), failure)
 
 
 def _fit(
