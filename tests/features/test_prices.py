@@ -137,3 +137,7 @@ def test_prices_can_be_validated_on_a_table_or_on_later_groups(how):
         runner = fit(rp.Auto(), table.with_columns(owner=pl.int_range(900) // 2), time="sold", group="owner")
     found = runner.evaluate(later[400:])
     assert found.median_ratio == pytest.approx(1, abs=0.04) and 0.86 < found.coverage < 0.97
+
+
+def test_one_wild_price_does_not_make_tokens_of_a_few_others():
+    assert token_amount(np.array([200.0, 300.0, 250.0, 3e9])) < 200

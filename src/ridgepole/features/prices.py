@@ -14,7 +14,7 @@ NINETIETH = 1.2816  # percentile of a normal distribution, in standard deviation
 def token_amount(y: Array) -> float:
     if not (y > 0).any():
         return 0.0
-    logs = np.log(y[y > FIRST_GUESS * np.quantile(y[y > 0], 0.8)])
+    logs = np.log(y[y > FIRST_GUESS * np.quantile(y[y > 0], 0.8, method="lower")])
     median, high = np.quantile(logs, [0.5, 0.9])
     amount = np.exp(median + min(np.log(TOKEN), -DEVIATIONS * (high - median) / NINETIETH))
     return float(f"{amount:.2g}")

@@ -131,7 +131,7 @@ def trend_line(summary: Summary) -> list[str]:
         return []
     clock = summary.encoder.schema.clock
     slope = f"{100 * trend.slope:+z.{1 if clock else 3}f}%" if trend.relative else f"{trend.slope:+z,.4g}"
-    name, unit = (clock[0], "a year") if clock else (summary.training.settings.time[0], "for each unit")  # type: ignore[index]
+    name, unit = (clock[0], "a year") if clock else ("time", "for each of its units")
     why = "" if summary.training.settings.trend is not None else ", by rolling validation"
     return [f"Trend after the last {name}: {slope} {unit} ({trend.forecast}{why})."]
 
