@@ -20,6 +20,10 @@ class JointEncoding:
     terms: Terms
     effects: Annotated[Array, "float32 terms"]
 
+    def __post_init__(self) -> None:
+        if len(self.effects) != self.terms.starts()[-1]:
+            raise ValueError("the effects do not fit the terms")
+
     @property
     def width(self) -> int:
         return _outputs(self.terms)[1]

@@ -87,6 +87,8 @@ class Terms:
         for block, places in zip(blocks, [*batch.places.T, *(pair.places(batch) for pair in self.pairs)], strict=True):
             rows.append(np.flatnonzero((places >= 0) & (places < starts[block + 1] - starts[block])))
             terms.append(starts[block] + places[rows[-1]])
+        if sum(self.vocabularies) != (0 if batch.words is None else batch.words.shape[1]):
+            raise ValueError("the terms do not fit the words")
         if self.vocabularies:
             rows.append(np.arange(len(batch)).repeat(np.diff(batch.words.indptr)))
             terms.append(starts[len(self.levels)] + batch.words.indices)
