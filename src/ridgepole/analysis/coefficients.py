@@ -70,8 +70,8 @@ def coefficients_of(pipeline: Pipeline) -> Coefficients | None:
         spans.append((category, 0, start))
         start += basis.levels[category]
     for category, first, term in spans:
-        feature = [feature for feature in encoder.features if feature.levels][category]
-        for t, label in enumerate(encoder.levels[category].labels[first:], term):
+        feature, levels = encoder.categories[category]
+        for t, label in enumerate(levels.labels[first:], term):
             terms[t] = ((1, place[feature.source], t), f"{feature.name}={label or BLANK}")
     order = sorted(terms, key=terms.__getitem__)
     names: dict[str, None] = {}

@@ -48,7 +48,7 @@ class Summary:
     @property
     def contents(self) -> Contents:
         details, fingerprint = self.training.details, self.training.fingerprint
-        levels = {feature.name: feature.levels for feature in self.encoder.features if feature.levels}
+        levels = {feature.name: own for feature, own in self.encoder.categories}
         small = {name: int((own.counts[: own.own] < FEWEST_ROWS_HELD).sum()) for name, own in levels.items()}
         return Contents(
             details.rows_held,

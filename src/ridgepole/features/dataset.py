@@ -263,8 +263,9 @@ class Dataset:
         prepare = Preparer(self.splitter, side, encoder, fold_edges(places.key), self.named.weight, target, blocks)
         loaded = prepare.batch(frame, places, True, raw)
         layout = encoder.layout(settings.scale, loaded, target, self.splitter.hasher.time)
-        layout = replace(layout, median=self.relative, screen=settings.screen, blocked=blocks is not None)
-        layout = replace(layout, trend=settings.trend)
+        layout = replace(
+            layout, median=self.relative, screen=settings.screen, blocked=blocks is not None, trend=settings.trend
+        )
         return TableRows(self.labelled, prepare, layout, statistics.rows, loaded)
 
 

@@ -60,9 +60,13 @@ class Encoder:
         return [feature for feature in self.features if feature.kind not in ("category", "words")]
 
     @cached_property
+    def categories(self) -> list[tuple[Feature, Levels]]:
+        """The category behind each of a Batch's codes."""
+        return [(feature, feature.levels) for feature in self.features if feature.levels is not None]
+
+    @cached_property
     def levels(self) -> tuple[Levels, ...]:
-        """Those of the category behind each of a Batch's codes."""
-        return tuple(feature.levels for feature in self.features if feature.levels is not None)
+        return tuple(levels for _, levels in self.categories)
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:

@@ -45,12 +45,13 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
         look = FirstLook.of(batch, additive.forward(batch.y), layout, None if years is None else periods_of(years))
         pairs = find_pairs(batch, layout, look.residuals)
         if layout.median and screens:
-            doubts = _doubts(batch, np.flatnonzero(look.incredible()), look.residuals)
-            weight = batch.relative_weight() * look.precision() * np.where(look.incredible(), ASIDE, 1)
+            incredible = look.incredible()
+            doubts = _doubts(batch, np.flatnonzero(incredible), look.residuals)
+            weight = batch.relative_weight() * look.precision() * np.where(incredible, ASIDE, 1)
             batch = replace(batch, weight=weight)
-        if clock:
+        if clock and years is not None:
             weight, relative = batch.relative_weight() * look.huber_weights(), LOGARITHM in (additive, layout.target)
-            market = fit_market(clock, clock(given), look.unexplained, weight, layout, relative)
+            market = fit_market(clock, years, look.unexplained, weight, layout, relative)
             batch = replace(batch, y=market.move(batch.y, given, -1))
 
     # Fit on those rows, and then put back what was taken out.

@@ -12,11 +12,12 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.errors import UsageError
+from ridgepole.features.encoders.dates import YEAR
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.models.base import Predictor
 
 MONTH = 1 / 12
-CLOCK_UNITS = (1.0, MONTH, 1 / 365.2425)  # a year, a month and a day, in years
+CLOCK_UNITS = (1.0, MONTH, 1 / YEAR)  # a year, a month and a day, in years
 FEWEST_PERIODS, MOST_PERIODS, PERIOD_ROWS = 12, 180, 5  # a period is a month, unless that gives too few or too many
 NOMINAL_YEARS = 3.0  # that a clock in unknown units is taken to span
 SEASON_YEARS = 1.5  # tell a season from a trend

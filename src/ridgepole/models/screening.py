@@ -15,7 +15,7 @@ from ridgepole.models.terms import Terms
 FEWEST_ROWS = 20  # to judge any of them by the others
 SWEEPS = 8  # a first look need not converge
 DEVIATIONS, FACTOR = 5.0, 2.0  # no sale is believed that is off by both: standard deviations of its kind, and a ratio
-FEW_WILD, WILD_SURPRISE = 4, 8.0  # more rows than this are a tail of their own; a real tail is this odd once in 3,000
+FEW_WILD, WILD_SURPRISE = 4, 8.0  # more than 1 + 4 rows are a tail of their own; a real tail is this odd once in 3,000
 ASIDE = 0.02  # the weight of a sale that is set aside; it still calibrates ranges, since new sales will be as odd
 LEAST_SIZE = 0.3  # of the median error, added to each before its logarithm is taken
 KINDS_ROWS = 2000  # with fewer, every row is taken to be as hard to predict as any other

@@ -66,16 +66,16 @@ def screening_notes(data: Dataset, pipeline: Pipeline, fit: Fit) -> list[str]:
 
 
 def model_notes(pipeline: Pipeline, fit: Fit) -> list[str]:
-    categories, notes = [feature for feature in pipeline.encoder.features if feature.levels], []
+    categories, notes = pipeline.encoder.categories, []
     sources = {feature.source for feature in pipeline.encoder.features if feature.words or feature.kind == "flag"}
     if worded := [name for name in pipeline.schema.worded if name in sources]:
         notes.append(f"Read for their words: {listed(worded)}.")
     if silent := [name for name in pipeline.schema.free if name not in sources]:
         notes.append(f"No word tells five rows from the others, so of no effect: {listed(silent)}.")
     if fit.pairs:
-        pairs = [" with ".join(categories[j].source for j in pair) for pair in fit.pairs]
+        pairs = [" with ".join(categories[j][0].source for j in pair) for pair in fit.pairs]
         notes.append(f"Categories that matter together: {listed(pairs)}.")
-    rare = {f.name: len(f.levels.labels) - f.levels.own for f in categories if f.levels}
+    rare = {feature.name: len(levels.labels) - levels.own for feature, levels in categories}
     if found := [f"{name} ({count:,})" for name, count in rare.items() if count]:
         way = " --keep-rows fits each by itself." if "keep_rows" in pipeline.training.model.options() else ""
         why = "so that the model cannot give back their targets"
