@@ -24,6 +24,8 @@ def compiled(*fastmath: str, entry: bool = False, inline: bool = False) -> Calla
         "error_model": "numpy",
         "fastmath": set(fastmath) or False,
         "inline": "always" if inline else "never",
+        # Two copies might order their sums differently, and a first run would call another than later runs do.
+        "forceinline": "reassoc" in fastmath and not entry,
         "no_cfunc_wrapper": True,
         "no_cpython_wrapper": not entry,
         "_nrt": entry,
