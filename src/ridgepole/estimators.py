@@ -1,5 +1,7 @@
 """The scikit-learn faces. Each fits on every row given, and takes arrays or frames with text, dates and gaps."""
 
+import re
+import sys
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
@@ -97,6 +99,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
             runner.train(columns | {"sample_weight": weight}, target=y)
         runner._trained = None  # an estimator keeps no copy of its training rows
         self._runner, self.n_features_in_ = runner, X.shape[1]
+        self._numeric = _is_numeric(X)
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(list(X.columns), object)
@@ -122,7 +125,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def _table(self, X: Any) -> Any:
         if hasattr(X, "columns") or (type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size):
             return X
-        X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self, input_name="X")
+        X = check_array(_without_pandas_gaps(X), dtype=None, ensure_all_finite=False, estimator=self, input_name="X")
         try:
             return X if X.dtype == np.float32 else X.astype(np.float64)
         except ValueError:  # some column is text
@@ -134,9 +137,28 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return tags
 
 
+def _without_pandas_gaps(values: Any) -> Any:
+    """NaN for each `pd.NA`, which cannot even be compared."""
+    pandas = sys.modules.get("pandas")
+    array = np.asarray(values, object) if isinstance(values, list | tuple) else values
+    if pandas is None or getattr(array, "dtype", None) != np.dtype(object) or not pandas.isna(array).any():
+        return values
+    return np.where(pandas.isna(array), np.nan, array)
+
+
+def _is_numeric(X: Any) -> bool:
+    types = X.dtypes if hasattr(X, "dtypes") else [X.dtype] if isinstance(X, np.ndarray) else X.schema.types
+    return all(
+        re.match("u?int|float|double|decimal|bool", str(kind), re.IGNORECASE) and "interval" not in str(kind)
+        for kind in types
+    )
+
+
 def _target(y: Any) -> Array:
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64):
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
+        y = column_or_1d(
+            check_array(_without_pandas_gaps(y), ensure_2d=False, dtype=np.float64, input_name="y"), warn=True
+        )
     if not np.isfinite(y).all():
         raise RidgepoleError("Input y contains NaN or infinity.")
     return y
@@ -164,10 +186,22 @@ class _LeastSquares(_Regressor):
         assert found is not None
         return found
 
+    def _terms(self) -> dict[str, float]:
+        found, pipeline = self._coefficients(), self._fitted().pipeline
+        schema = pipeline.schema
+        if not self._numeric or pipeline.training.details.to_dict().get("degree", 1) > 1:
+            return self.coefficients_
+        return {name: found.of_column(name, pipeline.encoder) for name in schema.table[: self.n_features_in_]}
+
     @property
     def coef_(self) -> Array:
-        """In the table's own units, one for each of `terms_`: for plain numbers, each column of X."""
-        return self._coefficients().values[1:]
+        """In the table's own units, one for each of `terms_`. For a line through numbers, those are X's columns."""
+        return np.array(list(self._terms().values()))
+
+    @property
+    def coefficients_(self) -> dict[str, float]:
+        """Every term by name, with the flags for gaps and the levels of codes."""
+        return self._fitted().coefficients
 
     @property
     def intercept_(self) -> float:
@@ -175,7 +209,7 @@ class _LeastSquares(_Regressor):
 
     @property
     def terms_(self) -> list[str]:
-        return self._coefficients().names[1:]
+        return list(self._terms())
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -29,10 +29,18 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
                 continue
             if target.exists() and target.samefile(source):
                 raise RidgepoleError(f"{path} is also an input, and would be overwritten. Choose another name.")
-            if os.path.isdir(source) and target.parent.samefile(source):
+            if os.path.isdir(source) and Path(source).resolve() in _folders_read(target):
                 raise RidgepoleError(f"{path} is inside the input folder {source}. Choose another place.")
     except OSError as error:
         raise RidgepoleError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _folders_read(file: Path) -> list[Path]:
+    """Those that would take this file for a part: its own, and those above it by way of Hive's `column=value`."""
+    folders = [file.parent.resolve()]
+    while "=" in folders[-1].name:
+        folders.append(folders[-1].parent)
+    return folders
 
 
 @contextmanager

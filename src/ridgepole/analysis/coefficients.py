@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
+from ridgepole.features.encoder import Encoder
 from ridgepole.features.levels import BLANK
 from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.pipeline.fitted import Pipeline
@@ -39,6 +40,15 @@ class Coefficients:
                 "upper": self.values + reach,
             }
         return pl.DataFrame(columns, nan_to_null=True)[int(not self.intercept) :]
+
+    def of_column(self, name: str, encoder: Encoder) -> float:
+        """Its slope, or 0 if it is left out. A code has no slope, so it gives the standard deviation of its effect."""
+        weights = dict(zip(self.names[1:], self.values[1:].tolist(), strict=True))
+        for feature, levels in encoder.categories:
+            if feature.name == name:
+                effects = [weights.get(f"{name}={label or BLANK}", 0.0) for label in levels.labels]
+                return float(np.sqrt(np.cov(effects, aweights=levels.counts, ddof=0)))
+        return weights.get(name, 0.0)
 
     def to_dict(self) -> dict[str, Any]:
         def named(values: Array) -> dict[str, float]:

@@ -18,6 +18,7 @@ from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Annotator, Matched
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
 from ridgepole.tables import Source
+from ridgepole.tables.columns import unmixed
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +101,7 @@ def explain(
         c for c in rows.partitions if not only or any(0 < at - c.source.start <= c.source.rows for at in only)
     ]
     annotate = Annotator(pipeline, level, rows.threads, choose)
-    annotated = pl.concat(rows.workers.map(annotate, partitions, "Predicting"), how="vertical_relaxed")
+    annotated = pl.concat(map(unmixed, rows.workers.map(annotate, partitions, "Predicting")), how="vertical_relaxed")
     raw, predicted = pipeline.schema.gather(frame), annotated[OUTPUTS[0]].to_numpy()
     similar = None if sales is None else comparables(pipeline, raw, predicted, sales)
     baseline, shares = contributions(pipeline, raw, rows.workers)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import polars as pl
 
 from ridgepole.arrays import Array, take
 from ridgepole.errors import RidgepoleError, suggestion
-from ridgepole.tables import Kind, Source, match_key
+from ridgepole.tables import Convention, Kind, Source, match_key
 
 MICROSECONDS_A_DAY = 86_400_000_000
 EPOCH = datetime(1970, 1, 1)
@@ -84,6 +84,7 @@ class Schema:
     worded: tuple[str, ...] = ()  # texts whose cells give words
     free: tuple[str, ...] = ()  # and of those, the ones that give nothing else
     plausible: tuple[tuple[float, float], ...] = ()  # for each date, in days: beyond these it only stands for none
+    convention: Convention = field(default_factory=Convention)
 
     @cached_property
     def category_places(self) -> list[int]:

@@ -192,7 +192,7 @@ class Dataset:
         labelled = self.labelled
         source, screen = labelled.table.source, self.settings.screen
         self.roles = assign_roles(source, self.named, distinct.drop(ROW), labelled.share, self.assisted, screen)
-        self.schema = self.roles.schema
+        self.schema = replace(self.roles.schema, convention=labelled.table.convention)
         if self.roles == known:
             return
         complete = labelled.table.rows <= EXACT_ROWS

@@ -7,13 +7,16 @@ from ridgepole.features.encoder import Encoder
 from ridgepole.features.leaks import FEWEST_ROWS, leaking_categories, leaking_numbers, leaking_pair, unit_columns
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.features.names import spaced
+from ridgepole.tables.words import shortened
 
 ROWS, MOST_COLUMNS = 4000, 1000  # that are looked at, so that the findings cost well under a second
 
 
 def listed(names: list[str], most: int = 8, count: int = 0) -> str:
     """`names` may be only the first of a larger `count`."""
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if (rest := (count or len(names)) - most) > 0 else "")
+    return ", ".join(shortened(name, 200) for name in names[:most]) + (
+        f" and {rest:,} more" if (rest := (count or len(names)) - most) > 0 else ""
+    )
 
 
 def findings(encoder: Encoder, batch: Batch, layout: Layout) -> list[str]:

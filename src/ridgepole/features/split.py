@@ -1,6 +1,5 @@
 """Which rows are tested on, and each row's fold. A row's place depends on the table, never on its batch."""
 
-import calendar
 import math
 from dataclasses import dataclass, field, replace
 
@@ -13,13 +12,14 @@ from ridgepole.features.columns import MICROSECONDS_A_DAY
 from ridgepole.features.matrix import FOLDS
 from ridgepole.features.names import is_price
 from ridgepole.features.roles import Roles, order_of_time
+from ridgepole.tables.dates import MONTHS
 
 ROW = "\0row"  # the column that carries each row's position in its table
 LATEST_SHARE = 0.2  # of the training rows, which validate under a time split
 PLACEHOLDER_ROWS, PLACEHOLDER_PARTS = 50, 50  # an identifier on over 50 rows, and a fiftieth of all, stands for none
 FEWEST_TO_BE_PASTED = 20  # distinct rows; fewer, in equal numbers, are the cells of a designed experiment
 UNLIKELY = 0.1  # the chance that a row meets another of its date and price, below which that is worth counting
-_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if number}
+_MONTHS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
 
 
 def sampled(rows: Array, share: float) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -70,7 +70,7 @@ def matched(
     wanted = [name for name in schema.kinds if name not in supplied]
     if scored and target is None:
         wanted.append(schema.target)
-    source = open_table(table, options, expect=wanted if scored else [*wanted, schema.target])
+    source = open_table(table, options.given(schema.convention), expect=wanted if scored else [*wanted, schema.target])
     own = schema.locate(source, wanted)
     for name in () if timed else supplied:
         if source.find(name) and not is_sale_date(name):
@@ -90,7 +90,9 @@ def matched(
     if condition:
         kinds = dict.fromkeys(condition.columns.values()) | kinds
         condition = Where(condition.condition, {name: renames.get(n, n) for name, n in condition.columns.items()})
-    with source.read(kinds, workers) as read:
+    source = replace(source, options=options.given(schema.convention.renamed(own)))
+    priced = own.get(schema.target) or (source.find(schema.target) if apart is None else None)
+    with source.read(kinds, workers, target=priced, predicting=not scored) as read:
         literals = tuple(pl.lit(value).alias(name) for name, value in supplied.items())
         literals += tuple(pl.lit(None, pl.String).alias(name) for name in schema.free if name not in own)
         partitions = [
@@ -109,7 +111,7 @@ class Annotator:
     choose: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # keeps only some rows
 
     def __call__(self, partition: NamedPartition) -> pl.DataFrame:
-        frame, original = partition.frame(), partition.source.original()
+        frame, original = partition.frame(), partition.source.untyped.load().frame
         if self.choose:
             frame = self.choose(frame)
             original = original[frame[ROW] - partition.source.start]

@@ -9,6 +9,7 @@ from ridgepole.arrays import Array
 from ridgepole.features.usual import UsualRange
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.pipeline.fitted import LARGEST
+from ridgepole.tables import Convention
 
 # For each class that format 1 named: the fields that it gains, and those that have new names.
 _RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
@@ -20,7 +21,7 @@ _RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
     "Drifting": ({"kind": "with trend"}, {}),
     "Ranges": ({"logged": False, "holds_prediction": False}, {"signs": "features", "positive": "never_negative"}),
     "Shaper": ({"directions": None, "joint": None, "topics": []}, {"levels": "encoding"}),
-    "Schema": ({"mixed": [], "worded": [], "free": [], "plausible": []}, {}),
+    "Schema": ({"mixed": [], "worded": [], "free": [], "plausible": [], "convention": vars(Convention())}, {}),
     "ScaledInputs": ({}, {"levels": "encoding"}),
     "EmbeddedInputs": ({}, {"shaper": "transform"}),
 }

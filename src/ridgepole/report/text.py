@@ -14,10 +14,11 @@ from ridgepole.features.findings import listed
 from ridgepole.models.details import DeepDetails, LeastSquaresDetails, MLPDetails
 from ridgepole.pipeline.records import Evaluation
 from ridgepole.settings import MLP, Assisted
-from ridgepole.tables.words import counted
+from ridgepole.tables.words import counted, shortened
 
 WIDTH = 100
 MOST_TERMS = 20
+LONGEST_CELL = 80
 
 
 def number(value: Any, digits: int = 4) -> str:
@@ -41,7 +42,7 @@ def _width(text: str) -> int:
 
 def grid(rows: Iterable[Sequence[Any]], left: int = 1) -> list[str]:
     """Aligned lines: the first `left` columns to the left, and the rest to the right."""
-    cells = [[" ".join(number(value).split()) for value in row] for row in rows]
+    cells = [[shortened(" ".join(number(value).split()), LONGEST_CELL) for value in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:

@@ -12,7 +12,7 @@ from ridgepole.settings import require
 
 def keywords(kind: Any, given: Mapping[str, Any]) -> Any:
     """A dataclass from keywords, with a suggestion for one that it does not have."""
-    names = [item.name for item in fields(kind)]
+    names = [item.name for item in fields(kind) if item.init]
     for name in given:
         if name not in names:
             raise UsageError(f'There is no keyword "{name}" here.{suggestion(name, names)}')

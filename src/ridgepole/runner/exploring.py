@@ -66,6 +66,6 @@ def sweep(
     settings = keywords(Settings, keywords_)
     if settings.checkpoint is not None or settings.time_limit is not None:
         raise UsageError("A sweep trains each model in full and keeps none, so it takes no checkpoint or time_limit.")
-    request = Request(table, target, ReadOptions(**reading), test, validation)
+    request = Request(table, target, keywords(ReadOptions, reading), test, validation)
     with connect(settings.threads, settings.scheduler, progress or silent) as workers:
         return run_sweep(model, settings, request, over, values, truth, workers)

@@ -23,6 +23,7 @@ from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.runner.arguments import keywords
 from ridgepole.settings import LEVEL, Settings, require_level, require_whole
 from ridgepole.tables import ReadOptions, parse_date, write_table
+from ridgepole.tables.columns import unmixed
 from ridgepole.workers import Progress, connect, core_count
 
 THREADED_ROWS = 256  # fewer are done before the cores could be counted
@@ -66,7 +67,7 @@ class Predicting:
         """The rows as given, with `prediction`, `lower`, `upper` and `warning`."""
         require_level(level)
         with self._matched(rows, reading, as_of=as_of) as found:
-            return pl.concat(self._annotated(found, level), how="vertical_relaxed")
+            return pl.concat(map(unmixed, self._annotated(found, level)), how="vertical_relaxed")
 
     @fork_safe
     def write_predictions(

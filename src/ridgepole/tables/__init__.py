@@ -2,7 +2,7 @@
 
 from ridgepole.tables.dates import parse_date
 from ridgepole.tables.opening import open_table, read_table
-from ridgepole.tables.options import Kind, ReadOptions
+from ridgepole.tables.options import Convention, Kind, ReadOptions
 from ridgepole.tables.source import Source
 from ridgepole.tables.table import Partition, Table
 from ridgepole.tables.words import MISSING_WORDS, match_key
@@ -10,6 +10,7 @@ from ridgepole.tables.writing import write_table
 
 __all__ = [
     "MISSING_WORDS",
+    "Convention",
     "Kind",
     "Partition",
     "ReadOptions",

@@ -1,12 +1,10 @@
-"""Tables that already have columns: frames, arrays, dicts, lists and Parquet files."""
+"""Tables in memory: frames, Arrow streams, arrays, dicts and lists."""
 
-import numbers
+import re
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
-from pathlib import Path
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,15 +12,14 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
-from ridgepole.tables.dates import DATETIME, parse_date
+from ridgepole.tables.columns import from_objects, readable, to_series
 from ridgepole.tables.options import ReadOptions
-from ridgepole.tables.source import Source
-from ridgepole.tables.survey import EXACT_INTEGERS
-from ridgepole.tables.table import Cells, Scratch, UntypedPartition
-from ridgepole.tables.words import clean_names, counted, positional_names, quoted
+from ridgepole.tables.source import Cut, Source, cannot_read
+from ridgepole.tables.table import Cells, UntypedPartition
+from ridgepole.tables.words import clean_names, counted, frame_name, positional_names, quoted
 
 NAME = "The table"
-_CATEGORY_TYPES = ("category", "Categorical", "Enum")  # pandas' and Polars'
+_CATEGORY = re.compile(r"categor|Categorical|Enum|dictionary|arro3\S*<Dictionary")  # a type's name, in any library
 
 
 @dataclass(frozen=True)
@@ -48,15 +45,17 @@ def cut_frame(frame: pl.DataFrame, label: str, numbers: Sequence[int]) -> list[U
 
 def open_frame(data: Any, options: ReadOptions) -> Source:
     try:
+        data = _in_memory(data)
         written, columns = _columns(data)
+        plain = [readable(column) for column in columns]
     except RidgepoleError:
         raise
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+    except (Exception, pl.exceptions.PanicException) as error:  # a lazy frame or a stream runs its owner's code
         raise RidgepoleError(f"Cannot read this {type(data).__name__} as a table: {error}") from None
     if not columns:
         raise RidgepoleError(f"{NAME} is empty.")
     names, unnamed, notes = clean_names(
-        positional_names(len(columns)) if written is None else ["" if n is None else str(n) for n in written]
+        positional_names(len(columns)) if written is None else list(map(frame_name, written))
     )
     for name, column in zip(names, columns, strict=True):
         if len(column) != len(columns[0]):
@@ -64,27 +63,66 @@ def open_frame(data: Any, options: ReadOptions) -> Source:
                 f"Column {quoted(name)} has {counted(len(column), 'value')}, "
                 f"but {quoted(names[0])} has {len(columns[0]):,}."
             )
-    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    unreadable = {n: cannot_read(c.dtype) for n, c, found in zip(names, columns, plain, strict=True) if found is None}
+    frame = pl.DataFrame(
+        {n: [None] * len(columns[0]) if found is None else found for n, found in zip(names, plain, strict=True)}
+    )
 
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
+    def cut(how: Cut) -> tuple[list[UntypedPartition], list[str]]:
         return cut_frame(frame, "", range(1, frame.height + 1)), []
 
     shape = "an array" if written is None else "a frame"
     source = Source(NAME, None, names, f"{shape} in memory", cut, options, unnamed, bool(written), notes, True)
-    types = data.dtypes if hasattr(data, "iloc") and hasattr(data, "columns") else frame.dtypes
-    source.declared = {n for n, kind in zip(names, types, strict=False) if str(kind).startswith(_CATEGORY_TYPES)}
+    types = data.schema.types if _is_arrow(data) else data.dtypes if _is_pandas(data) else frame.dtypes
+    source.declared = {name for name, kind in zip(names, types, strict=True) if _CATEGORY.match(str(kind))}
+    source.unreadable, source.is_frame = unreadable, True
     return source
+
+
+def _is_pandas(data: Any) -> bool:
+    return hasattr(data, "iloc") and hasattr(data, "columns")
+
+
+def _is_arrow(data: Any) -> bool:
+    """Polars' and pandas' own objects offer a stream too, but need no help."""
+    return hasattr(data, "__arrow_c_stream__") and not (
+        isinstance(data, pl.DataFrame | pl.Series) or hasattr(data, "iloc")
+    )
+
+
+def _in_memory(data: Any) -> Any:
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if hasattr(data, "__dask_graph__"):
+        return data.compute()
+    if not _is_arrow(data):
+        return data
+    from arro3.core import Table
+
+    return Table.from_arrow(data)
+
+
+def _from_arrow(column: Any) -> pl.Series:
+    """Polars takes no decimal of 256 bits, and no zone such as +05:30."""
+    from arro3.core import DataType
+
+    if DataType.is_decimal256(column.type):
+        return from_objects([text and Decimal(text) for text in pl.Series(column.cast(DataType.string()))])
+    if DataType.is_timestamp(column.type) and (column.type.tz or " ")[0] in "+-":
+        column = column.cast(DataType.timestamp(column.type.time_unit, tz="UTC"))
+    return pl.Series(column)
 
 
 def _columns(data: Any) -> tuple[Sequence[Any] | None, list[pl.Series]]:
     """The names, if it has any, and the columns."""
     pandas = sys.modules.get("pandas")
-    if isinstance(data, pl.LazyFrame):
-        data = data.collect()
+    if _is_arrow(data):
+        limits.check_columns(NAME, data.num_columns)
+        return data.column_names, list(map(_from_arrow, data.columns))
     if isinstance(data, pl.DataFrame):
         limits.check_columns(NAME, data.width)
         return data.columns, data.get_columns()
-    if pandas and isinstance(data, pandas.DataFrame):
+    if _is_pandas(data):
         limits.check_columns(NAME, data.shape[1])
         kinds = set(data.dtypes)
         if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "fiu":
@@ -121,113 +159,3 @@ def _columns(data: Any) -> tuple[Sequence[Any] | None, list[pl.Series]]:
 def _is_column(value: Any) -> bool:
     sized = hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
     return sized and not isinstance(value, str | bytes | Mapping | set)
-
-
-def to_series(values: Any) -> pl.Series:
-    """A column from Polars, pandas, NumPy or a list. pandas goes by way of NumPy, which needs no pyarrow."""
-    if isinstance(values, pl.Series):
-        return values
-    if not hasattr(values, "dtype") or isinstance(values, np.ma.MaskedArray):
-        return from_objects(values.tolist() if hasattr(values, "tolist") else list(values))
-    if not isinstance(values.dtype, np.dtype):
-        return from_objects(values.to_numpy(dtype=object, na_value=None).tolist())
-    array = np.asarray(values)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1 or array.dtype.kind == "c":
-        raise RidgepoleError(f"A column holds one real value per row, not {array.dtype} of shape {array.shape}.")
-    if array.dtype.kind == "M":
-        return pl.Series(array.astype("datetime64[us]"))
-    if array.dtype.kind == "m":
-        return pl.Series(array / np.timedelta64(1, "s"))
-    if array.dtype.kind == "f" and array.itemsize not in (4, 8):
-        array = array.astype(np.float64)
-    if array.dtype.kind in "fiub":
-        return pl.Series(np.ascontiguousarray(array, array.dtype.newbyteorder("=")))
-    return from_objects(array.tolist())
-
-
-def from_objects(values: Sequence[Any], decimal: str | None = None) -> pl.Series:
-    """Python values in the one type that they share, or else as text, to be read as a file's would be."""
-    types = set(map(type, values)) - {type(None)}
-    if types == {float}:
-        return pl.Series(values, dtype=pl.Float64)
-    if types != {str}:
-        values = [_plain(value) for value in values]
-        types = set(map(type, values)) - {type(None)}
-    if types == {bool}:
-        return pl.Series(values, dtype=pl.Boolean)
-    if types <= {int, float}:
-        largest = max((abs(value) for value in values if type(value) is int), default=0)
-        if types == {int} and largest < 2**63:
-            return pl.Series(values, dtype=pl.Int64)
-        if largest <= EXACT_INTEGERS:
-            return pl.Series(values, dtype=pl.Float64, strict=False)
-    if types == {date}:
-        return pl.Series(values, dtype=pl.Date)
-    if types <= {date, datetime}:
-        return pl.Series([value and parse_date(value) for value in values], dtype=DATETIME)
-    return pl.Series([None if value is None else cell_text(value, decimal) for value in values], dtype=pl.String)
-
-
-def _plain(value: Any) -> Any:
-    """A built-in value in place of NumPy's and pandas' own, and None in place of their missing values."""
-    if isinstance(value, np.generic):
-        value = (value.astype("datetime64[us]") if isinstance(value, np.datetime64) else value).item()
-    if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value):
-        return None
-    if isinstance(value, datetime):
-        return datetime.combine(value.date(), value.timetz())
-    return float(value) if isinstance(value, numbers.Real) and not isinstance(value, int) else value
-
-
-def cell_text(value: Any, decimal: str | None = None) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal or ".")
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-@contextmanager
-def _parquet_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise RidgepoleError(f"Cannot read {name} as Parquet: {str(error).splitlines()[0]}") from None
-
-
-@dataclass(frozen=True)
-class ParquetPartition:
-    name: str
-    file: Path | bytes
-    names: list[str]
-    start: int
-    rows: int
-
-    def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
-        position = {name: index for index, name in enumerate(self.names)}
-        with _parquet_errors(self.name):
-            rows = _scan(self.file).slice(self.start, self.rows)
-            return Cells(rows.select(pl.nth(position[n]).alias(n) for n in names or self.names).collect())
-
-    def place(self, row: int) -> str:
-        return f"{self.name}, row {self.start + row + 1}"
-
-
-def _scan(file: Path | bytes) -> pl.LazyFrame:
-    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
-
-
-def open_parquet(name: str, file: Path | bytes, options: ReadOptions) -> Source:
-    with _parquet_errors(name):
-        written = _scan(file).collect_schema().names()
-        limits.check_columns(name, len(written))
-        rows = _scan(file).select(pl.len()).collect().item()
-    names, unnamed, notes = clean_names(["" if n.startswith("__index_level_") else n for n in written])
-
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
-        step = limits.partition_rows(len(names))
-        return [ParquetPartition(name, file, names, start, step) for start in range(0, rows, step)], []
-
-    return Source(name, None, names, "Parquet", cut, options, unnamed, True, notes)

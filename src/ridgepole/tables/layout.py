@@ -117,6 +117,17 @@ class _Head:
         sure = any(not re.fullmatch("[A-Za-z]", unit) for unit in units) or len(units) == len(cells)
         return sure and self.tell(index, "w") > 0 and "v" not in self.sorts[index]
 
+    def is_subheader(self, index: int) -> bool:
+        """Whether this row names the columns that a heading above it spans, as Living and Plot do under Area."""
+        if index not in self.sorts or index == self.used[-1] or self.is_units(index):
+            return False
+        upper, cells, sorts = self.rows[index - 1], self.rows[index], self.sorts[index]
+        values = [cell.strip() for cell, sort in zip(cells, sorts, strict=True) if sort == "v"]
+        spans = any(
+            a.strip() and b in ("", a) and sort != " " for a, b, sort in zip(upper, upper[1:], sorts[1:], strict=False)
+        )
+        return spans and (_counts_up(values) and len(values[0]) == 4 if values else self.tell(index, "w") > 0)
+
     def is_title(self, index: int) -> bool:
         """Above a table with no header, only what cannot be a row of it is skipped."""
         cells, sorts = self.rows[index], self.sorts[index]
@@ -168,6 +179,7 @@ def find_layout(rows: Sequence[Row], name: str, stated: bool | None, expect: Seq
     if at is None:
         top = first = next((index for index in head.used if not head.is_title(index)), head.used[0])
     else:
+        at += head.is_subheader(at + 1)
         top, first, header = at, at + 1, list(rows[at])
         below = [rows[index] for index in head.used if index > at]
         if len(header) == width - 1 > 1 and _has_row_names(below, width):
@@ -178,8 +190,8 @@ def find_layout(rows: Sequence[Row], name: str, stated: bool | None, expect: Seq
             width = len(header)  # the longer rows are reported when they are read
         header = (header + [""] * width)[:width]
         if at - 1 in head.sorts and head.size(at - 1) > 1 and "v" not in head.sorts[at - 1]:
-            upper = [*rows[at - 1], *[""] * width]  # a cell merged over two rows has its text in the upper
-            header = [cell if cell.strip() else above for cell, above in zip(header, upper, strict=False)]
+            header, joined = _under(rows[at - 1], header, head.size(at - 1) > head.size(at), expect)
+            top -= joined
         if first in head.sorts and first != head.used[-1] and head.is_units(first):
             notes.append(f"Skipped the row of units under the header: {shown(rows[first])}.")
             first += 1
@@ -194,6 +206,29 @@ def find_layout(rows: Sequence[Row], name: str, stated: bool | None, expect: Seq
         return FileLayout(first, width, kept, None, positional_names(len(kept)), set(), notes)
     names, unnamed, renamed = clean_names([header[column] for column in kept])
     return FileLayout(first, width, kept, header, names, unnamed, notes + renamed)
+
+
+def _under(upper: Row, lower: Row, spans_blanks: bool, expect: Sequence[str]) -> tuple[list[str], bool]:
+    """The names that two rows give, and whether they are joined, as in "Area Living".
+
+    A lower row that names every column by itself needs no joining, unless the joined names are the expected ones.
+    """
+    upper = [cell.strip() for cell in [*upper, *[""] * len(lower)][: len(lower)]]
+    plain = [cell if cell.strip() else above for cell, above in zip(lower, upper, strict=True)]
+    counts, spans = Counter(filled(plain)), any(a and a == b for a, b in pairwise(upper))
+    headings = upper if spans else [next(filter(None, upper[at::-1]), "") for at in range(len(upper))]
+    whole = spans and any(above and cell.strip() in ("", above) for cell, above in zip(lower, upper, strict=True))
+    joined = [
+        " ".join(dict.fromkeys(filled(pair))) if cell.strip() else ""
+        for cell, *pair in zip(plain, headings, plain, strict=True)
+    ]
+    needed = [
+        both if whole or spans_blanks or counts[own.strip()] > 1 else own
+        for own, both in zip(plain, joined, strict=True)
+    ]
+    wanted = set(map(match_key, expect))
+    names = max((needed, plain, joined), key=lambda names: len(wanted.intersection(map(match_key, names))))
+    return names, names != list(lower)
 
 
 def _has_row_names(rows: Sequence[Row], width: int) -> bool:

@@ -1,10 +1,9 @@
 """From whatever the user names as a table to its Source."""
 
 import os
-import re
 import sys
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,18 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.forked import fork_safe
-from ridgepole.tables.frames import open_frame, open_parquet
+from ridgepole.tables.columns import EXACT_INTEGERS
+from ridgepole.tables.folder import open_folder
+from ridgepole.tables.frames import open_frame
 from ridgepole.tables.options import Kind, ReadOptions
+from ridgepole.tables.parquet import open_parquet
 from ridgepole.tables.records import opened
 from ridgepole.tables.source import Source
-from ridgepole.tables.survey import EXACT_INTEGERS
-from ridgepole.tables.table import Cells, Scratch, UntypedPartition
+from ridgepole.tables.table import Scratch
 from ridgepole.tables.text import BLOCK, blocks, open_text, store
-from ridgepole.tables.words import counted, quoted
+from ridgepole.tables.words import quoted
 
 BOSTON = Path(__file__).parent.parent / "data" / "boston.csv"
-_PART = re.compile(r".*\.(csv|tsv|txt|dat|data|gz|parquet|pq)|part-[^.]*", re.IGNORECASE)
 
 
 def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Sequence[str] = ()) -> Source:  # noqa: B008
@@ -46,7 +46,7 @@ def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Seq
         )
     path = path.absolute()
     if path.is_dir():
-        found = _open_folder(name, path, options, expect)
+        found = open_folder(name, path, expect, lambda part, file, names: _open_file(part, file, options, names))
     elif path.is_file():
         found = _open_file(name, path, options, expect)
     else:  # a pipe can be read only once
@@ -76,64 +76,6 @@ def _open_file(
     if magic.startswith(b"PAR1\x15"):
         return open_parquet(name, b"".join(blocks(name, file, False)) if keeper else file, options)
     return open_text(name, file, magic.startswith(b"\x1f\x8b"), options, expect, keeper)
-
-
-@dataclass(frozen=True)
-class _Renamed:
-    """A partition of one file in a folder, under the names and in the order of the first file."""
-
-    untyped: UntypedPartition
-    own: dict[str, str]
-
-    def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
-        names = names or list(self.own)
-        cells = self.untyped.load([self.own[name] for name in names])
-        return Cells(cells.frame.rename({self.own[name]: name for name in names}), cells.skipped)
-
-    def place(self, row: int) -> str:
-        return self.untyped.place(row)
-
-
-def _open_folder(name: str, folder: Path, options: ReadOptions, expect: Sequence[str]) -> Source:
-    try:
-        entries = [path for path in folder.iterdir() if not path.name.startswith((".", "_", "~$"))]
-        files = [path for path in entries if path.is_file() and _PART.fullmatch(path.name) and path.stat().st_size]
-    except OSError as error:
-        raise RidgepoleError(f"Cannot read {name}: {error.strerror}.") from None
-    if not files:
-        raise RidgepoleError(f"{name} is a folder with no CSV or Parquet files directly in it.")
-    files.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()))
-    first = _open_file(os.path.join(name, files[0].name), files[0], options, expect)
-
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
-        partitions, notes = first.cut(scratch, remote)
-        for path in files[1:]:
-            other = _open_file(os.path.join(name, path.name), path, options, first.names)
-            own = _same_columns(first, other)
-            more, footnotes = other.cut(scratch, remote)
-            partitions += more if other.names == first.names else [_Renamed(untyped, own) for untyped in more]
-            notes = notes + [f"{path.name}: {note}" for note in other.notes + footnotes if note not in first.notes]
-        return partitions, notes
-
-    left = sorted(path.name for path in set(entries).difference(files))
-    notes = list(first.notes)
-    if left:
-        notes.append(f"Skipped what is no part of the table: {quoted(', '.join(left))}.")
-    form = f"a folder of {counted(len(files), 'file')}, {first.format}"
-    return replace(first, name=name, format=form, cut=cut, notes=notes)
-
-
-def _same_columns(first: Source, other: Source) -> dict[str, str]:
-    """`other`'s name for each of `first`'s columns."""
-    if not other.has_header and len(other.names) == len(first.names):
-        return dict(zip(first.names, other.names, strict=True))
-    own = {name: found for name in first.names if (found := other.find(name))}
-    if odd := [n for n in first.names if n not in own] + [n for n in other.names if n not in own.values()]:
-        raise RidgepoleError(
-            f"{other.name} and {first.name} differ in column {quoted(odd[0])}. "
-            "All files in a folder need the same columns."
-        )
-    return own
 
 
 @fork_safe

@@ -1,7 +1,9 @@
 """What the user may say about a table, when reading it should not decide."""
 
 import io
-from dataclasses import dataclass
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
@@ -14,6 +16,21 @@ _BY_NAME = {name: sep for sep, name in SEPARATORS.items()} | {"\\t": "\t"}
 
 
 @dataclass(frozen=True)
+class Convention:
+    """How a model's training table was written. It settles what later rows leave open, and overrules nothing."""
+
+    decimals: dict[str, str] = field(default_factory=dict)  # by column
+    orders: dict[str, str] = field(default_factory=dict)  # of the fields of a date, by column
+    date_format: str | None = None  # one that had to be stated
+    encoding: str | None = None  # unless it was Unicode
+    semicolons: bool = False
+
+    def renamed(self, own: Mapping[str, str]) -> "Convention":
+        decimals, orders = ({own.get(name, name): by[name] for name in by} for by in (self.decimals, self.orders))
+        return replace(self, decimals=decimals, orders=orders)
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     """Each None is decided from the table. `sheet` is a name, or a position counted from 1."""
 
@@ -23,6 +40,13 @@ class ReadOptions:
     date_format: str | None = None
     header: bool | None = None
     sheet: str | int | None = None
+    convention: Convention = field(default=Convention(), init=False, repr=False)
+
+    def given(self, convention: Convention) -> "ReadOptions":
+        options = copy(self)
+        object.__setattr__(options, "convention", convention)
+        object.__setattr__(options, "date_format", self.date_format or convention.date_format)
+        return options
 
     def __post_init__(self) -> None:
         if self.encoding is not None:

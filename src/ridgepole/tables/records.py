@@ -1,5 +1,6 @@
 """A run of a text file's lines, split into cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -69,6 +70,7 @@ class TextPartition:
     sep: str
     layout: FileLayout
     plain: Mapping[str, type[pl.DataType]]  # the columns that begin as integers or with a proven decimal point
+    keeps_blank_rows: bool = False  # which have their separators; an empty line is no row
     lines_before: int = 0  # those that `file` leaves out
 
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
@@ -134,6 +136,8 @@ class TextPartition:
         """The fast way. None when the lines are in any way irregular, which Polars would not report."""
         width, sep = self.layout.width, self.sep.encode()
         has_quotes = b'"' in data
+        if self.keeps_blank_rows and (data.startswith(b"\n") or b"\n\n" in data):
+            return None
         if width > 30 and b"\n" * 16 in data and data.count(b"\n") * width > 2 * len(data):
             return None  # mostly blank lines, which Polars would pad to the full width
         if has_quotes and (self.sep == " " or sep + b' "' in data):
@@ -143,9 +147,10 @@ class TextPartition:
         schema: dict[str, type[pl.DataType]] = {str(column): pl.String for column in range(width)}
         for name, column in zip(self.layout.names, self.layout.kept, strict=True):
             schema[str(column)] = parsed.get(name, pl.String)
+        marked = codecs.BOM_UTF8 + data if data.startswith((b"x", b"(", b"\x1f")) else data  # or Polars may unpack it
         try:
             frame = pl.read_csv(
-                data, has_header=False, separator=self.sep, schema=schema, quote_char='"' if has_quotes else None
+                marked, has_header=False, separator=self.sep, schema=schema, quote_char='"' if has_quotes else None
             )
         except pl.exceptions.PolarsError:
             return None
@@ -171,7 +176,7 @@ class TextPartition:
             raise RidgepoleError(f"{where}: a quote opens a cell and is never closed. Close it or remove it.")
         rows, lines, line, blank = [], [], 0, 0
         for end, row in split_lines(io.StringIO(data.decode(), newline="\n").readlines(), self.sep):
-            if not row and len(layout.kept) > 1:
+            if len(row) < 2 and not "".join(row).strip() and len(layout.kept) > 1:
                 line, blank = end, blank + 1
                 continue
             if len(row) != layout.width:
@@ -206,7 +211,7 @@ class TextPartition:
             (column.is_null() for index, column in columns.items() if index not in texts),
             (column.str.strip_chars().fill_null("") == "" for column in texts.values()),
         )
-        skips = {"empty row": _in_all(blanks)}
+        skips = {"empty row": None if self.keeps_blank_rows else _in_all(blanks)}
         if header and len(texts) == len(kept):
             names = (texts[at].fill_null("").str.strip_prefix("\ufeff") == header[at] for at in kept)
             skips["repeated header"] = _in_all(names)

@@ -1,10 +1,11 @@
 """One rule for each column, decided from the tally of all its cells."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from ridgepole.tables.dates import ORDERS, latest_short_year, needs_stating, order_in
 from ridgepole.tables.numbers import KNOWN_UNIT
-from ridgepole.tables.options import Kind, ReadOptions
+from ridgepole.tables.options import Convention, Kind, ReadOptions
 from ridgepole.tables.survey import Rule, Seen, Tally
 from ridgepole.tables.words import counted, quoted
 
@@ -23,20 +24,67 @@ class Ambiguity(Exception):
         self.problem = f"{quoted(seen.text)} {problem}"
 
 
+def proven_marks(tally: Tally) -> list[str]:
+    return [mark for mark in ".," if f"decimal {mark}" in tally]
+
+
+def possible_orders(tally: Tally) -> list[str]:
+    """Those in which every date of the column exists."""
+    return [order for order in list(ORDERS)[: 4 if "compact" in tally else 2] if f"never {order}" not in tally]
+
+
+def _only(values: Iterable[str]) -> str | None:
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
 @dataclass(frozen=True)
 class Locale:
-    """What the table as a whole suggests for a cell that can be read both ways."""
+    """What the table as a whole suggests for a cell that can be read in several ways."""
 
     options: ReadOptions
     sep: str | None  # of a text file
-    marks: frozenset[str]
-    orders: frozenset[str]
+    marks: Mapping[str, str]  # of the columns that prove theirs
+    orders: Mapping[str, str]
 
     @classmethod
     def of(cls, tallies: Mapping[str, Tally], options: ReadOptions, sep: str | None) -> "Locale":
-        marks = {m for t in tallies.values() for m in ".," if f"decimal {m}" in t and "word" not in t}
-        orders = {o for t in tallies.values() for o in ("day first", "month first") if o in t}
-        return cls(options, sep, frozenset(marks), frozenset(orders))
+        marks = {n: mark for n, t in tallies.items() if "word" not in t and (mark := _only(proven_marks(t)))}
+        orders = {n: order for n, t in tallies.items() if "compact" not in t and (order := _only(possible_orders(t)))}
+        return cls(options, sep, marks, orders)
+
+    def remembered_mark(self, name: str) -> str | None:
+        convention = self.options.convention
+        mark = _remembered(name, convention.decimals, self.marks)
+        return None if mark == "." and self.sep == ";" and not convention.semicolons else mark
+
+    def remembered_order(self, name: str) -> str | None:
+        return _remembered(name, self.options.convention.orders, self.orders)
+
+
+def _remembered(name: str, trained: Mapping[str, str], proven: Mapping[str, str]) -> str | None:
+    """The column's way in training, or else that table's; unless these rows show that they are written otherwise."""
+    usual = _only(trained.values())
+    alike = all(trained.get(other, usual) in (way, None) for other, way in proven.items())
+    return trained.get(name, usual) if alike else None
+
+
+def convention_of(
+    rules: Mapping[str, Rule], tallies: Mapping[str, Tally], options: ReadOptions, sep: str | None, encoding: str | None
+) -> Convention:
+    stated, pattern = order_in(options.date_format), options.date_format
+    decimals, orders = {}, {}
+    for name, rule in rules.items():
+        traits = tallies[name].keys()
+        if rule.kind == "number" and (options.decimal or any(t.startswith(("decimal ", "doubtful ")) for t in traits)):
+            decimals[name] = rule.decimal if traits - {"number", "fraction"} else options.decimal or "."
+        elif rule.kind == "date" and (stated or _has_orders(tallies[name])):
+            orders[name] = stated or rule.order
+    return Convention(decimals, orders, pattern if pattern and needs_stating(pattern) else None, encoding, sep == ";")
+
+
+def _has_orders(tally: Tally) -> bool:
+    return any(trait.startswith(("never ", "any order")) for trait in tally)
 
 
 @dataclass
@@ -53,6 +101,8 @@ class TypeInference:
     def rule(self) -> Rule:
         if self.tally.keys() <= {"number", "fraction"} and self.forced in (None, "number"):
             return Rule("number")
+        if (far := self.tally.get("far date")) and ("date" in self.tally or "word" not in self.tally):
+            raise Ambiguity(far, f"is outside the years 1 to 9999.{self._way_out()}")
         kind = self.forced or self._kind()
         if kind == "text":
             return Rule("text", truth=self.tally.keys() - {"missing"} == {"truth"})
@@ -155,7 +205,7 @@ class TypeInference:
 
     def _decimal(self) -> str:
         stated = self.locale.options.decimal
-        proven = [mark for mark in ".," if f"decimal {mark}" in self.tally]
+        proven = proven_marks(self.tally)
         if stated and proven and stated not in proven:
             self._note(f'its values show that "{proven[0]}" is its decimal mark, whatever --decimal says')
         if len(proven) == 2:
@@ -165,7 +215,7 @@ class TypeInference:
         doubtful = self._first("doubtful ,", "doubtful .")
         if stated or proven or not doubtful:
             return proven[0] if proven else stated or "."
-        usual = self._habitual_decimal()
+        usual = self.locale.remembered_mark(self.name) or self._habitual_decimal()
         if usual is None:
             raise Ambiguity(
                 doubtful,
@@ -178,10 +228,8 @@ class TypeInference:
 
     def _habitual_decimal(self) -> str | None:
         """The decimal mark of a column whose every mark has three digits after it."""
-        marks, sep = self.locale.marks, self.locale.sep
+        marks, sep = set(self.locale.marks.values()), self.locale.sep
         commas, points = "doubtful ," in self.tally, "doubtful ." in self.tally
-        if not commas and sep is None:
-            return "."
         if len(marks) == 1:
             return next(iter(marks))
         if sep == ";":
@@ -204,32 +252,44 @@ class TypeInference:
             self._note("times with an offset are read in UTC")
         if serial := self.tally.get("serial"):
             self._note(f"a value such as {quoted(serial.text)} is read as a spreadsheet's day number")
-        by_day, by_month = self.tally.get("day first"), self.tally.get("month first")
-        if by_day and by_month:
-            odd, usual = sorted((by_day, by_month))
+        if "compact" in self.tally and serial:
+            raise Ambiguity(serial, "may be a day number, or six digits less a leading zero.\nPass --date-format.")
+        if short := self.tally.get("short year"):
+            last = latest_short_year()
+            self._note(f"a year of two digits, as in {quoted(short.text)}, is read as {last - 99} to {last}")
+        return Rule("date", order=self._order())
+
+    def _order(self) -> str:
+        orders, doubtful = possible_orders(self.tally), self.tally.get("any order")
+        if not orders:
+            odd, usual, *_ = sorted(seen for trait, seen in self.tally.items() if trait.startswith("never "))
             raise Ambiguity(odd, f"has its day and month in another order than {quoted(usual.text)}.\nFix the cell.")
-        either = self.tally.get("either first")
-        if by_day or by_month or not either:
-            return Rule("date", day_first=not by_month)
-        if len(self.locale.orders) != 1:
-            mark = "/" if "/" in either.text else "-"
-            raise Ambiguity(
-                either,
-                "may have the day or the month first.\n"
-                f"Pass --date-format %d{mark}%m{mark}%Y or --date-format %m{mark}%d{mark}%Y.",
-            )
-        (order,) = self.locale.orders
-        self._note(f"dates are read {order}, as in the table's other dates")
-        return Rule("date", day_first=order == "day first")
+        if len(orders) == 1 or not doubtful:
+            return orders[0]
+        if (order := self.locale.remembered_order(self.name)) in orders:
+            return str(order)
+        if "compact" in self.tally:  # days that are taken for years spread over decades
+            years = {order: sum(trait.endswith(f" if {order}") for trait in self.tally) for order in orders}
+            order, next_best = sorted(orders, key=years.__getitem__)[:2]
+            if 2 * years[order] < years[next_best]:
+                self._note(f"a date such as {quoted(doubtful.text)} is read {order}")
+                return order
+            formats = [ORDERS[order] for order in orders]
+        elif order := _only(self.locale.orders.values()):
+            self._note(f"dates are read {order}, as in the table's other dates")
+            return order
+        else:
+            formats = [f.replace("/", "/" if "/" in doubtful.text else "-") for f in ("%d/%m/%Y", "%m/%d/%Y")]
+        ways = " or ".join(f"--date-format {pattern}" for pattern in formats)
+        raise Ambiguity(doubtful, f"may have the day or the month first.\nPass {ways}.")
 
 
 def same_reading(one: Rule, other: Rule, tally: Tally) -> bool:
     """Whether two rules give the same values for cells with this tally."""
     doubtful = "doubtful ," in tally or "doubtful ." in tally
-    two_ways = any(trait.endswith(" first") for trait in tally)
     return (
         (one.kind, one.truth) == (other.kind, other.truth)
         and all(one.stray_unit == other.stray_unit or f"unit {rule.stray_unit}" not in tally for rule in (one, other))
         and (one.decimal == other.decimal or not doubtful)
-        and (one.day_first == other.day_first or not two_ways)
+        and (one.order == other.order or not _has_orders(tally))
     )

@@ -8,6 +8,7 @@ import unicodedata
 import numpy as np
 import polars as pl
 
+from ridgepole.tables.columns import cell_text, is_mixed
 from ridgepole.tables.words import ERROR_CELLS, MISSING_WORDS, SPACES
 
 TRUTH = {"true": 1.0, "false": 0.0}
@@ -24,12 +25,14 @@ def nameless(cells: pl.Series) -> pl.Series:
 def as_text(cells: pl.Series) -> pl.Series:
     """Any column as stripped text, with null for blank and error cells, and 98178.0 as "98178"."""
     dtype = cells.dtype
+    if is_mixed(dtype):
+        return as_text(nameless(cells.struct.field("text")))
     if dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if isinstance(dtype, pl.Datetime):
         return cells.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series(cells.name, [None if v is None else str(v) for v in cells.to_list()], pl.String)
+        return pl.Series(cells.name, [None if v is None else cell_text(v) for v in cells.to_list()], pl.String)
     cell = pl.first().cast(pl.String).str.strip_chars(SPACES)
     return cells.to_frame().select(pl.when(~cell.is_in(["", *ERROR_CELLS])).then(cell)).to_series()
 

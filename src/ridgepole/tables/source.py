@@ -5,22 +5,34 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 
 import polars as pl
 
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.tables.options import Kind, ReadOptions
-from ridgepole.tables.rules import Ambiguity, Locale, TypeInference, same_reading
+from ridgepole.tables.rules import Ambiguity, Locale, TypeInference, convention_of, same_reading
 from ridgepole.tables.survey import DTYPES, Rule, Seen, Tally, add, survey
 from ridgepole.tables.table import Partition, Scratch, Spilled, Table, UntypedPartition, spill
+from ridgepole.tables.totals import Without, find_totals, peaks_of
 from ridgepole.tables.words import counted, match_key, quoted
 from ridgepole.workers import Workers
 
 MOST_PROBLEMS = 10  # that an error spells out; it only names the columns of any more
 
-Cutter = Callable[[Scratch, bool], tuple[list[UntypedPartition], list[str]]]
-"""Gives the partitions and notes on what it left out. The flag asks for partitions that work on other machines."""
+
+@dataclass(frozen=True)
+class Cut:
+    """How a source is to be cut into partitions."""
+
+    scratch: Scratch
+    remote: bool  # they must work on other machines
+    keeps_blank_rows: bool
+
+
+def cannot_read(dtype: pl.DataType) -> str:
+    return f"its type, {dtype}, cannot be read. Save it as text or as plain numbers"
 
 
 @dataclass(eq=False)
@@ -29,7 +41,7 @@ class Source:
     path: Path | None
     names: list[str]
     format: str
-    cut: Cutter = field(repr=False)
+    cut: Callable[[Cut], tuple[list[UntypedPartition], list[str]]] = field(repr=False)  # with notes on what it left out
     options: ReadOptions = field(default_factory=ReadOptions)
     unnamed: set[str] = field(default_factory=set)
     has_header: bool = True
@@ -38,6 +50,9 @@ class Source:
     sep: str | None = None  # of a text file
     sample: Sequence[Sequence[str]] = field(default=(), repr=False)  # its first data rows
     declared: set[str] = field(default_factory=set)  # the columns whose type in a frame is a category
+    unreadable: dict[str, str] = field(default_factory=dict)  # columns, and why; that matters only if one is used
+    is_frame: bool = False  # its caller may hold something for each row
+    encoding: str | None = None  # of a text file that is not Unicode
 
     @property
     def short_name(self) -> str:
@@ -75,48 +90,90 @@ class Source:
         columns = survey(pl.DataFrame(others), dict.fromkeys(others), None)
         return Locale.of({n: c.tally for n, c in columns.items()} | dict(tallies), self.options, self.sep)
 
-    def read(self, kinds: Mapping[str, Kind | None] | None = None, workers: Workers = Workers()) -> Table:  # noqa: B008
-        """Type the named columns, or all. A kind of None is decided from the values."""
+    def read(
+        self,
+        kinds: Mapping[str, Kind | None] | None = None,
+        workers: Workers = Workers(),  # noqa: B008
+        *,
+        target: str | None = None,
+        predicting: bool = False,
+    ) -> Table:
+        """Type the named columns, or all. A kind of None is decided from the values.
+
+        Totals are left out, but from a frame only when its `target` column is to be learned or tested on. When
+        `predicting`, blank rows keep their places, and that column only helps to find totals.
+        """
         wanted = dict.fromkeys(self.names) if kinds is None else {self.require(n): kinds[n] for n in kinds}
         if unknown := set(wanted.values()) - {None, *DTYPES}:
             raise UsageError(f"A column's kind is number, date or text, not {unknown.pop()!r}.")
+        if name := next((name for name in wanted if name in self.unreadable), None):
+            way = "" if wanted[name] or not target else f", or pass --drop {quoted(name)}"
+            raise RidgepoleError(f"{self.name}, column {quoted(name)}: {self.unreadable[name]}{way}.")
         wanted |= {name: wanted[name] or "text" for name in self.declared if name in wanted}
+        has_totals = not self.is_frame or (target is not None and not predicting)
+        surveyed = wanted | ({target: None} if has_totals and target and target not in wanted else {})
         scratch = Scratch()
         try:
-            return self._read(wanted, workers, scratch)
+            partitions, notes = self.cut(Cut(scratch, workers.client is not None, predicting))
+            drafts, skipped = self._drafts(partitions, surveyed, workers, scratch)
+            if has_totals and (totals := find_totals([d.partition for d in drafts], [d.peaks for d in drafts])):
+                table = Table(self, 0, {}, [], [draft.partition for draft in drafts], scratch)
+                where = (
+                    f"{table.place(totals[0]).removeprefix(self.name).lstrip(', ')}{' and on' if totals[1:] else ''}"
+                )
+                notes = [f"Skipped {counted(len(totals), 'row')} of totals, known by the sums: {where}.", *notes]
+                # Their labels and gaps must not count towards any column's kind.
+                partitions = [Without.of(partition, totals) for partition in table.partitions]
+                drafts, _ = self._drafts(partitions, surveyed, workers, scratch)
+            notes = self.notes + [f"Skipped {counted(n, what)}." for what, n in skipped.items() if n] + notes
+            if predicting:
+                notes += [f"Column {quoted(name)} is left blank: {why}." for name, why in self.unreadable.items()]
+            return self._table(drafts, wanted, notes, workers, scratch)
         except BaseException:
             scratch.close()
             raise
 
-    def _read(self, kinds: dict[str, Kind | None], workers: Workers, scratch: Scratch) -> Table:
+    def _drafts(
+        self, partitions: list[UntypedPartition], kinds: dict[str, Kind | None], workers: Workers, scratch: Scratch
+    ) -> tuple[list["_Draft"], Counter[str]]:
+        """Those that have rows, and what all of them skipped."""
         remote = workers.client is not None
-        partitions, footnotes = self.cut(scratch, remote)
         spills = len(partitions) > 1 and not remote and not self.in_memory
         jobs = [(untyped, scratch.new_file() if spills else None) for untyped in partitions]
         task = partial(_first_pass, kinds, self.options, self.sep, keep=not remote)
-        tallies: dict[str, Tally] = {name: {} for name in kinds}
         skipped: Counter[str] = Counter()
         drafts, rows = [], 0
         for draft in workers.map(task, jobs, stage="Reading"):
-            for name, tally in draft.tallies.items():
-                for trait, seen in tally.items():
-                    add(tallies[name], trait, seen._replace(row=seen.row + rows) if seen.text else seen)
             skipped.update(draft.skipped)
             if draft.partition.rows:
-                draft.partition = replace(draft.partition, start=rows)
-                drafts.append(draft)
+                drafts.append(replace(draft, partition=replace(draft.partition, start=rows)))
             rows += draft.partition.rows
         if not rows:
             raise RidgepoleError(f"{self.name} has {'a header but ' if self.has_header else ''}no rows of data.")
-        notes = self.notes + [f"Skipped {counted(n, what)}." for what, n in skipped.items() if n] + footnotes
-        table = Table(self, rows, {}, notes, [draft.partition for draft in drafts], scratch)
+        return drafts, skipped
+
+    def _table(
+        self,
+        drafts: list["_Draft"],
+        kinds: dict[str, Kind | None],
+        notes: list[str],
+        workers: Workers,
+        scratch: Scratch,
+    ) -> Table:
+        tallies: dict[str, Tally] = {name: {} for name in kinds}
+        for draft, name in product(drafts, kinds):
+            for trait, seen in draft.tallies[name].items():
+                add(tallies[name], trait, seen._replace(row=seen.row + draft.partition.start) if seen.text else seen)
+        partitions = [draft.partition for draft in drafts]
+        table = Table(self, sum(partition.rows for partition in partitions), {}, notes, partitions, scratch)
         rules = self._decide(table, tallies, kinds)
         table.kinds = {name: rule.kind for name, rule in rules.items()}
+        table.convention = convention_of(rules, tallies, self.options, self.sep, self.encoding)
         table.partitions = list(replace(workers, client=None).map(partial(_settle, rules, scratch), drafts))
         return table
 
     def _decide(self, table: Table, tallies: dict[str, Tally], kinds: dict[str, Kind | None]) -> dict[str, Rule]:
-        ambiguous = ("doubtful ,", "doubtful .", "either first")
+        ambiguous = ("doubtful ,", "doubtful .", "any order")
         unsettled = any(trait in tally for tally in tallies.values() for trait in ambiguous)
         locale = self.locale(tallies) if unsettled else Locale.of({}, self.options, self.sep)
         rules, problems = {}, {}
@@ -142,6 +199,7 @@ class _Draft:
     partition: Partition
     tallies: dict[str, Tally]
     skipped: dict[str, int]
+    peaks: dict[str, float] = field(default_factory=dict)
 
 
 def _first_pass(
@@ -160,24 +218,21 @@ def _first_pass(
     tallies = {name: column.tally for name, column in columns.items()}
     for name in cells.parsed:
         add(tallies[name], "decimal .", Seen(cells.frame.height))
-    rules: dict[str, Rule] = {}
-    stored: pl.DataFrame | Spilled | None = None
-    if keep:
-        locale = Locale.of(tallies, options, sep)
-        for name, tally in tallies.items():
-            rules[name] = Rule("text")
-            with suppress(Ambiguity):  # the other partitions may settle it
-                rules[name] = TypeInference(name, tally, kinds[name], locale).rule()
-        frame = pl.DataFrame({name: columns[name].convert(rule) for name, rule in rules.items()})
-        stored = spill(frame, file) if file else frame
-    return _Draft(Partition(0, cells.frame.height, untyped, rules, options.date_format, stored), tallies, cells.skipped)
+    locale, rules = Locale.of(tallies, options, sep), dict.fromkeys(tallies, Rule("text"))
+    for name, tally in tallies.items():
+        with suppress(Ambiguity):  # the other partitions may settle it
+            rules[name] = TypeInference(name, tally, kinds[name], locale).rule()
+    frame = pl.DataFrame({name: columns[name].convert(rule) for name, rule in rules.items()})
+    stored = spill(frame, file) if file else frame if keep else None
+    partition = Partition(0, cells.frame.height, untyped, rules, options.date_format, stored)
+    return _Draft(partition, tallies, cells.skipped, peaks_of(frame))
 
 
 def _settle(rules: dict[str, Rule], scratch: Scratch, draft: _Draft) -> Partition:
     """The partition under the table's rules. It is read again only if they change one of its values."""
     partition = replace(draft.partition, scratch=scratch)
-    changed = [n for n, own in partition.rules.items() if not same_reading(own, rules[n], draft.tallies[n])]
-    if all(not draft.tallies[name] for name in changed):
+    changed = [n for n, rule in rules.items() if not same_reading(partition.rules[n], rule, draft.tallies[n])]
+    if partition.stored is None or all(not draft.tallies[name] for name in changed):
         return replace(partition, rules=rules, blank=changed)
     afresh = replace(partition, rules=rules, stored=None)
     frame = afresh.frame()

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ridgepole.tables import dates
+from ridgepole.tables.columns import EXACT_INTEGERS, is_mixed
 from ridgepole.tables.numbers import Spelling, spell_number, to_numbers
 from ridgepole.tables.options import Kind
 from ridgepole.tables.shapes import INFINITE, TRUTH, as_text, by_shape, distinct, nameless, plain_forms
 from ridgepole.tables.words import MISSING_WORDS
 
 DTYPES: dict[Kind, pl.DataType] = {"number": pl.Float64(), "date": dates.DATETIME, "text": pl.String()}
-EXACT_INTEGERS = 2**53
-
 _CODE = re.compile(r"(?=.*\d)(?:[A-Za-z0-9][!-~]*|[A-Z0-9][ -`]*)|[A-Z]")
 _DATE_NAME = re.compile(r"(?i:(^|(?<!to)[\W_])(date|datum)($|[\W_]))|[a-z](?<!To)Date$|日期")
 
@@ -45,11 +43,11 @@ def add(tally: Tally, trait: str, seen: Seen) -> None:
 
 @dataclass(frozen=True)
 class Rule:
-    """How a column is read. `decimal` and `day_first` apply only to cells that can be read both ways."""
+    """How a column is read. `decimal` and `order` apply only to cells that can be read in several ways."""
 
     kind: Kind
     decimal: str = "."
-    day_first: bool = True
+    order: str = dates.DAY_FIRST
     truth: bool = False  # text that is all true and false, in any letter case
     stray_unit: str = ""  # numbers that have it, as "80 approx" does, are words
 
@@ -68,6 +66,25 @@ class Native:
         if self.values.dtype == DTYPES[rule.kind]:
             return self.values
         return Written(self.cells, rule.kind, None).convert(rule)
+
+
+class Mixed:
+    """A column with stored numbers among its text. A stored 1.084 is no evidence of how the text is written."""
+
+    def __init__(self, cells: pl.Series, kind: Kind | None, date_format: str | None, name: str) -> None:
+        self.cells, self.date_format, numbers = as_text(cells), date_format, nameless(cells.struct.field("number"))
+        pointed = numbers.is_not_null() & self.cells.str.contains(".", literal=True)
+        self.numbers = numbers.set(~pointed, None)
+        self.rest = Written(self.cells.set(pointed, None), kind, date_format, name)
+        self.tally = dict(self.rest.tally)
+        if len(rows := pointed.arg_true()):
+            for trait in ("number", "fraction", "bare"):
+                add(self.tally, trait, Seen(len(rows), rows[0], self.cells[rows[0]]))
+
+    def convert(self, rule: Rule) -> pl.Series:
+        if rule.kind == "number":
+            return self.numbers.fill_null(self.rest.convert(rule))
+        return Written(self.cells, rule.kind, self.date_format).convert(rule)
 
 
 class Written:
@@ -91,7 +108,7 @@ class Written:
         counts = np.bincount(self.group.to_numpy(), self.weights).astype(int).tolist()
         self.spellings: list[Spelling | None] = []
         self.patterns: list[str | None] = []
-        self.dates: dict[bool, pl.Series] = {}
+        self.dates: dict[str, pl.Series] = {}
         self.numbers: dict[str, pl.Series] = {}
         bare_dates = kind == "date" or (kind is None and bool(_DATE_NAME.search(name)))
         examples = (self.rows[firsts.to_numpy()].tolist(), self.plain.gather(firsts), cells.gather(firsts))
@@ -117,25 +134,26 @@ class Written:
             add(self.tally, trait, Seen(count, int(self.rows[rows[0]]), self.cells[rows[0]]))
 
     def _survey_dates(self, date_format: str | None, absent: pl.Series) -> None:
-        two_ways = any(dates.DAY_OR_MONTH in pattern for pattern in self.patterns if pattern)
-        for day_first in (True, False) if two_ways else (True,):
-            self.dates[day_first] = dates.to_dates(self.plain, self.group, self.patterns, day_first)
-        self.dates.setdefault(False, self.dates[True])
+        patterns = [pattern for pattern in dict.fromkeys(self.patterns) if pattern]
+        ways = 4 if dates.COMPACT in patterns else 2 if any(dates.DAY_OR_MONTH in p for p in patterns) else 1
+        orders = [order] if (order := dates.order_in(date_format)) else list(dates.ORDERS)[:ways]
+        readings = {order: dates.to_dates(self.plain, self.group, self.patterns, order) for order in orders}
         if date_format:
             stated = dates.by_pattern(self.cells, date_format)
-            if "%d" in date_format and "%m" in date_format and not date_format.lower().startswith("%y"):
-                self.dates = dict.fromkeys((True, False), self.dates[date_format.index("%d") < date_format.index("%m")])
-            self.dates = {order: stated.fill_null(found) for order, found in self.dates.items()}
-        by_day, by_month = self.dates[True], self.dates[False]
-        valid = by_day.is_not_null() | by_month.is_not_null()
+            readings = {order: stated.fill_null(found) for order, found in readings.items()}
+        self.dates = dict.fromkeys(dates.ORDERS, readings[orders[0]]) | readings
+        ticks = pl.DataFrame({order: found.to_physical() for order, found in readings.items()})
+        earliest, latest = ticks.min_horizontal(), ticks.max_horizontal()
+        valid = earliest.is_not_null()
         self._count("date", valid)
         self._count("not date", ~valid & ~absent)
         # 0000-00-00, 0001-01-01 and 9999-99-99 only stand for none.
         self._count("misspelt date", ~valid & self.plain.str.contains("[1-8]") & ~self.plain.str.contains("0001"))
-        if two_ways:
-            self._count("day first", valid & by_month.is_null())
-            self._count("month first", valid & by_day.is_null())
-            self._count("either first", by_day != by_month)
+        self._count("any order", earliest != latest)
+        for order, found in readings.items():
+            self._count(f"never {order}", valid & found.is_null())
+            for year in found.dt.year().drop_nulls().unique() if ways == 4 else ():
+                add(self.tally, f"year {year} if {order}", Seen(1))
 
     def _numbers(self, decimal: str) -> pl.Series:
         if not any(spelling and spelling.doubtful for spelling in self.spellings):
@@ -152,7 +170,7 @@ class Written:
         if rule.kind == "text":
             return self.cells.str.to_lowercase() if rule.truth else self.cells
         if rule.kind == "date":
-            return self.dates.get(rule.day_first, self.cells.clear(len(self.cells)).cast(dates.DATETIME))
+            return self.dates.get(rule.order, self.cells.clear(len(self.cells)).cast(dates.DATETIME))
         numbers = self._numbers(rule.decimal)
         if rule.stray_unit:
             strays = [bool(spelling and _singular(spelling.unit) == rule.stray_unit) for spelling in self.spellings]
@@ -173,9 +191,15 @@ def _traits(shape: str, plain: str, spelling: Spelling | None, pattern: str | No
         return ["missing"]
     if shape in INFINITE or shape in TRUTH:
         return ["truth" if shape in TRUTH else "infinite"]
-    dated = ["offset"] if pattern and "%#z" in pattern else ["serial"] if pattern == dates.SERIAL else []
+    signs = {"offset": "%#z", "serial": dates.SERIAL, "compact": dates.COMPACT, "short year": "%y"}
+    dated = [trait for trait, sign in signs.items() if sign in (pattern or "")]
     if spelling is None:
-        kinds = {"word": True, "digits": "9" in shape, "code": shape != "word" and _CODE.fullmatch(plain)}
+        kinds = {
+            "word": True,
+            "far date": re.match(r"[-+]\d{4,6}-\d\d-\d\d", plain),
+            "digits": "9" in shape,
+            "code": shape != "word" and _CODE.fullmatch(plain),
+        }
         return [trait for trait, present in kinds.items() if present] + dated
     unit = _singular(spelling.unit)
     traits = {
@@ -194,23 +218,24 @@ def _traits(shape: str, plain: str, spelling: Spelling | None, pattern: str | No
 
 def survey(
     frame: pl.DataFrame, kinds: Mapping[str, Kind | None], date_format: str | None
-) -> dict[str, Native | Written]:
+) -> dict[str, Native | Mixed | Written]:
     """Each column of `frame`, with its tally."""
-    columns: dict[str, Native | Written] = {}
+    columns: dict[str, Native | Mixed | Written] = {}
     texts = {}
     by_name = {cells.name: nameless(cells) for cells in frame.get_columns()}
     for name, cells in by_name.items():
         kind, dtype = kinds[name], cells.dtype
         maybe_dates = kind is None and (date_format or _DATE_NAME.search(name))
         if dtype in (pl.Date, pl.Datetime) and kind in (None, "date"):
-            count = len(cells) - cells.null_count()
-            columns[name] = Native(cells, dates.naive(cells), {"date": Seen(count)} if count else {})
+            columns[name] = _stored_dates(cells)
+        elif kind in (None, "number") and is_mixed(dtype):
+            columns[name] = Mixed(cells, kind, date_format, name)
         elif kind in (None, "date") and not date_format and (iso := _iso_dates(cells)):
             columns[name] = iso
-        elif kind in (None, "number") and not maybe_dates:
+        elif kind in (None, "number") and not (maybe_dates and dtype != pl.Duration):
             if dtype == pl.String:
                 texts[name] = cells
-            elif (dtype.is_float() or dtype.is_integer()) and (column := _stored_numbers(cells, kind)):
+            elif (dtype.is_numeric() or dtype == pl.Duration) and (column := _stored_numbers(cells, kind)):
                 columns[name] = column
     columns |= _plain_numbers(texts)
     return {
@@ -218,19 +243,32 @@ def survey(
     }
 
 
+def _stored_dates(cells: pl.Series) -> Native:
+    moments, outside = dates.from_stored(cells)
+    tally: Tally = {}
+    add(tally, "date", Seen(len(moments) - moments.null_count()))
+    if len(rows := outside.arg_true()):
+        ticks = np.datetime64(cells.to_physical()[rows[0]], getattr(cells.dtype, "time_unit", "D"))
+        tally["far date"] = Seen(len(rows), rows[0], str(ticks).partition("T")[0])
+    return Native(cells, moments, tally)
+
+
 def _iso_dates(cells: pl.Series) -> Native | None:
     """A column that holds only dates such as 2014-10-13, which can be read in just one way."""
     if cells.dtype != pl.String or not len(cells) or not re.fullmatch(r"[12]\d{3}-\d\d-\d\d", cells[0] or ""):
         return None
     days = cells.str.to_date("%Y-%m-%d", strict=False, cache=False)
-    if days.null_count() > cells.null_count() or days.min() < date(1000, 1, 1):  # type: ignore[operator]
+    if days.null_count() > cells.null_count() or not days.dt.year().is_between(1000, 9999).all():
         return None
     return Native(cells, days.cast(dates.DATETIME), {"date": Seen(len(cells) - cells.null_count())})
 
 
 def _stored_numbers(cells: pl.Series, kind: Kind | None) -> Native | None:
     """None when a value is infinite or too long an integer, which the text of the cell tells better."""
-    values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)
+    if cells.dtype == pl.Duration:
+        values = cells.dt.total_seconds(fractional=True)
+    else:  # by way of its text, a decimal is rounded only once
+        values = (cells.cast(pl.String) if cells.dtype.is_decimal() else cells).cast(pl.Float64)
     array = values.to_numpy()
     count = len(array)
     largest = max(array.max(initial=0), -array.min(initial=0))
@@ -239,10 +277,10 @@ def _stored_numbers(cells: pl.Series, kind: Kind | None) -> Native | None:
         largest = np.fmax.reduce(np.abs(array), initial=0)
         if count + values.null_count() < len(array):
             values = values.fill_nan(None)
-    if largest == np.inf or (largest >= EXACT_INTEGERS and kind is None and cells.dtype.is_integer()):
+    if largest == np.inf or (largest >= EXACT_INTEGERS and kind is None and not cells.dtype.is_float()):
         return None
     tally = {"number": Seen(count)} if count else {}
-    return Native(cells, values, tally | ({"fraction": Seen(1)} if count and cells.dtype.is_float() else {}))
+    return Native(cells, values, tally | ({"fraction": Seen(1)} if count and not cells.dtype.is_integer() else {}))
 
 
 def _plain_numbers(columns: dict[str, pl.Series]) -> dict[str, Native]:

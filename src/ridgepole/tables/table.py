@@ -15,7 +15,8 @@ import numpy as np
 import polars as pl
 
 from ridgepole.errors import RidgepoleError
-from ridgepole.tables.options import Kind
+from ridgepole.tables.columns import unmixed
+from ridgepole.tables.options import Convention, Kind
 from ridgepole.tables.survey import DTYPES, Rule, Seen, survey
 from ridgepole.tables.words import counted, quoted
 
@@ -129,8 +130,8 @@ class Partition:
         return frame.cast({n: DTYPES[self.rules[n].kind] for n in self.blank}) if self.blank else frame
 
     def original(self) -> pl.DataFrame:
-        """Every column of the same rows, as the source holds them."""
-        return self.untyped.load().frame
+        """Every column of the same rows, as the source holds them, but each of one type."""
+        return unmixed(self.untyped.load().frame)
 
 
 @dataclass
@@ -142,6 +143,7 @@ class Table:
     partitions: list[Partition]
     scratch: Scratch = field(repr=False)
     strays: dict[str, Seen] = field(default_factory=dict)  # by column: words among its numbers or dates, read as gaps
+    convention: Convention = field(default_factory=Convention)
 
     def place(self, row: int) -> str:
         """Where a row, counted from 0, is in the source."""

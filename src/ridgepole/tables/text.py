@@ -14,19 +14,19 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
+from ridgepole.tables.encoding import UNICODE, find_encoding
 from ridgepole.tables.footer import TAIL_ROWS, find_footer
-from ridgepole.tables.layout import HEAD_ROWS, find_layout
+from ridgepole.tables.layout import HEAD_ROWS, filled, find_layout
 from ridgepole.tables.options import SEPARATORS, ReadOptions
 from ridgepole.tables.records import TextPartition, not_encoded, opened, split_lines, unix_lines, whole_records
-from ridgepole.tables.source import Source
+from ridgepole.tables.separator import find_separator
+from ridgepole.tables.source import Cut, Source
 from ridgepole.tables.table import Scratch, UntypedPartition, disk_errors
-from ridgepole.tables.words import match_key
+from ridgepole.tables.words import quoted
 
 BLOCK = 1 << 20
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _IN_PLACE = ("utf-8", "gb18030", "gbk", "gb2312", "cp1252", "iso8859-1", "ascii")  # can be cut at any line
 _LINE = re.compile(rb"[^\r\n]++(?:\r{0,2}\n|\r|\Z)|\r{0,2}\n|\r")
-_TELLING = re.compile(rb"[^\x01-\x7f]")
 _PROVEN_POINT = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?")
 
 
@@ -57,42 +57,6 @@ def store(byte_blocks: Iterable[bytes], scratch: Scratch) -> Path | bytes:
     with disk_errors(), open(path, "wb") as stream:
         stream.writelines(chain(first, byte_blocks))
     return path
-
-
-def _encoding(name: str, byte_blocks: Iterator[bytes]) -> str:
-    import chardet
-
-    # Plain ASCII says nothing about the encoding, so the sample starts just before the first byte that does.
-    sample = next((block for block in islice(byte_blocks, 16) if not block.isascii() or b"\0" in block), b"\n")
-    first = _TELLING.search(sample)
-    sample = sample[max(0, first.start() - 200) & ~1 if first else 0 :]
-    encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))["encoding"]
-    if encoding is None:
-        raise RidgepoleError(f"{name} is not a table: it is not text, a workbook or Parquet.")
-    return "utf-8" if encoding == "ascii" else encoding
-
-
-def _separator(lines: list[str], expect: Sequence[str]) -> str:
-    """CleverCSV chooses among the separators that occur and that best reveal the expected names."""
-    sample = "".join(line[:2000].rstrip("\r\n") + "\n" for line in lines[:HEAD_ROWS]).replace("\0", "")
-    wanted = set(map(match_key, expect))
-
-    def hits(sep: str) -> int:
-        rows = (line.split(sep, limits.COLUMNS) for line in lines[:20])
-        return max(len(wanted & {match_key(cell).strip('"') for cell in row}) for row in rows) if wanted else 0
-
-    spaced = 3 * sum(" " in line.strip() for line in lines) > 2 * sum(map(bool, map(str.strip, lines)))
-    scores = {sep: hits(sep) for sep in SEPARATORS if sep in sample and (sep != " " or spaced)}
-    one_name = match_key(lines[0]).strip('"') in wanted and not any(sep in lines[0] for sep in scores)
-    if not scores or hits("\n") > max(scores.values()) or (one_name and len(wanted) == 1):
-        return next((sep for sep in SEPARATORS if sep not in sample), "\t")  # one column
-    choices = [sep for sep, score in scores.items() if score == max(scores.values())]
-    if len(choices) == 1 and (choices != [" "] or scores[" "]):
-        return choices[0]
-    import clevercsv
-
-    dialect = clevercsv.Detector().detect(sample, delimiters=choices)
-    return (dialect and dialect.delimiter) or next((sep for sep in choices if sep != " "), ",")
 
 
 @dataclass(frozen=True)
@@ -137,7 +101,7 @@ def _too_long(name: str) -> RidgepoleError:
 def open_text(
     name: str, file: Path | bytes, zipped: bool, options: ReadOptions, expect: Sequence[str], keeper: Scratch | None
 ) -> Source:
-    shown = options.encoding or _encoding(name, blocks(name, file, zipped))
+    shown = options.encoding or find_encoding(name, blocks(name, file, zipped), options.convention.encoding)
     text = _File(name, file, zipped, codecs.lookup(shown).name.removesuffix("-sig"), keeper)
     encoding = text.encoding if text.in_place else "utf-8"
     raw, lines = text.head(), []
@@ -153,23 +117,36 @@ def open_text(
         raise RidgepoleError(f"{name} is JSON, HTML, XML or PDF, not a table. Save it as CSV, xlsx or Parquet.")
     if declared := re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*\n', lines[0], re.IGNORECASE):
         lines[0] = "\n"
-    sep = options.sep or (declared[1] if declared else _separator(lines, expect))
+    sep = options.sep or (declared[1] if declared else find_separator(lines, expect))
     ends, rows = zip(*split_lines(lines, sep), strict=True)
     layout = find_layout(rows, name, options.header, expect)
     start = sum(map(len, raw[: (0, *ends)[layout.first]])) or 3 * raw[0].startswith(codecs.BOM_UTF8)
     body = [row for row in rows[layout.first : layout.first + HEAD_ROWS] if len(row) == layout.width]
+    widths = {len(row) for row in rows[layout.first :][:HEAD_ROWS] if len(filled(row)) > 1}
+    if (
+        layout.header
+        and not body
+        and len(widths) == 1
+        and (width := widths.pop()) <= layout.kept[-1]
+        and rows[layout.first + 1 :]
+    ):
+        raise RidgepoleError(
+            f"{name}, line {ends[layout.first - 1]} has {layout.width} cells, but the rows under it have {width}: "
+            f"{quoted(sep.join(layout.header))}.\nIf the header runs into the first row, put a line break between them."
+        )
     sample = [[row[column] for column in layout.kept] for row in body]
     types = zip(layout.names, map(_plain_type, zip(*sample[:-1], strict=True)), strict=False)
     plain = {own: dtype for own, dtype in types if dtype}
     row_bytes = max(layout.width, sum(map(len, raw)) / len(raw))
 
-    def cut(scratch: Scratch, remote: bool) -> tuple[list[UntypedPartition], list[str]]:
+    def cut(how: Cut) -> tuple[list[UntypedPartition], list[str]]:
         direct = text.in_place and not zipped
-        data = file if direct else store(text.byte_blocks(), scratch)
-        whole, notes = _without_footer(TextPartition(name, data, start, 0, encoding, sep, layout, plain))
+        data = file if direct else store(text.byte_blocks(), how.scratch)
+        blanks = how.keeps_blank_rows and sep != " "
+        whole, notes = _without_footer(TextPartition(name, data, start, 0, encoding, sep, layout, plain, blanks))
         step = min(limits.PARTITION_BYTES, int(limits.partition_rows(layout.width) * row_bytes) + 1)
         partitions = [replace(whole, start=a, stop=b) for a, b in _spans(whole, step)]
-        if remote and (not direct or keeper):
+        if how.remote and (not direct or keeper):
             return list(_carrying_their_bytes(partitions)), notes
         return list(partitions), notes
 
@@ -189,6 +166,7 @@ def open_text(
         False,
         sep if layout.width > 1 else "\t",  # an unused separator must not suggest a decimal mark
         sample,
+        encoding=None if text.encoding in UNICODE else text.encoding,
     )
 
 

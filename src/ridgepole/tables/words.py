@@ -24,10 +24,13 @@ def match_key(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().strip(SPACES)
 
 
+def shortened(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
 def quoted(text: str) -> str:
     """A cell as a message shows it: on one line, and short."""
-    shown = printable(text[:61], keep="")
-    return f'"{shown}"' if len(shown) <= 60 else f'"{shown[:57]}..."'
+    return f'"{printable(shortened(text), keep="")}"'
 
 
 def counted(count: int, noun: str) -> str:
@@ -36,6 +39,11 @@ def counted(count: int, noun: str) -> str:
 
 def positional_names(count: int) -> list[str]:
     return [f"x{position}" for position in range(1, count + 1)]
+
+
+def frame_name(name: object) -> str:
+    """Blank for what Arrow calls an index of pandas' that had no name."""
+    return "" if name is None or str(name).startswith("__index_level_") else str(name)
 
 
 def clean_names(written: Sequence[str]) -> tuple[list[str], set[str], list[str]]:

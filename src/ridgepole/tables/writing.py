@@ -2,12 +2,14 @@
 
 import codecs
 import gzip
+import math
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,8 +17,9 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.files import PathLike, atomic_write
+from ridgepole.tables.columns import cell_text, is_mixed, mixed, unmixed
+from ridgepole.tables.dates import from_stored, parse_date
 from ridgepole.tables.numbers import spell_number
-from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.rules import Ambiguity, Locale, TypeInference
 from ridgepole.tables.shapes import as_text, nameless, plain_form
 from ridgepole.tables.source import Source
@@ -25,6 +28,7 @@ from ridgepole.tables.table import Scratch, disk_errors, spill
 from ridgepole.tables.words import quoted
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
+_STYLES = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 
 
@@ -45,7 +49,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None, source: S
             scans = []
             for frame in _typed(frames, source, scratch):
                 with disk_errors():
-                    frame.write_ipc(file := scratch.new_file(), compression="uncompressed")
+                    unmixed(frame).write_ipc(file := scratch.new_file(), compression="uncompressed")
                 scans.append(pl.scan_ipc(file, glob=False))
             try:
                 pl.concat(scans or [pl.LazyFrame()], how="vertical_relaxed").sink_parquet(stream)
@@ -89,11 +93,13 @@ def _csv_blocks(frames: Iterable[pl.DataFrame], source: Source | None, tabs: boo
 def _has_decimal_comma(source: Source) -> bool:
     if source.options.decimal:
         return source.options.decimal == ","
-    marks = source.locale({}).marks
+    marks = set(source.locale({}).marks.values())
     return marks == {","} or (not marks and source.sep == ";" and any("," in "".join(r) for r in source.sample))
 
 
 def _for_csv(column: pl.Series) -> pl.Series:
+    if is_mixed(column.dtype):
+        return _defused(column.struct.field("text"))
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date):
         return column.fill_nan(None) if column.dtype.is_float() else column
     return _defused(column if column.dtype == pl.String else as_text(column))
@@ -108,7 +114,7 @@ def _defused(texts: pl.Series) -> pl.Series:
 
 
 def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scratch) -> Iterator[pl.DataFrame]:
-    """The frames, with a text file's columns of bare numbers as numbers. That takes a look at every row."""
+    """The frames, with a text file's bare numbers as numbers, in columns of numbers. That takes a look at every row."""
     if source is None or source.sep is None:
         yield from frames
         return
@@ -121,10 +127,10 @@ def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scrat
             for trait, seen in column.tally.items():
                 add(tallies.setdefault(name, {}), trait, seen)
         files.append(spill(frame, scratch.new_file()))
-    locale = Locale.of(tallies, ReadOptions(decimal=source.options.decimal), source.sep)
+    locale = Locale.of(tallies, source.options, source.sep)
     rules: dict[str, Rule] = {}
     for name, tally in tallies.items():
-        if not any(trait.startswith(("word", "truth", "unit", "currency", "scaled", "zero-led")) for trait in tally):
+        if not any(trait.startswith(("truth", "unit", "currency", "scaled", "zero-led")) for trait in tally):
             with suppress(Ambiguity):
                 rules[name] = TypeInference(name, tally, None, locale).rule()
     rules = {name: rule for name, rule in rules.items() if rule.kind == "number"}
@@ -133,9 +139,15 @@ def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scrat
         file.path.unlink()
         columns = survey(pl.DataFrame([frame[name] for name in rules]), dict.fromkeys(rules, "number"), None)
         yield frame.with_columns(
-            columns[name].convert(rule).cast(pl.Float64 if "fraction" in tallies[name] else pl.Int64).alias(name)
+            _as_numbers(frame[name], columns[name].convert(rule), tallies[name]).alias(name)
             for name, rule in rules.items()
         )
+
+
+def _as_numbers(texts: pl.Series, numbers: pl.Series, tally: Tally) -> pl.Series:
+    if "word" in tally or "missing" in tally:
+        return mixed("text" if "word" in tally else "number", text=texts, number=numbers)
+    return numbers.cast(pl.Float64 if "fraction" in tally else pl.Int64)
 
 
 class _Exact(float):
@@ -145,24 +157,50 @@ class _Exact(float):
         return repr(float(self)).removesuffix(".0").upper()
 
 
+def _values(column: pl.Series) -> list[Any]:
+    if is_mixed(column.dtype):
+        numbers, dates, texts = (column.struct.field(name).to_list() for name in ("number", "date", "text"))
+        return [
+            moment or text if number is None or abs(number) >= 1e15 else number
+            for number, moment, text in zip(numbers, dates, texts, strict=True)
+        ]
+    if column.dtype in (pl.Date, pl.Datetime) and from_stored(column)[1].any():
+        return as_text(nameless(column)).to_list()
+    return column.to_list()
+
+
+def _in_a_sheet(value: Any) -> float | None:
+    """The number that stands for a value, or None if no number would give it back. A sheet keeps 15 digits."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, int | Decimal):
+        return float(value) if abs(float(value)) < 1e15 and Decimal(repr(float(value))) == value else None
+    if isinstance(value, time):
+        value = datetime.combine(date.min, value) - datetime.min
+    if isinstance(value, timedelta):
+        return value / timedelta(days=1)
+    if not isinstance(value, date) or value.year < 1900 or (isinstance(value, datetime) and value.utcoffset()):
+        return None
+    days = (parse_date(value) - datetime(1899, 12, 31)) / timedelta(days=1)
+    return days + (days >= 60)  # spreadsheets count a 29 February 1900
+
+
 def _write_workbook(frames: Iterable[pl.DataFrame], stream: BinaryIO, scratch: Scratch) -> None:
     import xlsxwriter
 
-    settings = {"constant_memory": True, "tmpdir": scratch.new_file().parent, "remove_timezone": True}
-    book = xlsxwriter.Workbook(stream, settings | {"use_zip64": True})
+    book = xlsxwriter.Workbook(
+        stream, {"constant_memory": True, "tmpdir": scratch.new_file().parent, "use_zip64": True}
+    )
     sheet = book.add_worksheet()
-    styles = {date: book.add_format({"num_format": "yyyy-mm-dd"})}
-    styles[datetime] = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+    styles = {kind: book.add_format({"num_format": style}) for kind, style in _STYLES.items()}
 
     def put(row: int, column: int, value: Any) -> None:
         if isinstance(value, bool):
             sheet.write_boolean(row, column, value)
-        elif isinstance(value, int | float) and abs(value) < (1e15 if isinstance(value, int) else float("inf")):
-            sheet.write_number(row, column, _Exact(value))
-        elif type(value) in styles and value.year >= 1900:
-            sheet.write_datetime(row, column, value, styles[type(value)])
+        elif (number := _in_a_sheet(value)) is not None:
+            sheet.write_number(row, column, _Exact(number), styles.get(type(value)))
         elif value is not None and value == value:
-            if len(text := str(value)) > SHEET_CELL:
+            if len(text := cell_text(value)) > SHEET_CELL:
                 raise _too_big(f"{SHEET_CELL:,} characters in a cell, fewer than {quoted(text)} has")
             sheet.write_string(row, column, text)
 
@@ -177,7 +215,7 @@ def _write_workbook(frames: Iterable[pl.DataFrame], stream: BinaryIO, scratch: S
                     sheet.set_column(column, column, min(40, max(12, len(name) + 2)))
                     put(0, column, name)
                 row = 1
-            for values in frame.cast({pl.Decimal: pl.Float64}).iter_rows():
+            for values in zip(*map(_values, frame.get_columns()), strict=True):
                 for column, value in enumerate(values):
                     put(row, column, value)
                 row += 1

@@ -38,7 +38,7 @@ def target_column(source: Source, target: str | None) -> str:
     if target is not None and (own := source.find(target)):
         return own
     try:
-        with source.read() as table:
+        with source.read(dict.fromkeys(name for name in source.names if name not in source.unreadable)) as table:
             names = [name for name, kind in table.kinds.items() if kind == "number"]
     except RidgepoleError:
         names = source.names
@@ -65,7 +65,7 @@ def open_dataset(model: Model, request: Request, settings: Settings, workers: Wo
     kinds = named.kinds(source)
     if request.by is not None and (request.test is None or source.find(request.by)):
         kinds.setdefault(source.require(request.by, "--by"), None)
-    with source.read(kinds, workers) as table:
+    with source.read(kinds, workers, target=target if by_name else None) as table:
         partitions = named_partitions(table, {}, None if apart is None else apart.alias(target))
         usable = RowFilter(target, named.weight, named.where)
         test_size = settings.test_size if request.test is None else 0

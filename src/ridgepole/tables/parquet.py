@@ -1,0 +1,89 @@
+"""A Parquet file."""
+
+import base64
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.tables import limits
+from ridgepole.tables.columns import readable
+from ridgepole.tables.options import ReadOptions
+from ridgepole.tables.source import Cut, Source, cannot_read
+from ridgepole.tables.table import Cells, UntypedPartition
+from ridgepole.tables.words import clean_names, frame_name
+
+MOST_DIGITS = 38  # in a decimal that Polars can hold
+
+
+@contextmanager
+def _errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise RidgepoleError(f"Cannot read {name} as Parquet: {str(error).partition(chr(10))[0]}") from None
+
+
+def _scan(file: Path | bytes, has_offsets: bool) -> pl.LazyFrame:
+    if has_offsets:  # Polars has no other way to open a file with a zone such as +05:30
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
+
+
+@dataclass(frozen=True)
+class ParquetPartition:
+    name: str
+    file: Path | bytes
+    has_offsets: bool
+    places: dict[str, int | None]  # of the columns; None for one that cannot be read, and is left blank
+    start: int
+    rows: int
+
+    def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
+        places = {name: self.places[name] for name in names or self.places}
+        columns = (
+            pl.repeat(None, pl.len()).alias(n) if at is None else pl.nth(at).alias(n) for n, at in places.items()
+        )
+        with _errors(self.name):
+            frame = _scan(self.file, self.has_offsets).slice(self.start, self.rows).select(columns).collect()
+            return Cells(pl.DataFrame([readable(column) for column in frame.get_columns()]))
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, row {self.start + row + 1}"
+
+
+def open_parquet(name: str, file: Path | bytes, options: ReadOptions) -> Source:
+    with _errors(name):
+        about = pl.read_parquet_metadata(file)
+        has_offsets = bool(re.search(rb"[-+]\d\d:\d\d\0", base64.b64decode(about.get("ARROW:schema", ""))))
+        scan = _scan(file, has_offsets)
+        types = scan.collect_schema()
+        limits.check_columns(name, len(types))
+        rows = scan.select(pl.len()).collect().item()
+        names, unnamed, notes = clean_names(list(map(frame_name, types)))
+        # Categories of whole numbers are stored as bare numbers, so only pandas' own record tells.
+        described = json.loads(about.get("pandas", '{"columns": []}'))["columns"]
+        categories = {column.get("field_name") for column in described if column["pandas_type"] == "categorical"}
+        unreadable = {
+            own: cannot_read(dtype)
+            for own, dtype in zip(names, types.values(), strict=True)
+            if getattr(dtype, "precision", 0) > MOST_DIGITS or readable(pl.Series(dtype=dtype)) is None
+        }
+    places = {own: None if own in unreadable else at for at, own in enumerate(names)}
+
+    def cut(how: Cut) -> tuple[list[UntypedPartition], list[str]]:
+        step = limits.partition_rows(len(names))
+        return [ParquetPartition(name, file, has_offsets, places, at, step) for at in range(0, rows, step)], []
+
+    declared = {
+        own for own, n in zip(names, types, strict=True) if n in categories or types[n] in (pl.Categorical, pl.Enum)
+    }
+    return Source(
+        name, None, names, "Parquet", cut, options, unnamed, True, notes, declared=declared, unreadable=unreadable
+    )
