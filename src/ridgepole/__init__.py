@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ridgepole import forked as forked  # it must be watching before any fork
 from ridgepole.errors import RidgepoleError
 from ridgepole.settings import MLP, Auto, Deep, Kernel, Linear, Polynomial, Ridge
 from ridgepole.version import __version__ as __version__

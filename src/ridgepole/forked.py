@@ -1,51 +1,154 @@
 """Working in a forked process, where Polars would hang: its threads do not survive a fork, and it cannot restart them.
 
-So there, any call that may reach Polars runs in one fresh interpreter, which ends when this process does.
+So there, any call that may reach Polars runs in a fresh interpreter, which lives only as long as its connection.
+An executor, loky's or Python's, will not do: it cannot start in a `multiprocessing.Pool`'s daemonic worker, and its
+process outlives a worker that is terminated.
+
+`import ridgepole` loads this file to watch for forks, so whatever is slow to import waits until it is needed.
 """
 
+import atexit
 import copyreg
 import os
-import pickle
-import subprocess
 import sys
 import threading
+import time
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar, cast
-
-import polars as pl
 
 from ridgepole.errors import RidgepoleError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SECONDS_TO_UNWIND = 5  # enough to remove temporary files; compiled code may not return to Python for much longer
+_FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC, among a process's flags
 
-class _Fresh:
-    """The fresh interpreter of one forked process."""
+
+class _Interpreter:
+    """The fresh interpreter of one forked process, started when a call needs it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.connection: Any = None
         self.process: Any = None
 
     def call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        import pickle
+
         try:
             request = pickle.dumps((os.getcwd(), function, arguments, keywords))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise _unsendable(error) from None
         with self.lock:
-            if self.process is None:
-                command = [sys.executable, "-c", "from ridgepole.forked import serve; serve()"]
-                paths = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-                self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=paths)
-            pickle.dump(request, self.process.stdin)
-            self.process.stdin.flush()
-            result, error_raised = pickle.load(self.process.stdout)
-        if error_raised:
-            raise error_raised
+            result, failure, warned = pickle.loads(self._exchange(request))
+        for warning in warned:
+            warnings.warn(warning, stacklevel=3)
+        if failure is not None:
+            raise failure
         return result
 
+    def _exchange(self, request: bytes) -> bytes:
+        if self.process is None or self.process.poll() is not None:
+            self._start()
+        try:
+            self.connection.send_bytes(request)
+            return self.connection.recv_bytes()
+        except BaseException as error:
+            self.stop()  # or the next call would receive this one's answer
+            if isinstance(error, EOFError | ConnectionError) or type(error) is OSError:  # the last: half an answer
+                raise RidgepoleError(
+                    "The process that runs Polars for this forked one ended without an answer. It may have run out "
+                    "of memory. The next call starts another."
+                ) from None
+            raise
 
-_fresh: _Fresh | None = None
+    def _start(self) -> None:
+        import subprocess
+        from multiprocessing.connection import Pipe
+
+        self.stop()
+        self.connection, theirs = Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from ridgepole.forked import serve; serve({theirs.fileno()})"],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is the caller's to handle
+            )
+
+    def stop(self) -> None:
+        process, self.process = self.process, None
+        if process is not None:
+            self.connection.close()
+            process.wait()  # at once after a further fork, as it is not that process's child
+
+
+_interpreter: _Interpreter | None = None
+
+
+def fork_safe(function: Function) -> Function:
+    """For a function or method that pickle can find by name. Changes to its arguments do not come back."""
+
+    @wraps(function)
+    def safe(*arguments: Any, **keywords: Any) -> Any:
+        if _interpreter is None:
+            return function(*arguments, **keywords)
+        return _interpreter.call(safe, arguments, keywords)
+
+    return cast(Function, safe)
+
+
+def serve(descriptor: int) -> None:
+    """The fresh interpreter's whole life: answer requests until the connection closes, even in the middle of one."""
+    import queue
+    import signal
+    from multiprocessing.connection import Connection
+
+    connection, requests = Connection(descriptor), queue.SimpleQueue[bytes]()
+
+    def listen() -> None:
+        try:
+            with suppress(EOFError, OSError):
+                while True:
+                    requests.put(connection.recv_bytes())
+        finally:
+            signal.alarm(_SECONDS_TO_UNWIND)
+            while not unwinding.is_set():  # Python misses a signal that comes just before a blocking call
+                signal.pthread_kill(main, signal.SIGTERM)
+                time.sleep(0.05)
+
+    def unwind(number: int, frame: object) -> None:
+        if not unwinding.is_set():
+            unwinding.set()
+            sys.exit(128 + number)
+
+    main, unwinding = threading.get_ident(), threading.Event()
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, unwind)
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        answer = _answer(requests.get())
+        with suppress(ConnectionError):  # `listen` hears of it too
+            connection.send_bytes(answer)
+
+
+def _answer(request: bytes) -> bytes:
+    """A call's result, its error and its warnings."""
+    import pickle
+
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            try:
+                folder, function, arguments, keywords = pickle.loads(request)
+            except (AttributeError, ImportError) as error:
+                raise _unsendable(error) from None
+            os.chdir(folder)
+            return pickle.dumps((function(*arguments, **keywords), None, [item.message for item in caught]))
+        except Exception as error:
+            return pickle.dumps((None, error, [item.message for item in caught]))
 
 
 def _unsendable(error: Exception) -> RidgepoleError:
@@ -56,39 +159,32 @@ def _unsendable(error: Exception) -> RidgepoleError:
 
 
 def _after_fork() -> None:
-    global _fresh
-    _fresh = _Fresh()
+    global _interpreter
+    pl = sys.modules.get("polars")
+    if pl is None:  # then this process can start threads of its own
+        return
+    if _interpreter is not None:
+        _interpreter.stop()  # only this copy of the connection, which would keep the parent's interpreter alive
+    _interpreter = _Interpreter()
+    atexit.register(_interpreter.stop)
     # Polars' own pickling needs those threads too.
     copyreg.pickle(pl.Series, lambda column: (pl.Series, (column.name, column.to_list(), column.dtype)))
     copyreg.pickle(pl.DataFrame, lambda frame: (pl.DataFrame, (frame.get_columns(),)))
 
 
+def _missed_a_fork() -> bool:
+    """Whether this is a forked process with none of the threads that importing Polars starts. Only Linux tells."""
+    from pathlib import Path
+
+    try:
+        flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+        names = (path.read_bytes() for path in Path("/proc/self/task").glob("*/comm"))
+        return bool(flags & _FORKED_WITHOUT_EXEC) and not any(name.startswith(b"polars") for name in names)
+    except OSError:
+        return False
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
-
-
-def fork_safe(function: Function) -> Function:
-    """For a function or method that pickle can find by name. Changes to its arguments do not come back."""
-
-    @wraps(function)
-    def safe(*arguments: Any, **keywords: Any) -> Any:
-        return function(*arguments, **keywords) if _fresh is None else _fresh.call(safe, arguments, keywords)
-
-    return cast(Function, safe)
-
-
-def serve() -> None:
-    requests: Any = sys.stdin.buffer
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    while requests.peek(1):
-        try:
-            try:
-                folder, function, arguments, keywords = pickle.loads(pickle.load(requests))
-            except (AttributeError, ImportError) as error:
-                raise _unsendable(error) from None
-            os.chdir(folder)
-            answer = pickle.dumps((function(*arguments, **keywords), None))
-        except Exception as error:
-            answer = pickle.dumps((None, error))
-        answers.write(answer)
-        answers.flush()
+    if "polars" in sys.modules and _missed_a_fork():
+        _after_fork()
