@@ -5,10 +5,10 @@ SALES ?= $(DATA)/../sales
 
 .PHONY: demo test lint bench
 
-demo: .venv/has-core .venv/compiled-code
+demo: .venv/has-core
 	$(BIN)/ridgepole demo
 
-test: .venv/has-dev .venv/compiled-code
+test: .venv/has-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 lint: .venv/has-dev
@@ -17,7 +17,7 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/has-bench .venv/compiled-code
+bench: .venv/has-bench
 	for name in accuracy nist; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
 	$(BIN)/python benchmarks/sales.py $(SALES)
 	for name in ranges network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
@@ -31,9 +31,4 @@ bench: .venv/has-bench .venv/compiled-code
 
 .venv/has-%: pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/python -m pip install -q -e ".[$*]"
-	@touch $@
-
-# Numba notices an edit to a compiled function's own file, but not to the files of those that it calls.
-.venv/compiled-code: $(wildcard src/ridgepole/models/*.py src/ridgepole/models/*/*.py) .venv/pyvenv.cfg
-	@rm -f src/ridgepole/models/__pycache__/*.nb? src/ridgepole/models/*/__pycache__/*.nb?
 	@touch $@

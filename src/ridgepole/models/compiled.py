@@ -1,12 +1,17 @@
 """How ridgepole compiles: cached on disk, without the GIL, and with one notice when it has to wait."""
 
+import hashlib
 import logging
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event, serialize
 
 YES: np.bool_ = np.bool_(True)  # given a literal True or False, Numba would compile a function once for each
 NO: np.bool_ = np.bool_(False)
@@ -32,12 +37,62 @@ def compiled(*fastmath: str, entry: bool = False, inline: bool = False) -> Calla
     }
 
     def decorate(function: Callable[..., Any]) -> Any:
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # neither the install nor the home folder can be written to
-            return numba.njit(**options)(function)
+        dispatcher: Any = numba.njit(**options)(function)
+        with suppress(RuntimeError, OSError):  # neither the install nor the home folder can be written to
+            dispatcher._cache = _Cache(function)
+        return dispatcher
 
     return decorate
+
+
+@cache
+def _source_hash() -> str:
+    """Of the whole package: machine code holds the functions that it calls and the constants that it reads."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("[!.]*.py")))
+    return hashlib.sha256(b"\0".join([numba.__version__.encode(), *sources])).hexdigest()[:12]
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's cache, in Numba's choice of folder. Left alone, it would watch only the function's own file."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        name = f"{_source_hash()}-{self._impl.filename_base}"
+        self._cache_file = _CheckedFiles(self.cache_path, name, self._impl.locator.get_source_stamp())
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full or read-only disk only means compiling again next time
+            super().save_overload(sig, data)
+        # Numba keeps a cache folder for each source folder, so no other package's files are here.
+        for path in Path(self.cache_path).glob("*.nb[ic]*"):
+            if not path.name.startswith(_source_hash()):
+                with suppress(OSError):
+                    path.unlink()
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """One function's cache files. Whatever is not exactly as it was saved counts as absent, and is written anew."""
+
+    def save(self, key: Any, data: Any) -> None:
+        content = serialize.dumps((key, data))
+        super().save(key, (hashlib.sha256(content).digest(), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # unpickling damaged bytes can fail in any way
+            checksum, content = super().load(key)
+            if hashlib.sha256(content).digest() == checksum:  # damaged machine code would crash, or give wrong numbers
+                saved_key, data = pickle.loads(content)
+                if saved_key == key:  # two processes that compile at once can give two signatures one file
+                    return data
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        try:
+            index = super()._load_index()
+            names = {self._data_name(number + 1) for number in range(len(index))}
+            return index if set(index.values()) == names else {}
+        except Exception:
+            return {}
 
 
 class _Notice(event.Listener):
