@@ -18,6 +18,7 @@ import click
 from ridgepole.errors import RidgepoleError, UsageError, printable
 
 INTERRUPTED = 130
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]  # Windows has no SIGHUP
 _IN_ASCII = {"²": "2", "±": "+/-", "…": "...", "−": "-", "–": "-", "×": "x", "α": "alpha"}
 
 
@@ -29,7 +30,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _terminal():
+            with _unwinding(), _terminal():
                 result = super().invoke(ctx)
                 sys.stdout.flush()
                 return result
@@ -63,23 +64,45 @@ def _spell_out(error: UnicodeError) -> tuple[str, int]:
 
 @contextmanager
 def _terminal() -> Iterator[None]:
-    """Shows the library's notices, and lets `kill` unwind, so that temporary files are removed."""
+    """Shows the library's notices, and writes what the terminal's code page lacks in other letters."""
     codecs.register_error("ridgepole", _spell_out)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="ridgepole")
     logger, handler = logging.getLogger("ridgepole"), _Notices()
-    level, main = logger.level, threading.current_thread() is threading.main_thread()
+    level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number)) if main else None
     try:
         yield
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
-        if main:
-            signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """Lets `kill` or a closed terminal unwind, so that temporary files are removed.
+
+    A signal that is already ignored, as under `nohup`, or handled, is left so.
+    """
+    main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in _ENDINGS if main and signal.getsignal(number) == signal.SIG_DFL]
+
+    def unwind(number: int, frame: object) -> None:
+        # The shell and the system each send a hang-up. The second must not cut short the tidying, even at exit.
+        if number != signal.SIGTERM:
+            signal.signal(number, lambda *_: None)
+        sys.exit(128 + number)
+
+    for number in taken:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in taken:
+            if signal.getsignal(number) is unwind:
+                signal.signal(number, signal.SIG_DFL)
 
 
 def notice(*lines: str | None) -> None:
