@@ -1,18 +1,23 @@
 """Who runs a loop over partitions: this thread, a pool of threads, or a Dask cluster."""
 
+import logging
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from ridgepole.errors import RidgepoleError, missing_extra
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+WORKER_WAIT = "30s"  # time for a cluster to start or replace a worker, unless it has to queue for a machine
+_CHECK_SECONDS = 0.5  # between counts of the workers, while a result is awaited
 
 Progress = Callable[[str, float, str], None]
 """Called with a stage's name, the share of it that is done (0 to 1) and a short remark."""
@@ -53,18 +58,22 @@ class Workers:
         else:
             # A pool per loop, not per process: a pool's threads do not survive a fork.
             with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
-                yield from _in_order(lambda item: pool.submit(task, item), items, self.threads + 1)
+                yield from _in_order(
+                    lambda item: pool.submit(task, item), Future.result, items, lambda: self.threads + 1
+                )
 
 
-def _in_order(submit: Callable[[Item], Any], items: list[Item], ahead: int) -> Iterator[Any]:
+def _in_order(
+    submit: Callable[[Item], Any], result: Callable[[Any], Any], items: list[Item], ahead: Callable[[], int]
+) -> Iterator[Any]:
+    todo = deque(items)
     waiting: deque[Any] = deque()
     try:
-        for item in items:
-            waiting.append(submit(item))
-            if len(waiting) >= ahead:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        while todo or waiting:
+            for _ in range(min(len(todo), ahead() - len(waiting))):
+                waiting.append(submit(todo.popleft()))
+            yield result(waiting[0])
+            waiting.popleft()
     finally:
         for future in waiting:
             future.cancel()
@@ -72,13 +81,48 @@ def _in_order(submit: Callable[[Item], Any], items: list[Item], ahead: int) -> I
 
 def _on_cluster(client: Any, task: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
     from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
-    # Items travel inside their tasks rather than scattered, so the scheduler can redo a lost worker's share.
-    ahead = 2 * max(1, sum(client.nthreads().values()))
+    def submit(item: Item) -> Any:
+        # Items travel inside their tasks rather than scattered, so the scheduler can redo a lost worker's share.
+        return client.submit(lambda: task(item), pure=False)
+
+    def ahead() -> int:
+        # Even an empty cluster gets tasks, since an adaptive one starts workers only for those.
+        return 2 * max(1, sum(client.nthreads().values()))
+
     try:
-        yield from _in_order(lambda item: client.submit(lambda: task(item), pure=False), items, ahead)
+        yield from _in_order(submit, partial(_cluster_result, client), items, ahead)
     except KilledWorker as error:
         raise RidgepoleError(f"The cluster's workers keep dying on one task: {error}") from None
+    except (CancelledError, CommClosedError) as error:
+        raise RidgepoleError(f"The Dask scheduler was lost, or cancelled the work: {error}") from None
+
+
+def _cluster_result(client: Any, future: Any) -> Any:
+    """A task's result, however long it takes, unless the cluster stays without workers."""
+    import asyncio
+
+    import dask
+
+    patience = dask.utils.parse_timedelta(dask.config.get("ridgepole.worker-wait", WORKER_WAIT))
+    # A timeout on `future.result` would also break off the transfer of a large result.
+    fetch = asyncio.run_coroutine_threadsafe(client.gather(future, asynchronous=True), client.loop.asyncio_loop)
+    empty_checks = 0
+    try:
+        while not wait([fetch], _CHECK_SECONDS).done:
+            empty_checks = 0 if client.nthreads() else empty_checks + 1
+            if empty_checks == 1:
+                logging.getLogger("ridgepole").info(f"The cluster has no workers. Waiting {patience:g} s for one.")
+            if empty_checks * _CHECK_SECONDS > patience:
+                raise RidgepoleError(
+                    f"The Dask cluster at {client.scheduler.address} has had no workers for {patience:g} s. "
+                    f"Start one with: dask worker {client.scheduler.address}\n"
+                    "If yours are slow to start, wait longer by setting DASK_RIDGEPOLE__WORKER_WAIT=10m."
+                )
+        return fetch.result()
+    finally:
+        fetch.cancel()
 
 
 @contextmanager
