@@ -4,10 +4,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from samples import fit, homes, sales
 from sklearn import linear_model
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -129,3 +131,25 @@ def test_the_array_short_cut_sees_a_value_that_its_sample_misses(odd):
     else:
         expected = rp.Runner(rp.Ridge(1.0), test_size=0).train(x, y).predict(x)
         assert RidgeRegressor(1.0).fit(x, y).predict(x) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("kind", [LinearRegressor, RidgeRegressor])
+def test_coef_has_an_entry_for_each_numeric_column(kind):
+    random = np.random.default_rng(0)
+    x = pd.DataFrame({"id": np.arange(300), "noise": random.normal(size=300), "area": random.normal(size=300)})
+    x = x.assign(constant=1.0, zip=random.choice([98001, 98002], 300))
+    y = 3 * x["area"] + 2 * (x["zip"] == 98001) + 0.01 * random.normal(size=300)
+    x.loc[7, "noise"] = np.nan
+    fitted = kind().fit(x, y)
+    assert fitted.terms_ == list(x.columns) and fitted.coef_ == pytest.approx([0, 0, 3, 0, 1], abs=0.02)
+    assert any(name.startswith("zip=") for name in fitted.coefficients_)
+    assert list(SelectFromModel(kind(), max_features=1).fit(x, y).get_feature_names_out()) == ["area"]
+    assert list(RFE(kind(), n_features_to_select=2).fit(x, y).get_feature_names_out()) == ["area", "zip"]
+
+
+def test_an_object_array_with_pandas_gaps():
+    gappy, plain = X.astype(object), X.copy()
+    gappy[3, 0], plain[3, 0] = pd.NA, np.nan
+    assert RidgeRegressor().fit(gappy, Y).predict(gappy) == pytest.approx(RidgeRegressor().fit(plain, Y).predict(plain))
+    with pytest.raises(ValueError, match="NaN"):
+        RidgeRegressor().fit(X, gappy[:, 0])

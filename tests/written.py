@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import zipfile
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -61,9 +62,11 @@ def table(rng):
 def as_text(rng, made):
     """Each cell as one locale shows it."""
     group, decimal = rng.choice([("", "."), ("", "."), (",", "."), ("", ","), (".", ","), (" ", ","), ("'", ".")])
+    if group == "." and not {"cents", "share"} & set(made.kinds):  # with no comma anywhere, 1.234 has a decimal point
+        group = " "
     day, clock = rng.choice(DAYS), rng.choice([" %H:%M", " %H:%M:%S", " %I:%M %p"])
     money, gap = rng.choice(["${}", "{} €", "{}"]), rng.choice(["", "", "NA", "#N/A"])
-    money = money.replace("€", "EUR" if made.encoding == "gbk" else "€")
+    money = money.replace("€", "EUR" if made.encoding in ("gbk", "cp1251") else "€")
 
     def cell(kind, value):
         marks = {ord(","): group, ord("."): decimal}
@@ -89,7 +92,12 @@ def framed(rng, made, rows):
 
 def to_csv(rng, made):
     text, quoting = io.StringIO(), rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    writer = csv.writer(text, delimiter=rng.choice(",;\t|"), lineterminator=rng.choice(["\n", "\r\n"]), quoting=quoting)
+    writer = csv.writer(
+        text,
+        delimiter=rng.choice(",;\t|" if made.names[1:] else ","),
+        lineterminator=rng.choice(["\n", "\r\n"]),
+        quoting=quoting,
+    )
     writer.writerows(framed(rng, made, as_text(rng, made)))
     data = text.getvalue().encode(made.encoding)
     return gzip.compress(data) if rng.random() < 0.1 else data
@@ -108,6 +116,14 @@ def to_xlsx(rng, made):
     for row in framed(rng, made, rows):
         book.active.append(row)
     book.save(stream)
+    return rezipped(stream.getvalue(), lambda name, data: b"<a/>" if "docProps" in name else data)  # without the time
+
+
+def rezipped(data, change):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(stream, "w") as new:
+        for name in old.namelist():
+            new.writestr(zipfile.ZipInfo(name), change(name, old.read(name)), zipfile.ZIP_DEFLATED)
     return stream.getvalue()
 
 

@@ -2,7 +2,7 @@ import gzip
 import io
 import random
 import zipfile
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import openpyxl
@@ -229,3 +229,70 @@ def test_public_tables_match_pandas(name, settings):
 def test_the_first_chinese_text_may_come_late(save, plain_rows):
     content = "town,price\n" + "Lynn,12\n" * plain_rows + "朝阳区育慧里,7\n海淀区中关村,8\n" * 20
     assert read_table(save(content.encode("gbk")))["town"][-1] == "海淀区中关村"
+
+
+@pytest.mark.parametrize("header", ["town,area", None])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("gbk", "区域 朝阳 海淀 丰台 东城"),
+        ("big5", "區域 大安區 信義區 中山區 住宅大樓"),
+        ("euc-kr", "지역 강남구 서초구 송파구"),
+        ("cp932", "地域 新宿区 中古マンション さいたま市"),
+        ("cp1251", "район Заречье Восток Север"),
+        ("cp1250", "dzielnica Łódź Kraków Gdańsk Wrocław Białystok Częstochowa"),
+        ("cp1252", "Größe Lynn Salem"),
+        ("cp1252", "m² £a O’Hara €"),
+    ],
+)
+def test_code_pages(save, header, encoding, words):
+    name, *words = words.split()
+    text = (header or f"{name},area") + "\n" + "".join(f"{word},{at}\n" for at, word in enumerate(words * 20))
+    frame = read_table(save(text.encode(encoding)))
+    assert frame.columns[0] in ("town", name) and frame.to_series().to_list() == words * 20
+
+
+@pytest.mark.parametrize("word", ["Zürich", "北京", "Север", "m²"])
+@pytest.mark.parametrize("bad", [b"\xe9", b"\x92", b"\xff"])
+def test_one_bad_byte_in_utf_8_is_refused(save, word, bad):
+    with pytest.raises(RidgepoleError, match="--encoding"):
+        read_table(save((HEADER + f"{word},1,2\n" * 30).encode() + b"Caf" + bad + b",3,4\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "last"),
+    [
+        ("area\n1200,5\n900,75\n", ["area"], (900.75,)),
+        ("Report\n\narea|rate\n1.200,5|5,5\n900,75|6,5\n", ["area", "rate"], (900.75, 6.5)),
+        ("1,5;2,5\n3,5;4,5\n", ["x1", "x2"], (3.5, 4.5)),
+        (
+            "sold at\tlot\n2020-01-02 10:30\t5\n2020-01-03 11:30\t6\n",
+            ["sold at", "lot"],
+            (datetime(2020, 1, 3, 11, 30), 6),
+        ),
+        ("tags,price\na|b,1\nc|d,2\n", ["tags", "price"], ("c|d", 2)),
+        ("address\n12 Main St\n9 Elm Road\n", ["address"], ("9 Elm Road",)),
+        ("f,y\nx^2,1\nx^3,2\n", ["f", "y"], ("x^3", 2)),
+    ],
+)
+def test_separators(save, text, names, last):
+    frame = read_table(save(text))
+    assert (frame.columns, frame.row(-1)) == (names, last)
+
+
+@pytest.mark.parametrize("first", ["H100", "7129300520", "1", "a1-b2"])
+@pytest.mark.parametrize("day", ["2020-01-13", "13/01/2020", "20200113T000000", "13 Jan 2020", "20200113"])
+@pytest.mark.parametrize("price", ["221900", '"$221,900"', "2000"])
+def test_an_identifier_a_price_and_a_date_are_no_header(save, first, day, price):
+    for rows in (1, 2, 9):
+        frame = read_table(save("".join(f"{first}{at},{price},{day}\n" for at in range(rows))))
+        assert (frame.columns, frame.height) == (["x1", "x2", "x3"], rows)
+
+
+@pytest.mark.parametrize(
+    "text", [CLEAN + BODY, "a,b\n" + "1,2\n" * 9, "x,y,z\n" + "1.5,2.5,3.5\n" * 9, "id,a,b,c\n" + "H1,2,3,4\n" * 70]
+)
+@pytest.mark.parametrize("expect", [False, True])
+def test_a_header_that_runs_into_the_first_row_is_blamed(save, text, expect):
+    with pytest.raises(RidgepoleError, match=r"line 1 has \d cells"):
+        open_table(save(text.replace("\n", "", 1)), expect=[text.split(",")[0]] if expect else []).read()

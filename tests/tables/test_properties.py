@@ -74,12 +74,9 @@ def damaged(rng, data):
 
 def damaged_inside(rng, data):
     """One entry of a zip, whose checksum would otherwise stop any change at the door."""
-    stream = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(stream, "w") as new:
-        chosen = rng.choice([name for name in old.namelist() if "theme" not in name and "docProps" not in name])
-        for name in old.namelist():
-            new.writestr(name, damaged(rng, old.read(name)) if name == chosen else old.read(name))
-    return stream.getvalue()
+    names = zipfile.ZipFile(io.BytesIO(data)).namelist()
+    chosen = rng.choice([name for name in names if "theme" not in name and "docProps" not in name])
+    return written.rezipped(data, lambda name, entry: damaged(rng, entry) if name == chosen else entry)
 
 
 @seeds

@@ -210,3 +210,42 @@ def test_match_key():
 def test_bad_options(bad):
     with pytest.raises(UsageError):
         ReadOptions(**bad)
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["1/1/55", "2/13/20"], datetime(1955, 1, 1)),
+        (["13-Oct-62", "1-Jan-05"], datetime(1962, 10, 13)),
+        (["06-2021", "11-2019"], datetime(2021, 6, 1)),
+        (["3 Sept 2020", "4 Oct 2020"], datetime(2020, 9, 3)),
+        (["Sept. 3rd, 2020", "August 21st, 2020"], datetime(2020, 9, 3)),
+        (["3 September 2020", "1st May 2020"], datetime(2020, 9, 3)),
+    ],
+)
+def test_more_spellings_of_dates(column, cells, first):
+    found = column(cells)
+    assert found[0] == first and isinstance(found[1], datetime)
+
+
+def test_two_digits_are_never_a_year_far_ahead():
+    year = date.today().year
+    assert [parse_date(f"1 Jan {y % 100:02}").year for y in (year + 1, year + 2)] == [year + 1, year - 98]
+
+
+@pytest.mark.parametrize("pattern", ["%y%m%d", "%d%m%y", "%m%d%y", "%Y%m"])
+@pytest.mark.parametrize("year", [1993, 2011, 2019])
+def test_six_digits_in_a_column_named_as_a_date(pattern, year):
+    days = [date(year + at % 2, 1 + at % 12, 1 if pattern == "%Y%m" else 1 + at % 28) for at in range(90)]
+    cells = [day.strftime(pattern) for day in days]
+    assert read_table({"sale_date": cells})["sale_date"].to_list() == days
+    assert read_table({"sale_date": list(map(int, cells))}, date_format=pattern)["sale_date"].to_list() == days
+    assert not read_table({"code": cells})["code"].dtype.is_temporal()
+
+
+def test_dates_that_cannot_be(column):
+    assert column(["12-3456", "10-9999"]) == ["12-3456", "10-9999"]
+    with pytest.raises(RidgepoleError, match='"-2021-03-04" is outside the years'):
+        column(["2021-03-04", "-2021-03-04"])
+    with pytest.raises(RidgepoleError, match="--date-format %d%m%y"):
+        read_table({"date": ["120304", "110506"]})

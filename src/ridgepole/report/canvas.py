@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib import dates, font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -121,6 +122,10 @@ class _Plain(ticker.Formatter):
 
 def ticks(axis: Axis, count: int = 7, dated: bool = False, whole: bool = False) -> None:
     if dated:
+        first, last = dates.date2num(np.array(["0001-01-01", "9999-01-01"], "datetime64[D]"))  # all that it can label
+        low, high = axis.get_view_interval()
+        if low < first or high > last:
+            axis.axes.set_xlim(max(low, first), min(high, last))
         locator = dates.AutoDateLocator(minticks=2, maxticks=count + 1)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))

@@ -15,6 +15,7 @@ from ridgepole.tables.dates import DATETIME, parse_date
 from ridgepole.tables.words import MISSING_WORDS, match_key
 
 EXACT_INTEGERS = 2**53
+DECIMAL_DIGITS = 38  # the most that Polars can hold
 _MIXED = {"text": pl.String(), "number": pl.Float64(), "date": DATETIME}
 _ONE_TYPE: dict[type, Any] = {
     bool: pl.Boolean,
@@ -100,6 +101,11 @@ def from_objects(values: Sequence[Any]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     if len(types) == 1 and (dtype := _ONE_TYPE.get(next(iter(types)))):
         return pl.Series(values, dtype=dtype)
+    if types == {Decimal} and all(value is None or value.is_finite() for value in values):
+        shapes = [value.as_tuple() for value in values if value is not None]
+        scale = max(0, *(-shape.exponent for shape in shapes))
+        if scale + max(0, *(len(shape.digits) + shape.exponent for shape in shapes)) <= DECIMAL_DIGITS:
+            return pl.Series(values, dtype=pl.Decimal(DECIMAL_DIGITS, scale))
     if types <= {int, float}:
         largest = max((abs(value) for value in values if type(value) is int), default=0)
         if types == {int} and largest < 2**63:

@@ -14,8 +14,8 @@ DATETIME = pl.Datetime("us")
 SERIAL = "serial"  # a spreadsheet's count of days
 DAY_OR_MONTH = "%1"  # %1 and %2 stand for the day and the month, in an order that the column decides
 COMPACT = "six digits"
-DAY_FIRST, MONTH_FIRST = "day first", "month first"
-ORDERS = {DAY_FIRST: "%d%m%y", MONTH_FIRST: "%m%d%y", "year first": "%y%m%d", "as a year and a month": "%Y%m"}
+DAY_FIRST, MONTH_FIRST, MONTHLY = "day first", "month first", "as a year and a month"
+ORDERS = {DAY_FIRST: "%d%m%y", MONTH_FIRST: "%m%d%y", "year first": "%y%m%d", MONTHLY: "%Y%m"}
 """The ways to read a date that does not say which field is which, each with its pattern for six digits."""
 
 MONTHS = (
@@ -152,4 +152,7 @@ def needs_stating(date_format: str) -> bool:
     """Whether its order is not enough to read a date of this pattern."""
     example = pl.Series([datetime(2014, 10, 13, tzinfo=UTC).strftime(date_format)])
     spelled, order = spell_date(example[0], bare_numbers=True), order_in(date_format) or DAY_FIRST
-    return not spelled or by_pattern(example, spelled, order).item() != by_pattern(example, date_format).item()
+    return (
+        spelled in (None, COMPACT)
+        or by_pattern(example, str(spelled), order).item() != by_pattern(example, date_format).item()
+    )

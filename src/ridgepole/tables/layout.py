@@ -18,6 +18,7 @@ Row = Sequence[str]
 
 HEAD_ROWS = 60  # the header is among these
 
+_IDENTIFIER = re.compile(r"\s*(?=\S*\d\S*\d)[\w./#-]+\s*", re.ASCII)
 FOOTNOTE = re.compile(
     r"((data )?sources?|notes?|quelle|fuente|hinweis|备注|注|说明|(数据|资料)?来源) ?\d?:"
     r"|[*†#]+ ?[^\W\d]|©|copyright "
@@ -75,6 +76,16 @@ def _counts_up(cells: Sequence[str]) -> bool:
     return (numbers[0] == 0 or 1900 <= numbers[0] <= 2100) and all(b == a + 1 for a, b in pairwise(numbers))
 
 
+def _sorts(row: Row) -> str:
+    """Beside a value, an identifier such as 12A or H100 is no sign of a header, and counts as missing."""
+    sorts = "".join(map(sort_of, row))
+    if "v" not in sorts or "w" not in sorts:
+        return sorts
+    return "".join(
+        "m" if sort == "w" and _IDENTIFIER.fullmatch(cell) else sort for cell, sort in zip(row, sorts, strict=True)
+    )
+
+
 class _Head:
     """The first rows, each with a letter per cell (see `sort_of`). Blank rows are left out."""
 
@@ -86,7 +97,7 @@ class _Head:
         self.used = used[: max(12, min(HEAD_ROWS, 20_000 // max(1, longest)))]
         if not used:
             raise RidgepoleError(f"{name} is empty.")
-        self.sorts = {index: "".join(map(sort_of, rows[index])) for index in self.used}
+        self.sorts = {index: _sorts(rows[index]) for index in self.used}
         several = [index for index in self.used if len(filled(rows[index])) > 1]
         pool = several if len(several) > 1 or 3 * len(several) >= len(self.used) else self.used
         body = pool[len(pool) // 2 :]

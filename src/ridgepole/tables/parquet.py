@@ -13,13 +13,11 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
-from ridgepole.tables.columns import readable
+from ridgepole.tables.columns import DECIMAL_DIGITS, readable
 from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.source import Cut, Source, cannot_read
 from ridgepole.tables.table import Cells, UntypedPartition
 from ridgepole.tables.words import clean_names, frame_name
-
-MOST_DIGITS = 38  # in a decimal that Polars can hold
 
 
 @contextmanager
@@ -73,7 +71,7 @@ def open_parquet(name: str, file: Path | bytes, options: ReadOptions) -> Source:
         unreadable = {
             own: cannot_read(dtype)
             for own, dtype in zip(names, types.values(), strict=True)
-            if getattr(dtype, "precision", 0) > MOST_DIGITS or readable(pl.Series(dtype=dtype)) is None
+            if getattr(dtype, "precision", 0) > DECIMAL_DIGITS or readable(pl.Series(dtype=dtype)) is None
         }
     places = {own: None if own in unreadable else at for at, own in enumerate(names)}
 

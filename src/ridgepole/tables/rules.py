@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ridgepole.tables.dates import ORDERS, latest_short_year, needs_stating, order_in
+from ridgepole.tables.dates import MONTHLY, ORDERS, latest_short_year, needs_stating, order_in
 from ridgepole.tables.numbers import KNOWN_UNIT
 from ridgepole.tables.options import Convention, Kind, ReadOptions
 from ridgepole.tables.survey import Rule, Seen, Tally
@@ -80,6 +80,8 @@ def convention_of(
             decimals[name] = rule.decimal if traits - {"number", "fraction"} else options.decimal or "."
         elif rule.kind == "date" and (stated or _has_orders(tallies[name])):
             orders[name] = stated or rule.order
+    if any("compact" in tallies[name] for name in orders) and (order := _only(orders.values())):
+        pattern = pattern or ORDERS[order]  # or else one that lost its leading zero would be a day number
     return Convention(decimals, orders, pattern if pattern and needs_stating(pattern) else None, encoding, sep == ";")
 
 
@@ -234,9 +236,10 @@ class TypeInference:
             return next(iter(marks))
         if sep == ";":
             return "," if not points and not marks else None
+        currencies = [currency for currency, _ in self._family("currency ")]
+        dollars = any(currency in "$£¥" for currency in currencies)
         if not commas:
-            return "."
-        dollars = any(currency in "$£¥" for currency, _ in self._family("currency "))
+            return "." if dollars or not currencies else None
         return "." if not marks and not points and (sep == "," or dollars) else None
 
     def _dates(self) -> Rule:
@@ -252,7 +255,7 @@ class TypeInference:
             self._note("times with an offset are read in UTC")
         if serial := self.tally.get("serial"):
             self._note(f"a value such as {quoted(serial.text)} is read as a spreadsheet's day number")
-        if "compact" in self.tally and serial:
+        if "compact" in self.tally and serial and not self.locale.options.date_format:
             raise Ambiguity(serial, "may be a day number, or six digits less a leading zero.\nPass --date-format.")
         if short := self.tally.get("short year"):
             last = latest_short_year()
@@ -271,7 +274,9 @@ class TypeInference:
         if "compact" in self.tally:  # days that are taken for years spread over decades
             years = {order: sum(trait.endswith(f" if {order}") for trait in self.tally) for order in orders}
             order, next_best = sorted(orders, key=years.__getitem__)[:2]
-            if 2 * years[order] < years[next_best]:
+            monthly = MONTHLY in orders and self._count("date") >= 12  # other dates would not all fit that
+            if monthly or 2 * years[order] < years[next_best]:
+                order = MONTHLY if monthly else order
                 self._note(f"a date such as {quoted(doubtful.text)} is read {order}")
                 return order
             formats = [ORDERS[order] for order in orders]

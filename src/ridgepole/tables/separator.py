@@ -50,8 +50,11 @@ def _tidiness(rows: Sequence[Sequence[str]], sep: str, text: str) -> float:
     table = [[(cell, sort_of(cell)) for cell in filled(row)[:MOST_CELLS]] for row in rows if len(row) == width]
     table = [row for row in table if row] or [[("", "w")]]
     scores = [sum(tidy(*cell) for cell in row) / len(row) for row in table]
-    headed = scores[0] > 0 and all(sort != "v" for _, sort in table[0])
-    # Lines of one cell fit any file, so they win only if no separator is left in them.
-    if sep == WHOLE_LINE and 2 * scores.count(0) >= len(scores):
+    first_data = next(
+        (at for at, row in enumerate(table) if any(sort == "v" for _, sort in row)), int(sep == WHOLE_LINE)
+    )
+    headed = first_data > 0 and scores[first_data - 1 if sep == WHOLE_LINE else 0] > 0
+    # Lines of one cell fit any file, so they win only if no separator is left in the header or in most of them.
+    if sep == WHOLE_LINE and ((first_data and not headed) or 2 * scores.count(0) >= len(scores)):
         return 0.0
     return sum(scores) * (HEADED if headed else 1) * (WITH_TABS if sep == " " and "\t" in text else 1)

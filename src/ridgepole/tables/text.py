@@ -188,8 +188,8 @@ def _without_footer(partition: TextPartition) -> tuple[TextPartition, list[str]]
     texts = [unix_lines(line).decode(partition.encoding, "replace").rstrip("\x1a") for line in lines]
     broken = [index for index, line in enumerate(texts) if line.count('"') % 2]
     if broken:  # it may be the end of a cell with several lines, so it is data, and so is all above it
-        texts[broken[-1]] = partition.sep.join("0" * partition.layout.width)
-        texts = [line for index, line in enumerate(texts) if index not in broken[:-1]]
+        above = [line for line in texts[: broken[-1]] if '"' not in line]
+        texts = [*above, partition.sep.join("0" * partition.layout.width), *texts[broken[-1] + 1 :]]
     rows = [row for _, row in split_lines(texts, partition.sep)]
     count, notes = find_footer(rows, partition.layout) if len(rows) == len(texts) else (0, [])
     if partition.layout.width == 1 and not notes:  # "" alone on a line is a missing value

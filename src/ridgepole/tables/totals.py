@@ -172,11 +172,12 @@ def _odds(rows: _Rows, previous: _Rows, runs: Array, lengths: Array) -> Array:
         runs[suspects, :, 2],
     )
     named, called_total, statistic = rows.labels.T[:, :, None]
-    grain = _grain(values, above)
+    grain, shown = _grain(values, above), _grain(values, values)
     doubling = (values == 2 * above) & (counts > 2)  # a power of two is about the sum of all before it
-    agrees = near & ~doubling & ((counts > 1) | (lengths == 1))
+    rounded = abs(values - sums) <= shown * np.sqrt(np.maximum(counts, 1)) + 1e-12 * abs(values)
+    agrees = near & rounded & ~doubling & ((counts > 1) | (lengths == 1))
     means = sums / np.maximum(lengths, 1)
-    averages = (abs(values - means) <= np.minimum(grain, 1) / 2) | (values == lengths)
+    averages = (abs(values - means) <= np.minimum(shown, 1) / 2) | (values == lengths)
     # Beside its sums, a total may hold an average, a count or its group's key.
     mismatches = ((values != 0) & ~agrees & ~averages & (values != above)).sum(axis=2)
     digits = abs(values) / np.maximum(2 * abs(values - sums), grain) * np.maximum(counts / 2, 1) ** 2
@@ -187,7 +188,8 @@ def _odds(rows: _Rows, previous: _Rows, runs: Array, lengths: Array) -> Array:
     odds *= agrees.any(axis=2) & ((odds >= SURE) | ((named | (gaps > 0)) & (mismatches <= agrees.sum(axis=2))))
     # A filter or a later edit can leave a total that is plainly one, and no longer adds up.
     stale = called_total & ((counts >= 10) & (2 * values >= sums) & (sums > 0)).any(axis=2)
-    averaged = statistic & (averages | (values == 0)).all(axis=2) & values.any(axis=2) & (lengths[:, :, 0] > 1)
+    telling = (abs(values) > 1000 * np.minimum(shown, 1)).any(axis=2) | (lengths[:, :, 0] > 100)
+    averaged = statistic & (averages | (values == 0)).all(axis=2) & telling & (lengths[:, :, 0] > 1)
     best[suspects] = (np.where(stale | averaged, SURE, odds) * (lengths[:, :, 0] > 0)).max(axis=1)
     return best
 
