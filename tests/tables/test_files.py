@@ -296,3 +296,9 @@ def test_an_identifier_a_price_and_a_date_are_no_header(save, first, day, price)
 def test_a_header_that_runs_into_the_first_row_is_blamed(save, text, expect):
     with pytest.raises(RidgepoleError, match=r"line 1 has \d cells"):
         open_table(save(text.replace("\n", "", 1)), expect=[text.split(",")[0]] if expect else []).read()
+
+
+@pytest.mark.parametrize("first", ["12A", "H100", "3f9a-77"])
+@pytest.mark.parametrize("day", ["2020-01-13", "2020Q1"])
+def test_a_first_row_with_the_only_odd_identifier_is_no_header(save, first, day):
+    assert open_table(save(f"{first},221900,{day}\n13,538000,{day}\n14,180000,{day}\n")).read().rows == 3

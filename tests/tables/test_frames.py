@@ -87,7 +87,7 @@ import sys
 sys.modules["pyarrow"] = None
 from ridgepole.tables import read_table
 read_table("boston")
-assert not {"pandas", "scipy", "numba", "clevercsv", "xlsxwriter"} & set(sys.modules)
+assert not {"pandas", "scipy", "numba", "arro3", "xlsxwriter"} & set(sys.modules)
 import pandas
 assert read_table(pandas.DataFrame({"a": ["x", None], "b": [1, 2]})).rows() == [("x", 1), (None, 2)]
 """

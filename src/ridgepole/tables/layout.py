@@ -46,7 +46,7 @@ def sort_of(cell: str) -> str:
     key = match_key(cell)
     if key in MISSING_WORDS:
         return "m" if key else " "
-    return "v" if len(cell) < 64 and _is_value(re.sub("[1-9]", "1", cell)) else "w"
+    return "v" if len(cell) < 64 and _is_value(re.sub("(?<![mt])[1-9]", "1", cell)) else "w"
 
 
 @lru_cache(maxsize=4096)

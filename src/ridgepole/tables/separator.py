@@ -51,7 +51,8 @@ def _tidiness(rows: Sequence[Sequence[str]], sep: str, text: str) -> float:
     table = [row for row in table if row] or [[("", "w")]]
     scores = [sum(tidy(*cell) for cell in row) / len(row) for row in table]
     first_data = next(
-        (at for at, row in enumerate(table) if any(sort == "v" for _, sort in row)), int(sep == WHOLE_LINE)
+        (at for at, row in enumerate(table) if any(sort == "v" for _, sort in row)),
+        int(sep == WHOLE_LINE or len(table) > 2),
     )
     headed = first_data > 0 and scores[first_data - 1 if sep == WHOLE_LINE else 0] > 0
     # Lines of one cell fit any file, so they win only if no separator is left in the header or in most of them.
