@@ -175,6 +175,9 @@ class _Ranged(_Regressor):
     def predict_interval(self, X: Any, level: float = LEVEL) -> tuple[Array, Array]:
         return self._fitted().predict_interval(self._rows(X), level)
 
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
+        return self._fitted().predict_quantiles(self._rows(X), quantiles)
+
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _LeastSquares(_Regressor):

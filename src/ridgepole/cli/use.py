@@ -44,11 +44,19 @@ def evaluate(model: str, table: str, level: float, as_json: bool, **given: Any) 
     wanted.write(found)
 
 
+def _shares(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
+    try:
+        return [] if text is None else list(dict.fromkeys(map(float, text.split(","))))
+    except ValueError:
+        raise click.BadParameter(f"give shares such as 0.1,0.5,0.9, not {text!r}.") from None
+
+
 @click.command()
 @click.argument("model")
 @click.argument("table")
 @click.option("-o", "--output", metavar="FILE", help="CSV, xlsx or Parquet, by the ending. [default: CSV on stdout]")
 @options.level
+@click.option("--quantiles", metavar="0.1,0.5,0.9", callback=_shares, help="Add a column for each: q0.1 and so on.")
 @options.as_of
 @options.machines
 @options.reading
@@ -62,16 +70,20 @@ def predict(
     Examples:
       ridgepole predict homes.ridgepole new.csv -o valued.xlsx
       ridgepole predict homes.ridgepole unsold.csv --as-of 2025-06-30 --level 0.8
+      ridgepole predict homes.ridgepole new.csv --quantiles 0.1,0.5,0.9
     """
     if as_json and output is not None:
         raise UsageError("--json prints the predictions, and -o writes them to a file. Choose one.")
     check_outputs([output], [model, table])
-    reading, notes = options.take(given, options.READING), []
+    reading, notes = options.take(given, ("quantiles", *options.READING)), []
     with ProgressBar() as progress:
         runner = load(model, progress, given)
         if as_json:
             found = runner.predict_table(table, level, as_of=as_of, **reading)
-            show_json({"rows": found.height, "level": level} | found[:, -4:].to_dict(as_series=False))
+            show_json(
+                {"rows": found.height, "level": level}
+                | found[:, -4 - len(given["quantiles"]) :].to_dict(as_series=False)
+            )
         else:
             notes = runner.write_predictions(table, output, level, as_of=as_of, **reading)
     notice(*notes, runner.why_no_range(level), f"Wrote {output}." if output else None)

@@ -14,7 +14,7 @@ from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, cha
 from ridgepole.features.names import is_sale_date
 from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
-from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
+from ridgepole.pipeline.fitted import Pipeline, output_names
 from ridgepole.tables import Kind, ReadOptions, Table, open_table
 from ridgepole.workers import Workers
 
@@ -109,6 +109,7 @@ class Annotator:
     level: float
     threads: int = 1
     choose: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # keeps only some rows
+    shares: tuple[float, ...] = ()  # of the quantiles
 
     def __call__(self, partition: NamedPartition) -> pl.DataFrame:
         frame, original = partition.frame(), partition.source.untyped.load().frame
@@ -118,9 +119,9 @@ class Annotator:
         written = {ours: original[theirs] for theirs, ours in partition.renames.items()}
         written = written or {column.name: column for column in original}
         # A column of the input is never overwritten: one that has an output's name steps aside.
-        for name in OUTPUTS:
+        for name in output_names(self.shares):
             aside = name
             while aside in original.columns:
                 aside += " (input)"
             original = original.rename({name: aside}) if aside != name else original
-        return original.hstack(self.pipeline.outputs(frame, self.level, self.threads, written))
+        return original.hstack(self.pipeline.outputs(frame, self.level, self.threads, written, self.shares))

@@ -1,6 +1,6 @@
 """A trained pipeline: raw rows in, predictions and ranges out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,10 @@ from ridgepole.tables.shapes import filled_in
 OUTPUTS = ("prediction", "lower", "upper", "warning")
 LARGEST = 1e300  # stands for a prediction that overflows, so that sums of them do not
 SLICE_CELLS = 100_000  # encoded and predicted while still in the cache
+
+
+def output_names(shares: Sequence[float] = ()) -> list[str]:
+    return [*OUTPUTS[:-1], *(f"q{share!r}" for share in shares), OUTPUTS[-1]]
 
 
 @dataclass(frozen=True)
@@ -57,41 +61,49 @@ class Pipeline:
             predicted = self.target.back(self.predictor.predict(self.encoder.encode(raw), threads))
         return np.maximum(np.minimum(predicted, LARGEST), self.floor)
 
-    def shortfall(self, level: float) -> str | None:
-        """Why there are no ranges at this level, if there are none."""
+    def shortfall(self, level: float, what: str = "") -> str | None:
+        """Why there are no ranges at this level, or no `what`, if there are none."""
         if self.intervals is None:
             way = " An mlp needs --patience above 0, and 30 rows." if isinstance(self.training.model, MLP) else ""
             return f"There are no ranges, since training set no rows aside to calibrate them.{way}"
-        return self.intervals.shortfall(level)
+        return self.intervals.shortfall(level, what)
 
-    def around(self, raw: Raw, predicted: Array, level: float, threads: int = 1) -> Array:
-        """(2, rows): the lower and upper bounds around these rows' predictions; NaN if there is no range."""
+    def around(
+        self, raw: Raw, predicted: Array, level: float | None, threads: int = 1, shares: Sequence[float] = ()
+    ) -> Array:
+        """A row for the lower and the upper bound, if there is a `level`, and one for each quantile; NaN for none."""
         intervals, encoder = self.intervals, self.encoder
         if intervals is None or not len(raw):
-            return np.full((2, len(raw)), np.nan)
+            return np.full(((0 if level is None else 2) + len(shares), len(raw)), np.nan)
         batch = replace(encoder.encode(raw), y=predicted, position=np.arange(len(raw)))
-
         measured, market = encoder.measured(raw), self.market
 
-        def bounds(rows: Batch) -> Array:
+        def values(rows: Batch) -> Array:
             beyond, doubt = encoder.usual.beyond(measured[rows.position]), None
             if market:
                 doubt = market.doubt(rows) * (rows.y if market.relative and not intervals.logged else 1)
             with np.errstate(over="ignore", invalid="ignore"):
-                return np.array(intervals.around(rows, beyond, doubt, encoder.levels, level))
+                placed = intervals.place(rows, beyond, doubt, encoder.levels)
+                bounds = () if level is None else intervals.bounds(placed, level)
+                return np.array([*bounds, *intervals.quantiles(placed, shares)])
 
-        return in_slices(bounds, batch, threads)
+        return in_slices(values, batch, threads)
 
-    def bounds(self, raw: Raw, level: float, threads: int = 1) -> Array:
-        return self.around(raw, self.predict(raw, threads), level, threads)
+    def bounds(self, raw: Raw, level: float | None, threads: int = 1, shares: Sequence[float] = ()) -> Array:
+        return self.around(raw, self.predict(raw, threads), level, threads, shares)
 
     def outputs(
-        self, frame: pl.DataFrame, level: float, threads: int, written: Mapping[str, pl.Series]
+        self,
+        frame: pl.DataFrame,
+        level: float,
+        threads: int,
+        written: Mapping[str, pl.Series],
+        shares: Sequence[float] = (),
     ) -> pl.DataFrame:
-        """The columns `prediction`, `lower`, `upper` and `warning` for a typed frame, whose cells were `written` so."""
+        """The columns of `output_names` for a typed frame, whose cells were `written` so."""
         raw = self.schema.gather(frame)
         predicted = self.predict(raw, threads)
-        values = [predicted, *self.around(raw, predicted, level, threads)]
+        values = [predicted, *self.around(raw, predicted, level, threads, shares)]
         gaps = zip(self.schema.kinds, np.isnan(raw.numbers).T, strict=False)
         unread = {name: filled_in(written[name], rows) for name, rows in gaps if name in written and rows.any()}
         warnings = self.encoder.warnings(raw, unread)
@@ -101,5 +113,8 @@ class Pipeline:
         for says, rows in odd.items():
             for row in np.flatnonzero(rows):
                 warnings[row] = "; ".join(filter(None, [warnings[row], says]))
-        columns = [pl.Series(name, column, nan_to_null=True) for name, column in zip(OUTPUTS, values, strict=False)]
+        columns = [
+            pl.Series(name, column, nan_to_null=True)
+            for name, column in zip(output_names(shares), values, strict=False)
+        ]
         return pl.DataFrame([*columns, pl.Series(OUTPUTS[-1], warnings, pl.String)])

@@ -1,14 +1,14 @@
-"""Prediction intervals, by conformal prediction on errors from rows that the fit did not see.
+"""Prediction intervals and quantiles, by conformal prediction on errors from rows that the fit did not see.
 
 A log-linear model of those errors' size says where the model is less sure. An interval is the prediction plus
 quantiles of error over size, times the new row's size.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from statistics import NormalDist
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -16,56 +16,50 @@ from ridgepole.arrays import Array, evenly, scramble
 from ridgepole.features.levels import Levels
 from ridgepole.features.matrix import Batch
 from ridgepole.features.split import fold_edges, folds_of
+from ridgepole.pipeline.variance import VarianceFeatures, choose_features, rows_known
 
 MOST_ROWS = 10_000  # fix a 90% interval's coverage to a third of a point
 FEWEST_FOR_SIZES = 40  # with fewer rows, every interval has one width
-MOST_COLUMNS, MOST_LEVELS, LEVELS_EACH, LEVEL_ROWS = 40, 100, 20, 20  # variance features, which cost every prediction
-PREDICTION_KNOTS = (0, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)  # quantiles; errors change fastest at the ends
-COLUMN_KNOTS, KNOT_ROWS = (0.01, 0.33, 0.67, 0.99), 2000  # quantiles, and enough rows to place the outer ones
 LEAST_SIZE, MOST_SURPRISE = 0.02, 10.0  # an error counts as this much of the typical one, and at most this of its own
 SCORING_STEPS, DAMPING = 12, 0.8  # enough to converge, without the overshoot of full steps
-PREDICTION_PENALTY, COLUMN_PENALTY = 3.0, 30.0  # in rows
 MOST_LOG_WIDTH = 15.0  # keeps a bound finite
 FEWEST_IN_A_TAIL = 10  # to give the lower and the upper side quantiles of their own
+STRATUM_ROWS, MOST_STRATA = 75, 10  # each stratum then has a few rows in either tail
+TAIL, DIFFERENT = 0.05, 2.5  # the share at which strata are compared; and standard deviations by which they must differ
+
+
+class Placed(NamedTuple):
+    """New rows, as far as their errors go."""
+
+    predicted: Array
+    scaled: Array  # the same, on the scale of the errors
+    size: Array
+    doubt: Array | None
 
 
 @dataclass(frozen=True)
-class VarianceFeatures:
-    """What about a row may go with a large error, each from 0 to 1."""
+class Strata:
+    """The scores of each stretch of predictions. A small count's errors have another shape than a large one's."""
 
-    knots: Annotated[Array, "float64 knots"]  # of the prediction
-    columns: Annotated[Array, "int64 columns"]
-    column_knots: Annotated[Array, "float64 4 columns"]
-    common: Annotated[Array, "int64 2 levels"]  # a category, and one of its common levels
+    middles: Annotated[Array, "float64 strata"]
+    scores: Annotated[Array, "float64 strata rows"]  # sorted
 
-    def __call__(self, batch: Batch, predicted: Array, level_rows: Array) -> Array:
-        """C-ordered whatever the number of rows, so that a row's sum is taken in one order in any batch."""
-        parts = [
-            np.ones(len(batch)),
-            *_ramps(predicted, self.knots),
-            *_ramps(batch.numbers[:, self.columns], self.column_knots),
-            batch.codes[:, self.common[0]] == self.common[1],
-            1 / np.sqrt(1 + level_rows),
-        ]
-        return np.ascontiguousarray(np.column_stack(parts))
+    def __post_init__(self) -> None:
+        if not self.scores.size or len(self.middles) < 2:
+            raise ValueError("the strata have no rows")
 
-    def penalties(self, count: int) -> Array:
-        return np.concatenate(
-            [[1e-6], np.full(len(self.knots) - 1, PREDICTION_PENALTY), np.full(count - len(self.knots), COLUMN_PENALTY)]
-        )
-
-
-def rows_known(levels: tuple[Levels, ...], batch: Batch, left_out: bool = False) -> Array:
-    """(rows, categories): the training rows behind each row's level. One that was `left_out` took its fold with it."""
-    known = np.empty(batch.places.shape)
-    for j, (category, places) in enumerate(zip(levels, batch.places.T, strict=True)):
-        known[:, j] = category.known(places, batch.fold if left_out else None)
-    return known
-
-
-def _ramps(values: Array, knots: Array) -> list[Array]:
-    """For each pair of neighbouring knots: 0 below them, 1 above them, and a line between."""
-    return [(np.clip(values, a, b) - a) / np.where(b > a, b - a, 1) for a, b in pairwise(knots)]
+    @staticmethod
+    def of(scores: Array, predicted: Array, independent: float) -> "Strata | None":
+        """None unless they differ in how often they pass the pooled quantiles."""
+        count = min(int(independent) // STRATUM_ROWS, MOST_STRATA)
+        if count < 2:
+            return None
+        rows = np.argsort(predicted, kind="stable")[len(scores) % count :].reshape(count, -1)
+        low, high = np.quantile(scores, [TAIL, 1 - TAIL])
+        misses = np.array([(scores[rows] < low).mean(axis=1), (scores[rows] > high).mean(axis=1)])
+        chi_square, freedom = independent * misses.var(axis=1).sum() / (TAIL * (1 - TAIL)), 2 * (count - 1)
+        differ = chi_square > freedom + DIFFERENT * np.sqrt(2 * freedom)
+        return Strata(np.median(predicted[rows], axis=1), np.sort(scores[rows], axis=1)) if differ else None
 
 
 @dataclass(frozen=True)
@@ -77,50 +71,82 @@ class Intervals:
     never_negative: bool  # of the training targets
     logged: bool = False  # errors and the knots of predictions are those of logarithms
     holds_prediction: bool = True  # even one below zero; format 1 cut such a range off at zero
+    strata: Strata | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.independent <= len(self.scores):
             raise ValueError("the intervals have no rows")
 
-    def shortfall(self, level: float) -> str | None:
-        """Why there is no range at this level, if there is none."""
+    def shortfall(self, level: float, what: str = "") -> str | None:
+        """Why there is no range at this level, or no `what`, if there is none."""
         needed = math.ceil(round(level / (1 - level), 9))
         if needed <= len(self.scores):
             return None
-        return f"A {100 * level:g}% range needs {needed:,} rows that the fit did not see, not {len(self.scores):,}."
+        what = what or f"A {100 * level:g}% range"
+        return f"{what} needs {needed:,} rows that the fit did not see, not {len(self.scores):,}."
 
-    def around(
-        self, batch: Batch, beyond: Array, doubt: Array | None, levels: tuple[Levels, ...], level: float
-    ) -> tuple[Array, Array]:
+    def place(self, batch: Batch, beyond: Array, doubt: Array | None, levels: tuple[Levels, ...]) -> Placed:
         """`batch.y` holds the predictions. `doubt` is the standard deviation that a forecast adds to their errors."""
         predicted = np.log(np.maximum(batch.y, 1e-300)) if self.logged else batch.y
-        scores, count = self.scores, len(self.scores)
-        if self.shortfall(level):
-            return np.full(len(batch), np.nan), np.full(len(batch), np.nan)
-        if self.independent * (1 - level) / 2 >= FEWEST_IN_A_TAIL:
-            rank = self._rank((1 + level) / 2)
-            below, above = min(scores[count - rank], 0), max(scores[rank - 1], 0)
-        else:
-            above = np.sort(abs(scores))[self._rank(level) - 1]
-            below = -above
         size = np.exp(np.einsum("rs,s->r", self.features(batch, predicted, rows_known(levels, batch)), self.weights))
         # No error was ever measured outside the training range, so the range widens with the distance.
         farthest = np.minimum(beyond.max(axis=1, initial=0), 1e12)
         size *= 1 + (np.log1p(farthest) if self.logged else farthest)  # a ratio already grows with its prediction
         if self.never_negative and not self.logged and self.features.knots[-1] > 0:
             size *= np.maximum(predicted / self.features.knots[-1], 1)
-        down, up = -below * size, above * size
-        if doubt is not None:
-            down, up = (np.hypot(side, NormalDist().inv_cdf((1 + level) / 2) * doubt) for side in (down, up))
-        if self.logged:
-            return batch.y * np.exp(-down), batch.y * np.exp(np.minimum(up, MOST_LOG_WIDTH))
-        floor = (np.minimum(predicted, 0) if self.holds_prediction else 0) if self.never_negative else -np.inf
-        return np.maximum(predicted - down, floor), np.maximum(predicted + up, 0 if self.never_negative else -np.inf)
+        return Placed(batch.y, predicted, size, doubt)
 
-    def _rank(self, level: float) -> int:
+    def bounds(self, rows: Placed, level: float) -> Array:
+        """(2, rows): two quantiles, moved out if need be to hold the prediction."""
+        if self.shortfall(level):
+            return np.full((2, len(rows.size)), np.nan)
+        shares = ((1 - level) / 2, (1 + level) / 2)
+        if self.independent * shares[0] >= FEWEST_IN_A_TAIL or self.strata:
+            below, above = np.minimum(self._score(rows, shares[0]), 0), np.maximum(self._score(rows, shares[1]), 0)
+        else:
+            above = np.sort(abs(self.scores))[self._rank(level, len(self.scores)) - 1]
+            below = -above
+        return np.array([self._value(rows, below, shares[0]), self._value(rows, above, shares[1])])
+
+    def quantiles(self, rows: Placed, shares: Sequence[float]) -> Array:
+        """(shares, rows). Each step from a share to a value only rises, so they never cross."""
+        none = np.full(len(rows.size), np.nan)
+        return np.array(
+            [none if self.shortfall(max(p, 1 - p)) else self._value(rows, self._score(rows, p), p) for p in shares]
+        )
+
+    def _score(self, rows: Placed, share: float) -> Array:
+        """The score that a new row's stays under at this rate."""
+        pooled = self._among(self.scores, share)
+        if not self.strata:
+            return pooled
+        own = self._among(self.strata.scores.T, share)
+        if self.strata.scores.shape[1] * min(share, 1 - share) < 1:  # too far out for any one stratum to show
+            own = np.maximum(own, pooled) if share > 0.5 else np.minimum(own, pooled)
+        place = np.interp(rows.scaled, self.strata.middles, np.arange(len(own)))
+        left = np.minimum(np.nan_to_num(place).astype(int), len(own) - 2)
+        return (left + 1 - place) * own[left] + (place - left) * own[left + 1]
+
+    def _among(self, scores: Array, share: float) -> Array:
+        rank = self._rank(max(share, 1 - share), len(scores))
+        return np.median(scores, axis=0) if share == 0.5 else scores[rank - 1 if share > 0.5 else -rank]
+
+    def _rank(self, level: float, count: int) -> int:
         """Of the score that a new one stays within at this rate: a little past that share, for the new one itself."""
-        count = len(self.scores)
-        return min(math.ceil(round(level * (count + count / self.independent), 9)), count)
+        return min(math.ceil(round(level * (count + len(self.scores) / self.independent), 9)), count)
+
+    def _value(self, rows: Placed, score: Array, share: float) -> Array:
+        error = score * rows.size
+        if rows.doubt is not None:  # independent errors add in their squares, which here keep their signs
+            added = NormalDist().inv_cdf(share) * rows.doubt
+            squares = error * abs(error) + added * abs(added)
+            error = np.where(added == 0, error, np.sign(squares) * np.sqrt(abs(squares)))
+        if self.logged:
+            return rows.predicted * np.exp(np.minimum(error, MOST_LOG_WIDTH))
+        if not self.never_negative:
+            return rows.predicted + error
+        holds = self.holds_prediction and share < 0.5
+        return np.maximum(rows.predicted + error, np.minimum(rows.predicted, 0) if holds else 0)
 
 
 def calibrate(
@@ -138,7 +164,7 @@ def calibrate(
             features, np.zeros(1 + len(levels)), np.sort(errors), _independent(errors, validation), never_negative
         )
     sizes = abs(errors) / typical + LEAST_SIZE
-    features = _choose_features(validation, predicted, sizes, levels)
+    features = choose_features(validation, predicted, sizes, levels)
     design = features(validation, predicted, level_rows)
     # Fisher scoring for the scale of a Laplace distribution, whose information matrix never changes.
     penalty = features.penalties(design.shape[1]) * len(errors) / _independent(errors, validation)
@@ -155,7 +181,9 @@ def calibrate(
     scores = errors * np.exp(-(design @ weights))
     for rows, own in zip(folds, by_fold, strict=True) if len(folds) > 1 else ():
         scores[rows] *= np.exp(design[rows] @ np.linalg.solve(information - own, surprise[rows] @ design[rows]))
-    return Intervals(features, weights, np.sort(scores), _independent(scores, validation), never_negative)
+    independent = _independent(scores, validation)
+    strata = Strata.of(scores, predicted, independent)
+    return Intervals(features, weights, np.sort(scores), independent, never_negative, strata=strata)
 
 
 def _independent(errors: Array, rows: Batch) -> float:
@@ -166,25 +194,3 @@ def _independent(errors: Array, rows: Batch) -> float:
     ranks = abs(errors).argsort().argsort() - (len(errors) - 1) / 2
     effect = (np.bincount(group, ranks) ** 2).sum() / (ranks @ ranks or 1)
     return float(len(errors) / np.clip(effect, 1, counts @ counts / len(errors)))
-
-
-def _choose_features(validation: Batch, predicted: Array, sizes: Array, levels: tuple[Levels, ...]) -> VarianceFeatures:
-    some = evenly(len(sizes), KNOT_ROWS)
-    numbers = validation.numbers[some]
-    columns = np.arange(numbers.shape[1])
-    if len(columns) > MOST_COLUMNS:
-        centred = numbers - numbers.mean(axis=0)
-        strength = abs(np.log(sizes[some]) @ centred) / np.maximum(abs(centred).sum(axis=0), 1e-300)
-        columns = np.sort(np.argsort(-strength)[:MOST_COLUMNS])
-    ordered = np.sort(numbers[:, columns], axis=0)
-    at = (np.array(COLUMN_KNOTS) * len(ordered)).astype(int)
-    knots = np.sort(predicted)[(np.array(PREDICTION_KNOTS) * (len(sizes) - 1)).astype(int)]
-    common = [
-        (-count, j, code)
-        for j, level in enumerate(levels)
-        for code, count in enumerate(level.counts[: min(level.own, LEVELS_EACH)].tolist())
-        if count >= LEVEL_ROWS
-    ]
-    return VarianceFeatures(
-        knots, columns, ordered[at], np.array(sorted(common)[:MOST_LEVELS], np.int64).reshape(-1, 3).T[1:].copy()
-    )

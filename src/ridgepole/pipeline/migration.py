@@ -19,7 +19,10 @@ _RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
     "KernelRidge": ({"kind": "kernel ridge"}, {"shaper": "transform", "metric": "kernel"}),
     "Blend": ({"kind": "blend"}, {"shares": "weights"}),
     "Drifting": ({"kind": "with trend"}, {}),
-    "Ranges": ({"logged": False, "holds_prediction": False}, {"signs": "features", "positive": "never_negative"}),
+    "Ranges": (
+        {"logged": False, "holds_prediction": False, "strata": None},
+        {"signs": "features", "positive": "never_negative"},
+    ),
     "Shaper": ({"directions": None, "joint": None, "topics": []}, {"levels": "encoding"}),
     "Schema": ({"mixed": [], "worded": [], "free": [], "plausible": [], "convention": vars(Convention())}, {}),
     "ScaledInputs": ({}, {"levels": "encoding"}),

@@ -7,7 +7,7 @@ from typing import Any
 
 from ridgepole.analysis.metrics import Metric
 from ridgepole.errors import UsageError, suggestion
-from ridgepole.settings import require
+from ridgepole.settings import is_number, require
 
 
 def keywords(kind: Any, given: Mapping[str, Any]) -> Any:
@@ -27,6 +27,13 @@ def metrics_by_name(metrics: Any) -> dict[str, Metric]:
     for metric in metrics.values():
         require("each metric", metric, callable(metric), "a function of (true values, predictions)")
     return dict(metrics)
+
+
+def quantile_shares(given: Any) -> tuple[float, ...]:
+    shares = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for share in shares:
+        require("each quantile", share, is_number(share) and 0 < share < 1, "between 0 and 1, such as 0.1")
+    return tuple(map(float, shares))
 
 
 def paths_among(*tables: Any) -> list[str]:

@@ -20,8 +20,8 @@ from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import Annotator, Matched, matched
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.runner.arguments import keywords
-from ridgepole.settings import LEVEL, Settings, require_level, require_whole
+from ridgepole.runner.arguments import keywords, quantile_shares
+from ridgepole.settings import LEVEL, Settings, require, require_level, require_whole
 from ridgepole.tables import ReadOptions, parse_date, write_table
 from ridgepole.tables.columns import unmixed
 from ridgepole.workers import Progress, connect, core_count
@@ -59,27 +59,51 @@ class Predicting:
         lower, upper = self._over_rows(partial(self.pipeline.bounds, level=level), rows, as_of, reading)
         return lower, upper
 
+    def predict_quantiles(self, rows: Any, quantiles: Iterable[float], *, as_of: Date = None, **reading: Any) -> Array:
+        """(rows, quantiles): the values that about these shares of true values are under. They never cross."""
+        shares = quantile_shares(quantiles)
+        require("quantiles", quantiles, bool(shares), "a list such as [0.1, 0.5, 0.9]")
+        if reason := self._why_no_quantiles(shares):
+            warnings.warn(reason, stacklevel=2)
+        return self._over_rows(partial(self.pipeline.bounds, level=None, shares=shares), rows, as_of, reading).T
+
     def why_no_range(self, level: float = LEVEL) -> str | None:
         return self.pipeline.shortfall(level)
 
+    def _why_no_quantiles(self, shares: tuple[float, ...]) -> str | None:
+        reasons = (self.pipeline.shortfall(max(share, 1 - share), f"Quantile {share!r}") for share in shares)
+        return " ".join(dict.fromkeys(filter(None, reasons))) or None
+
     @fork_safe
-    def predict_table(self, rows: Any, level: float = LEVEL, *, as_of: Date = None, **reading: Any) -> pl.DataFrame:
-        """The rows as given, with `prediction`, `lower`, `upper` and `warning`."""
+    def predict_table(
+        self, rows: Any, level: float = LEVEL, *, quantiles: Iterable[float] = (), as_of: Date = None, **reading: Any
+    ) -> pl.DataFrame:
+        """The rows as given, with `prediction`, `lower`, `upper`, any `quantiles` as `q0.1`…, and `warning`."""
         require_level(level)
+        shares = quantile_shares(quantiles)
         with self._matched(rows, reading, as_of=as_of) as found:
-            return pl.concat(map(unmixed, self._annotated(found, level)), how="vertical_relaxed")
+            return pl.concat(map(unmixed, self._annotated(found, level, shares)), how="vertical_relaxed")
 
     @fork_safe
     def write_predictions(
-        self, rows: Any, path: PathLike | None, level: float = LEVEL, *, as_of: Date = None, **reading: Any
+        self,
+        rows: Any,
+        path: PathLike | None,
+        level: float = LEVEL,
+        *,
+        quantiles: Iterable[float] = (),
+        as_of: Date = None,
+        **reading: Any,
     ) -> list[str]:
         """Stream `predict_table` to a CSV, xlsx or Parquet file, or to stdout for None. Returns any notes."""
         require_level(level)
+        shares = quantile_shares(quantiles)
         if path is not None:
             check_output(path, [rows, *self._inputs, *self._files])
         with self._matched(rows, reading, as_of=as_of) as found:
-            write_table(self._annotated(found, level), path, found.table.source)
-        return found.table.notes
+            write_table(self._annotated(found, level, shares), path, found.table.source)
+        reason = self._why_no_quantiles(shares) if self.pipeline.intervals else None  # or else `why_no_range` says it
+        return [*found.table.notes, *filter(None, [reason])]
 
     @fork_safe
     def explain(
@@ -107,8 +131,9 @@ class Predicting:
         ):
             return explain(self.pipeline, found, level, sales, only)
 
-    def _annotated(self, rows: Matched, level: float) -> Iterator[pl.DataFrame]:
-        return rows.workers.map(Annotator(self.pipeline, level, rows.threads), rows.partitions, "Predicting")
+    def _annotated(self, rows: Matched, level: float, shares: tuple[float, ...]) -> Iterator[pl.DataFrame]:
+        annotate = Annotator(self.pipeline, level, rows.threads, shares=tuple(dict.fromkeys(shares)))
+        return rows.workers.map(annotate, rows.partitions, "Predicting")
 
     def _over_rows(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
         schema = self.pipeline.schema
