@@ -22,7 +22,7 @@ class OptimiserState(NamedTuple):
 
     mean: Array  # running mean of each gradient
     square: Array  # running mean of its square
-    sides: Array  # SOAP: for each weight matrix's two sides, a covariance and a basis
+    sides: Array  # SOAP: for each weight matrix's two sides, a covariance, a basis and its transpose
     side_starts: Array
     spare: Array
 
@@ -31,10 +31,10 @@ def initial_state(shape: Shape, kind: int) -> OptimiserState:
     count = int(shape.starts[-1])
     sizes = np.column_stack([shape.widths[1:], shape.widths[:-1] + 1]).ravel()
     sizes = np.where((sizes <= WIDEST_BASIS) & (kind == SOAP), sizes, 0)
-    sides = np.concatenate([np.stack([np.zeros((n, n)), np.eye(n)]).ravel() for n in sizes], dtype=np.float32)
+    sides = np.concatenate([np.stack([np.zeros((n, n)), np.eye(n), np.eye(n)]).ravel() for n in sizes], dtype=np.float32)
     spare = np.zeros(max(count, 2 * sizes.max() ** 2) if kind == SOAP else 0, np.float32)
     mean, square = np.zeros((2, count), np.float32)
-    return OptimiserState(mean, square, sides, np.cumsum([0, *(2 * sizes**2)]), spare)
+    return OptimiserState(mean, square, sides, np.cumsum([0, *(3 * sizes**2)]), spare)
 
 
 @compiled("contract")
@@ -64,10 +64,10 @@ def adam(gradient: Array, mean: Array, square: Array, step: int, beta2: float) -
 
 @compiled(inline=True)
 def _side(state: OptimiserState, index: int) -> Array:
-    """(2, n, n): a covariance, and its eigenvectors as rows. n is 0 for a side that is not rotated."""
+    """(3, n, n): a covariance, its eigenvectors as rows, and as columns. n is 0 for a side that is not rotated."""
     flat = state.sides[state.side_starts[index] : state.side_starts[index + 1]]
-    n = int(np.sqrt(len(flat) / 2) + 0.5)
-    return flat.reshape(2, n, n)
+    n = int(np.sqrt(len(flat) / 3) + 0.5)
+    return flat.reshape(3, n, n)
 
 
 @compiled()
@@ -75,25 +75,20 @@ def _rotate(matrix: Array, left: Array, right: Array, spare: Array, back: np.boo
     """matrix ← L matrix Rᵀ, or Lᵀ matrix R to go `back`."""
     columns = matrix.shape[1]
     half = spare[: matrix.size].reshape(matrix.shape)
-    if back:
-        multiply(left.T, matrix, half, columns)
+    multiply(left[2 if back else 1], matrix, half, columns)
+    if right.size:
+        multiply(half, right[1 if back else 2], matrix, columns)
     else:
-        multiply(left, matrix, half, columns)
-    if not len(right):
         for i in range(len(matrix)):
             for j in range(columns):
                 matrix[i, j] = half[i, j]
-    elif back:
-        multiply(half, right, matrix, columns)
-    else:
-        multiply_transposed(half, right, matrix, columns)
 
 
 @compiled("reassoc", "contract", "nsz")
 def _refresh(side: Array, spare: Array) -> None:
     """Move the basis toward the covariance's eigenvectors: one power iteration, then Gram-Schmidt."""
     covariance, basis, n = side[0], side[1], side.shape[1]
-    moved = spare[: n * n].reshape(n, n)
+    moved, overlaps = spare[: n * n].reshape(n, n), spare[n * n : n * n + n].reshape(1, n)
     multiply(basis, covariance, moved, n)
     trace = np.float32(1e-25)
     for i in range(n):
@@ -102,19 +97,18 @@ def _refresh(side: Array, spare: Array) -> None:
     for i in range(n):
         for k in range(n):  # a little of the old basis settles the directions that no gradient has taken
             basis[i, k] = scale * moved[i, k] + np.float32(1e-4) * basis[i, k]
-        for j in range(i):
-            overlap = np.float32(0)
+        for _ in range(2):  # the second pass takes out what rounding left of the earlier rows
+            multiply_transposed(basis[i : i + 1], basis[:i], overlaps[:, :i], n)
+            multiply(overlaps[:, :i], basis[:i], moved[:1], n)
             for k in range(n):
-                overlap += basis[i, k] * basis[j, k]
-            for k in range(n):
-                moved[i, k] = basis[i, k] - overlap * basis[j, k]
-            for k in range(n):
-                basis[i, k] = moved[i, k]
+                basis[i, k] -= moved[0, k]
         length = TINY
         for k in range(n):
             length += basis[i, k] * basis[i, k]
         for k in range(n):
             basis[i, k] /= np.sqrt(length)
+        for k in range(n):
+            side[2, k, i] = basis[i, k]
 
 
 @compiled(inline=True)
@@ -139,11 +133,11 @@ def _rotate_gradient(shape: Shape, gradient: Array, state: OptimiserState, step:
             _track(g, left, right, state.spare)
         if not back and (step % REFRESH_EVERY == 0 or (step < REFRESH_EVERY and step & (step - 1) == 0)):
             mean = weights_of(shape, state.mean, layer)
-            _rotate(mean, left[1], right[1], state.spare, back=YES)
+            _rotate(mean, left, right, state.spare, back=YES)
             _refresh(left, state.spare)
             _refresh(right, state.spare)
-            _rotate(mean, left[1], right[1], state.spare, back=NO)
-        _rotate(g, left[1], right[1], state.spare, back)
+            _rotate(mean, left, right, state.spare, back=NO)
+        _rotate(g, left, right, state.spare, back)
 
 
 @compiled(inline=True)

@@ -7,7 +7,7 @@ Numba cannot be talked into that from plain loops, so the tiles are spelled out 
 
 import os
 from collections.abc import Callable
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any
 
 from llvmlite import binding, ir
@@ -49,9 +49,10 @@ class _Tile:
     def store(self, value: Any, row: Any, column: Any) -> None:
         self.builder.store(value, self._address(self.out, row, column, value.type), align=4)
 
-    def pick(self, vector: Any, lanes: Any) -> Any:
+    def pick(self, vector: Any, lanes: Any, second: Any = None) -> Any:
+        """These lanes of a vector, or of two that are laid end to end."""
         chosen = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
-        return self.builder.shuffle_vector(vector, vector, chosen)
+        return self.builder.shuffle_vector(vector, vector if second is None else second, chosen)
 
     def zero(self, lanes: int) -> Any:
         return cgutils.alloca_once_value(self.builder, ir.Constant(ir.VectorType(FLOAT, lanes), None))
@@ -61,11 +62,15 @@ class _Tile:
         fused = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.fmuladd.v{left.type.count}f32")
         self.builder.store(self.builder.call(fused, [left, right, self.builder.load(total)]), total)
 
-    def across(self, vector: Any) -> Any:
-        """The sum of a vector's lanes."""
-        while (half := vector.type.count // 2) > 0:
-            vector = self.builder.fadd(self.pick(vector, range(half)), self.pick(vector, range(half, 2 * half)))
-        return vector
+    def across(self, vectors: list[Any]) -> list[Any]:
+        """The sum of each vector's lanes. Two are halved into one, so that every addition uses all its lanes."""
+        count, lanes = len(vectors), vectors[0].type.count
+        half = lanes
+        while (half := half // 2) > 0:
+            low, high = ([lane for lane in range(2 * lanes) if lane // half % 2 == side] for side in (0, 1))
+            pairs = zip_longest(vectors[::2], vectors[1::2])
+            vectors = [self.builder.fadd(self.pick(a, low, b), self.pick(a, high, b)) for a, b in pairs]
+        return [self.pick(vectors[n // lanes], [n % lanes]) for n in range(count)]
 
     def stack(self, length: Any, sizes: tuple[int, int, int], body: Callable[[Any, int], None]) -> None:
         """As `cover`, but ending in up to two tiles of the middle size where that wastes less."""
@@ -118,34 +123,46 @@ def _multiply(tile: _Tile, height: Any, width: Any, depth: Any) -> None:
     def strip(column: Any, columns: int) -> None:
         tile.stack(height, (6, 4, 1), lambda row, rows: fill(row, rows, column, columns))
 
-    tile.cover(width, (2 * LANES, 4, 1), strip)
+    tile.cover(width, (2 * LANES, LANES, 4, 1), strip)
 
 
 @_emitter
 def _multiply_transposed(tile: _Tile, height: Any, width: Any, depth: Any) -> None:
     build = tile.builder
-    whole = build.and_(depth, INDEX(-LANES))
 
-    def fill(row: Any, rows: int, column: Any, columns: int) -> None:
-        def add_up(totals: Any, start: Any, stop: Any, lanes: int) -> None:
-            with cgutils.for_range_slice(build, start, stop, INDEX(lanes)) as (k, _):
-                right = [tile.load(tile.b, tile.plus(column, j), k, lanes) for j in range(columns)]
-                for i in range(rows):
-                    left = tile.load(tile.a, tile.plus(row, i), k, lanes)
-                    for j in range(columns):
-                        tile.add_product(totals[i, j], left, right[j])
+    def fill(row: Any, rows: int, column: Any, columns: int, lanes: int) -> None:
+        totals = {place: tile.zero(lanes) for place in product(range(rows), range(columns))}
 
-        totals = {place: tile.zero(LANES) for place in product(range(rows), range(columns))}
-        add_up(totals, INDEX(0), whole, LANES)
-        totals = {at: cgutils.alloca_once_value(build, tile.across(build.load(t))) for at, t in totals.items()}
-        add_up(totals, whole, depth, 1)
-        for (i, j), total in totals.items():
-            tile.store(build.load(total), tile.plus(row, i), tile.plus(column, j))
+        def add_up(k: Any, wanted: Any = None) -> None:
+            right = [tile.load(tile.b, tile.plus(column, j), k, lanes) for j in range(columns)]
+            if wanted is not None:
+                right = [build.select(wanted, vector, ir.Constant(vector.type, None)) for vector in right]
+            for i in range(rows):
+                left = tile.load(tile.a, tile.plus(row, i), k, lanes)
+                for j in range(columns):
+                    tile.add_product(totals[i, j], left, right[j])
 
-    def strip(row: Any, rows: int) -> None:
-        tile.cover(width, (3, 1), lambda column, columns: fill(row, rows, column, columns))
+        whole = build.and_(depth, INDEX(-lanes))
+        with cgutils.for_range_slice(build, INDEX(0), whole, INDEX(lanes)) as (k, _):
+            add_up(k)
+        with build.if_then(build.icmp_signed("<", whole, depth)):  # the last vector overlaps: mask what was counted
+            to_end = ir.Constant(ir.VectorType(INDEX, lanes), list(range(lanes, 0, -1)))
+            left_over = build.insert_element(to_end, build.sub(depth, whole), INDEX(0))
+            add_up(tile.plus(depth, -lanes), build.icmp_signed("<=", to_end, tile.pick(left_over, [0] * lanes)))
+        for (i, j), total in zip(totals, tile.across([build.load(t) for t in totals.values()]), strict=True):
+            tile.store(total, tile.plus(row, i), tile.plus(column, j))
 
-    tile.cover(height, (4, 1), strip)
+    def cover(lanes: int) -> None:
+        def strip(row: Any, rows: int) -> None:
+            tile.cover(width, (3, 1), lambda column, columns: fill(row, rows, column, columns, lanes))
+
+        tile.cover(height, (4, 1), strip)
+
+    with build.if_else(build.icmp_signed(">=", depth, INDEX(LANES))) as (deep, shallow):
+        with deep:
+            cover(LANES)
+        with shallow:
+            cover(1)
 
 
 @compiled()
