@@ -19,6 +19,7 @@ SCALES = ("standard", "minmax", "none")
 OPTIMIZERS = ("gd", "adam")
 LOSSES = ("mse", "mae", "huber")  # of an mlp
 ASSISTED_LOSSES = ("mse", "relative")
+EFFORTS = ("normal", "high")
 LEARNING_RATES = {"gd": 0.05, "adam": 0.003}
 
 
@@ -176,10 +177,18 @@ class Kernel(Assisted):
 
 @dataclass(frozen=True)
 class Auto(Assisted):
-    """Ridge, `Deep` and `Kernel`, blended by their errors on rows that they did not train on. See `Kernel`."""
+    """Ridge, `Deep` and `Kernel`, blended by their errors on rows that they did not train on. See `Kernel`.
+
+    `effort` "high" adds larger and more varied members. It takes up to about 30 times as long, or the time limit.
+    """
 
     name: ClassVar[str] = "auto"
     keep_rows: bool = Kernel.keep_rows
+    effort: str = "normal"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("effort", self.effort, EFFORTS)
 
 
 MODELS: dict[str, type[Model]] = {kind.name: kind for kind in (Auto, Linear, Ridge, Polynomial, MLP, Deep, Kernel)}

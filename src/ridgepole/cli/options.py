@@ -10,6 +10,7 @@ from ridgepole.errors import UsageError
 from ridgepole.report.formats import figure_format
 from ridgepole.settings import (
     ASSISTED_LOSSES,
+    EFFORTS,
     LEARNING_RATES,
     LEVEL,
     LOSSES,
@@ -17,6 +18,7 @@ from ridgepole.settings import (
     MODELS,
     OPTIMIZERS,
     SCALES,
+    Auto,
     Model,
     Settings,
 )
@@ -118,6 +120,11 @@ preparing = group(
 )
 no_refit = _switch("--no-refit", "refit", False, "Keep the tested model, and do not refit on every row.")
 model_options = group(
+    click.option(
+        "--effort",
+        type=click.Choice(EFFORTS),
+        help=f"auto: high buys less error with up to 30 times the time, or --time-limit. [default: {Auto.effort}]",
+    ),
     _switch(
         "--keep-rows", "keep_rows", True, "auto, kernel: let the model hold training rows, for a little less error."
     ),

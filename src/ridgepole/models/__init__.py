@@ -7,6 +7,7 @@ from ridgepole.models.base import Fit, Job
 from ridgepole.models.blend import fit_blend
 from ridgepole.models.drift import with_drift
 from ridgepole.models.least_squares.fit import fit_least_squares
+from ridgepole.models.recipes import DeepRecipe, KernelRecipe
 from ridgepole.settings import MLP, Assisted, Deep, Kernel, Linear, Model, Polynomial, Ridge
 
 
@@ -33,9 +34,9 @@ def _fit_as_given(model: Model, rows: Rows, job: Job) -> Fit:
         case Deep():
             from ridgepole.models.network.deep import fit_deep
 
-            return fit_deep(rows, job)
+            return fit_deep(model if isinstance(model, DeepRecipe) else DeepRecipe(), rows, job)
         case Kernel():
             from ridgepole.models.kernel.fit import fit_kernel
 
-            return fit_kernel(model, rows, job)
+            return fit_kernel(model if isinstance(model, KernelRecipe) else KernelRecipe(model.keep_rows), rows, job)
     return fit_blend(model, rows, job, _fit_as_given)

@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from ridgepole.models.details import Details
 from ridgepole.models.terms import Pair
 from ridgepole.settings import Model
 from ridgepole.workers import Workers
+
+if TYPE_CHECKING:  # it loads Numba
+    from ridgepole.models.inputs import TrainingInputs
 
 SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
 WORD_CELLS = 20  # that a text's words are reckoned at
@@ -44,9 +47,15 @@ class Job:
     deadline: float = math.inf  # on the `time.time` clock, which a cluster's workers share
     stop: Stop = field(default_factory=Stop)
     lean: bool = False  # only the predictor is wanted: no held-out predictions and no standard errors
-    noisy: bool = False  # much of the target is known to be beyond any model
     pairs: tuple[Pair, ...] = ()  # of categories that are known to matter together
     keep: Callable[["Fit"], None] | None = None  # receives the best model so far, now and then
+    inputs: "TrainingInputs | None" = None  # already learned from the same rows, for another member
+
+    @property
+    def cores(self) -> int:
+        """Of the cluster, if there is one."""
+        client = self.workers.client
+        return self.workers.threads if client is None else max(1, sum(client.nthreads().values()))
 
     def seconds_left(self) -> float:
         return -math.inf if self.stop.asked else self.deadline - time.time()

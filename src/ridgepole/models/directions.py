@@ -1,6 +1,6 @@
 """Whitened directions: extra inputs that show what correlated columns hide, such as one's excess over another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -43,6 +43,11 @@ class Directions:
         kept = np.flatnonzero(variances > FAINT * len(columns))[-MOST_DIRECTIONS:]
         loadings = np.ascontiguousarray((vectors[:, kept] / np.sqrt(variances[kept])).T / spread)
         return Directions(columns, low, high, logged, center, loadings)
+
+    def rotated(self, seed: int) -> "Directions":
+        """Other directions in the same space, chosen at random and just as white."""
+        rotation = np.linalg.qr(np.random.default_rng(seed).normal(size=(len(self.loadings),) * 2))[0]
+        return replace(self, loadings=rotation @ self.loadings)
 
     def __call__(self, numbers: Array) -> Array:
         values = np.ascontiguousarray(np.minimum(np.maximum(numbers[:, self.columns], self.low), self.high))

@@ -1,6 +1,6 @@
 """The inputs that `deep` and `kernel` share: each number bounded, and as a rank from 0 to 1."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ridgepole.models.base import Job
 from ridgepole.models.compiled import compiled
 from ridgepole.models.directions import Directions
 from ridgepole.models.joint_encoding import JointEncoder, JointEncoding
+from ridgepole.models.recipes import Turn
 from ridgepole.models.target_encoding import NO_ENCODING, TargetEncoder, TargetEncoding
 from ridgepole.models.terms import is_sparse
 from ridgepole.models.topics import Topics, learn_topics
@@ -20,6 +21,7 @@ KNOTS = 128  # of a rank, which is a line between them
 QUANTILE_ROWS = 50_000  # hundreds for each knot
 WAVES, WAVE_ROWS, MOST_WAVES = 4, 10, 200  # of one number; the rows that each needs; and of all the numbers
 BOUND = 3.0  # interquartile ranges, which a bounded value never quite reaches
+REMEMBERED_CELLS = 500_000  # in an encoding that is kept for each fold; larger ones are learned again
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,23 @@ class TrainingInputs:
     transform: InputTransform
     encoders: tuple[TargetEncoder | JointEncoder, ...]
     numbers: Array  # the table's, the topics, and then the encoders' out-of-fold values
+    encoded: int = 0  # how many of those there are
+    remembered: dict[bytes, Array] = field(default_factory=dict)  # their values, by the rows that were held out
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is remembered stays behind: other threads add to it while this is sent to a cluster."""
+        return vars(self) | {"remembered": {}}
+
+    @staticmethod
+    def of(batch: Batch, layout: Layout, job: Job, turn: Turn) -> "TrainingInputs":
+        """The job's, if it has them, with these directions."""
+        inputs = job.inputs or TrainingInputs.learn(batch, layout, job)
+        old = inputs.transform
+        if turn == "principal" or old.directions is None:
+            return inputs
+        directions = old.directions.rotated(job.seed) if turn == "rotated" else None
+        new = _learn(inputs.numbers, old.encoding, directions, inputs.encoded)
+        return replace(inputs, transform=replace(new, joint=old.joint, topics=old.topics))
 
     @staticmethod
     def learn(batch: Batch, layout: Layout, job: Job) -> "TrainingInputs":
@@ -80,23 +99,26 @@ class TrainingInputs:
             values = np.hstack([values, more])
         numbers = np.hstack([batch.numbers, *(text(batch) for text in topics), values])
         transform = replace(_learn(numbers, encoding, directions, values.shape[1]), joint=joint, topics=topics)
-        return TrainingInputs(transform, tuple(encoders), numbers)
+        return TrainingInputs(transform, tuple(encoders), numbers, values.shape[1])
 
     def _encoded(self, held_out: Array) -> Array:
-        return np.hstack([encoder.learn(held_out)[1] for encoder in self.encoders])
+        if (values := self.remembered.get(key := np.packbits(held_out).tobytes())) is None:
+            values = np.hstack([encoder.learn(held_out)[1] for encoder in self.encoders])
+            if values.size <= REMEMBERED_CELLS:
+                self.remembered[key] = values
+        return values
 
     def without(self, held_out: Array) -> Array:
         """`numbers`, with no trace of these rows' targets."""
         if not self.encoders or not held_out.any():
             return self.numbers
-        encoded = self._encoded(held_out)
-        return np.hstack([self.numbers[:, : -encoded.shape[1]], encoded])
+        return np.hstack([self.numbers[:, : -self.encoded], self._encoded(held_out)])
 
     def bounded_without(self, held_out: Array) -> tuple[Array, Array]:
         """Only the transform's columns that `without` changes: their places, and their bounded values."""
         whole, encoded = self.transform, self._encoded(held_out)
-        places = whole.columns - (self.numbers.shape[1] - encoded.shape[1])
-        own = np.flatnonzero((places >= 0) & (places < encoded.shape[1]))
+        places = whole.columns - (self.numbers.shape[1] - self.encoded)
+        own = np.flatnonzero((places >= 0) & (places < self.encoded))
         parts: Any = (part[own] for part in (places, whole.center, whole.spread, whole.knots, whole.counts))
         return own, InputTransform(NO_ENCODING, None, *parts).of(encoded)[0]
 

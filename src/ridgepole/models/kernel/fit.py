@@ -18,7 +18,7 @@ from ridgepole.models.kernel.leaves import ONE_LEAF, leaves_for, route, split
 from ridgepole.models.kernel.predictor import KernelRidge, features_of
 from ridgepole.models.kernel.solve import Leaf, solve_leaf
 from ridgepole.models.kernel.weights import KernelParameters, learn_parameters
-from ridgepole.settings import Kernel
+from ridgepole.models.recipes import KernelRecipe
 from ridgepole.workers import Workers, one_blas_thread
 
 SEARCH_TIME = 0.5  # of what there is; the solves get the rest
@@ -56,7 +56,7 @@ class _Problem:
     batch: Batch
     inputs: TrainingInputs
     y: Array  # (rows, transforms of the target)
-    keep_rows: bool
+    recipe: KernelRecipe
     group: Array | None  # rows that are left out together
 
     def _features(self, numbers: Array, codes: Array) -> Array:
@@ -68,7 +68,7 @@ class _Problem:
             rows = rows[np.sort(np.unique(self.batch.group[rows] + 1j * self.y[rows, 0], return_index=True)[1])]
         features = self._features(self.inputs.without(held_out)[rows], self.batch.codes[rows])
         numbers, weight = len(self.inputs.transform.columns), self.batch.relative_weight()[rows]
-        return learn_parameters(features, numbers, self.y[rows, 0], weight, job)
+        return learn_parameters(self.recipe, features, numbers, self.y[rows, 0], weight, job)
 
     def arrange(self, kernel: KernelParameters, held_out: Array, job: Job) -> _Arrangement:
         points = kernel.points(self._features(self.inputs.without(held_out), self.batch.codes))
@@ -78,7 +78,7 @@ class _Problem:
         route(points, planes, home)
         at_home = home[leaves] == np.arange(len(leaves))[:, None]
         homes = [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
-        labels = None if self.keep_rows else clusters(kernel, points, self.batch.group, homes, _for(leaves, job))
+        labels = None if self.recipe.keep_rows else clusters(kernel, points, self.batch.group, homes, _for(leaves, job))
         return _Arrangement(len(used), planes, leaves, at_home, labels)
 
     def solve(self, kernel: KernelParameters, arrangement: _Arrangement, wanted: Array, job: Job) -> _Solution:
@@ -97,7 +97,7 @@ class _Problem:
         asked = wanted[leaves] & (at_home if self.group is None else True)
         tasks = [
             Leaf(points[rows], self.y[rows], weight[rows], None if self.group is None else self.group[rows], ask, own)
-            for rows, ask, own in zip(leaves, asked, [None] * len(leaves) if self.keep_rows else stored, strict=True)
+            for rows, ask, own in zip(leaves, asked, [None] * len(leaves) if labels is None else stored, strict=True)
         ]
         size, left_out = max(map(len, stored)), np.full(self.y.shape, np.nan)
         columns = np.zeros((len(leaves), points.shape[1], size), np.float32)  # a leaf with fewer points is padded
@@ -106,7 +106,7 @@ class _Problem:
         for n, (mean, dual, predicted) in enumerate(solved):
             means[n], duals[n, : len(dual)], columns[n, :, : len(dual)] = mean, dual, stored[n].T
             left_out[leaves[n, asked[n] & at_home[n]]] = predicted[at_home[n, asked[n]]]
-        held = used if self.keep_rows else 0
+        held = used if labels is None else 0
         details = KernelDetails(len(leaves), rows=used, rows_held=held, centres=count)
         return _Solution(kernel, planes, columns, duals, means, left_out, details)
 
@@ -144,14 +144,15 @@ def _cross_validate(problem: _Problem, few: bool, job: Job) -> tuple[_Solution, 
     return solution, reduce(np.fmax, [own.left_out for own in validated])
 
 
-def fit_kernel(model: Kernel, rows: Rows, job: Job) -> Fit:
+def fit_kernel(model: KernelRecipe, rows: Rows, job: Job) -> Fit:
     batch = rows.sample(kernel_limit(rows.layout))
-    inputs = TrainingInputs.learn(batch, rows.layout, job)
+    inputs = TrainingInputs.of(batch, rows.layout, job, model.directions)
     targets = rows.layout.target.candidates(batch.y)  # the column weights are learned on the first
+    targets = targets[1:] + targets[:1] if model.other_power else targets
     y = np.column_stack([target.forward(batch.y) for target in targets])
     group = batch.fold if rows.layout.blocked else batch.group
     # Rounded, or the search would magnify the last bits, which change with the target's units.
-    problem = _Problem(batch, inputs, y.astype(np.float32).astype(float), model.keep_rows, group)
+    problem = _Problem(batch, inputs, y.astype(np.float32).astype(float), model, group)
     few = len(batch) < min(ROWS_PER_COLUMN * (len(inputs.transform.columns) + batch.codes.shape[1]), 2 * ONE_LEAF)
     with one_blas_thread():
         solution, held_out = _cross_validate(problem, few and rows.validation is None, job)

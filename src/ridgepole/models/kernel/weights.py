@@ -10,11 +10,11 @@ from ridgepole.arrays import Array, evenly
 from ridgepole.models.base import Job
 from ridgepole.models.kernel.cholesky import inverse_root, square_root_inverse
 from ridgepole.models.kernel.similarity import Terms, gram, gram_backward
+from ridgepole.models.recipes import KernelRecipe
 
-STEPS, SAMPLE = 36, 400  # of Adam, each on this many rows
+STEPS = 36  # of Adam
 RATE, FAST, SLOW = 0.45, 0.2, 0.05  # the step, and how far its two averages move: so few steps need a short memory
 NEIGHBOURS, POOL = 0.6, 30_000  # the share of a sample that is one row's neighbours, and the rows searched for them
-PRIOR_VARIANCE = 4.0  # of a log weight about its term's mean: loose, so that useless columns can fade
 START_DISTANCES = (-0.5, -0.5, 1.5)  # logs: two rows start about a unit apart in two terms; the third is short-range
 START_AMPLITUDES, START_NOISE = (0, -2, -3), -3  # logs, for a target of unit variance: mostly smooth, and sharp
 NEGLIGIBLE, LOUD_NOISE = 0.05, 0.2  # a share of the noise that pruned columns may add up to, with that noise capped
@@ -114,32 +114,35 @@ class HyperparameterSearch:
         by_noise = 0.5 * np.exp(self.logs[-1]) * (upstream.diagonal() / weight).sum()
         return np.concatenate([by_weight[which >= 0], by_amplitude, [by_noise]])
 
-    def prior(self) -> Array:
+    def prior(self, variance: float) -> Array:
         """The gradient of a prior that ties each term's log weights to their mean."""
         logs = self.logs[: len(self.term)]
         means = np.bincount(self.term, logs) / np.bincount(self.term)
-        return np.append((means[self.term] - logs) / PRIOR_VARIANCE, np.zeros(len(self.sets) + 1))
+        return np.append((means[self.term] - logs) / variance, np.zeros(len(self.sets) + 1))
 
 
-def learn_parameters(features: Array, numbers: int, y: Array, weight: Array, job: Job) -> KernelParameters:
+def learn_parameters(
+    recipe: KernelRecipe, features: Array, numbers: int, y: Array, weight: Array, job: Job
+) -> KernelParameters:
     search, random, count = HyperparameterSearch(features, numbers), np.random.default_rng(job.seed), len(y)
     mean, square = np.zeros((2, len(search.logs)))
-    for step in range(1, STEPS + 1 if len(search.term) else 0):
+    steps, sample = round(recipe.length * STEPS), recipe.sample
+    for step in range(1, steps + 1 if len(search.term) else 0):
         if job.seconds_left() <= 0:
             break
-        rows = random.choice(count, min(SAMPLE, count), replace=False)
-        if count > 2 * SAMPLE and step % 2 == 0:
+        rows = random.choice(count, min(sample, count), replace=False)
+        if count > 2 * sample and step % 2 == 0:
             # Random rows lie far apart. A neighbourhood shows the short range, at which a leaf predicts.
             kernel = search.kernel()[0]
             pool = random.choice(count, min(count, POOL), replace=False)
             points = kernel.points(features[pool])
             distance = np.minimum(abs(points - points[0]), kernel.terms.caps).sum(axis=1)
-            near = int(NEIGHBOURS * SAMPLE)
-            rows = np.union1d(rows[: SAMPLE - near], pool[np.argpartition(distance, near)[:near]])
-        gradient = search.gradient(features[rows], y[rows], weight[rows]) + search.prior()
+            near = int(NEIGHBOURS * sample)
+            rows = np.union1d(rows[: sample - near], pool[np.argpartition(distance, near)[:near]])
+        gradient = search.gradient(features[rows], y[rows], weight[rows]) + search.prior(recipe.prior_variance)
         mean += FAST * (gradient - mean)
         square += SLOW * (gradient**2 - square)
-        rate = RATE * min(1, 2 * (1 - (step - 1) / STEPS))
+        rate = RATE * min(1, 2 * (1 - (step - 1) / steps))
         search.logs += rate * mean / (1 - (1 - FAST) ** step) / (np.sqrt(square / (1 - (1 - SLOW) ** step)) + 1e-8)
-        job.workers.progress("Learning column weights", step / STEPS, "")
+        job.workers.progress("Learning column weights", step / steps, "")
     return search.kernel(prune=True)[0]

@@ -31,7 +31,9 @@ def initial_state(shape: Shape, kind: int) -> OptimiserState:
     count = int(shape.starts[-1])
     sizes = np.column_stack([shape.widths[1:], shape.widths[:-1] + 1]).ravel()
     sizes = np.where((sizes <= WIDEST_BASIS) & (kind == SOAP), sizes, 0)
-    sides = np.concatenate([np.stack([np.zeros((n, n)), np.eye(n), np.eye(n)]).ravel() for n in sizes], dtype=np.float32)
+    sides = np.concatenate(
+        [np.stack([np.zeros((n, n)), np.eye(n), np.eye(n)]).ravel() for n in sizes], dtype=np.float32
+    )
     spare = np.zeros(max(count, 2 * sizes.max() ** 2) if kind == SOAP else 0, np.float32)
     mean, square = np.zeros((2, count), np.float32)
     return OptimiserState(mean, square, sides, np.cumsum([0, *(3 * sizes**2)]), spare)
