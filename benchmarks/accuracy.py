@@ -1,6 +1,6 @@
 """The default model beside its peers: error, time and ranges, with defaults on every side.
 
-python benchmarks/accuracy.py DATA [--realmlp] [--only NAME ...]
+python benchmarks/accuracy.py DATA [--effort high] [--realmlp] [--only NAME ...]
 """
 
 import argparse
@@ -21,11 +21,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from timing import heading, row, seconds
 
 from ridgepole.estimators import RidgepoleRegressor
+from ridgepole.settings import EFFORTS, Auto
 
 BEST_PUBLISHED = {"bostonHousing": 2.65, "concrete": 4.15, "energy": 0.42, "wine-quality-red": 0.61, "yacht": 0.48}
 
 
-def contenders(x: pd.DataFrame, realmlp: bool) -> dict:
+def contenders(x: pd.DataFrame, realmlp: bool = False) -> dict:
     """Each model, and the table as it needs it."""
     texts = [name for name in x if not pd.api.types.is_numeric_dtype(x[name])]
     filled = x.fillna(dict.fromkeys(texts, "NA"))
@@ -67,18 +68,18 @@ def conformal(model, x: pd.DataFrame, y: np.ndarray, new: pd.DataFrame) -> tuple
     return model.predict(new) - reach, model.predict(new) + reach
 
 
-def measure(x: pd.DataFrame, y: np.ndarray, realmlp: bool) -> pd.DataFrame:
+def measure(models: dict, y: np.ndarray, ranged: tuple[str, ...] = ("ridgepole", "CatBoost")) -> pd.DataFrame:
     """A column for each model: its means over the splits."""
     found = []
     for train, test in splits(len(y)):
-        for name, (make, table) in contenders(x, realmlp).items():
+        for name, (make, table) in models.items():
             known, new = table.iloc[train], table.iloc[test]
             started = time.perf_counter()
             model = make().fit(known, y[train])
             result = {"model": name, "rmse": rmse(model.predict(new), y[test]), "time": time.perf_counter() - started}
-            if name in ("ridgepole", "CatBoost"):
+            if name in ranged:
                 lower, upper = (
-                    model.predict_interval(new) if name == "ridgepole" else conformal(make(), known, y[train], new)
+                    conformal(make(), known, y[train], new) if name == "CatBoost" else model.predict_interval(new)
                 )
                 result |= {
                     "score": interval_score(lower, upper, y[test]),
@@ -95,7 +96,8 @@ def geometric(values) -> float:
 def open_tables(data: Path, names: list[str], realmlp: bool) -> None:
     results = []
     for name in names:
-        found = measure(*load(data, name), realmlp)
+        x, y = load(data, name)
+        found = measure(contenders(x, realmlp), y)
         ratios, others = found.div(found["CatBoost"], axis=0), list(found)[1:]
         if not results:
             heading("Table", "CatBoost", *others, "90% ranges held", "Interval score")
@@ -110,7 +112,28 @@ def open_tables(data: Path, names: list[str], realmlp: bool) -> None:
     row("Geometric mean, total", *cells, f"{held.mean():.1%}", f"{geometric(ratios['score']['ridgepole']):.2f}")
     print(f"\nWins: {(errors < 1).sum()} of {len(names)}. Median RMSE ratio: {errors.median():.3f}.")
     print(f"Time over CatBoost's: {times['ridgepole'] / times['CatBoost']:.2f} in total,", end=" ")
-    print(f"{geometric(ratios['time']['ridgepole']):.2f} as a geometric mean. Worst coverage: {held.min():.1%}.")
+    print(f"{geometric(ratios['time']['ridgepole']):.2f} as a geometric mean,", end=" ")
+    print(f"{ratios['time']['ridgepole'].max():.2f} at worst. Worst coverage: {held.min():.1%}.")
+
+
+def high_effort(data: Path, names: list[str]) -> None:
+    heading("Table", "CatBoost", "With keep_rows", "And high effort", "Over its time", "90% ranges held")
+    results = []
+    for name in names:
+        x, y = load(data, name)
+        models = {key: contenders(x)[key] for key in ("CatBoost", "With keep_rows")}
+        models["high"] = (lambda: RidgepoleRegressor(keep_rows=True, effort="high"), x)
+        found = measure(models, y, ranged=("high",))
+        (peer, *errors), (allowed, usual, spent), held = found.loc["rmse"], found.loc["time"], found["high"]["held"]
+        cells = [f"{error / peer:.3f}, {own:.1f} s" for error, own in zip(errors, (usual, spent), strict=True)]
+        row(name, f"{peer:.6g}, {allowed:.1f} s", *cells, f"{spent / usual:.0f}", f"{held:.1%}")
+        results.append((errors[0] / peer, errors[1] / peer, allowed, usual, spent, held))
+    normal, high, allowed, usual, spent, held = np.array(results).T
+    pairs = (([1], allowed), (normal, usual), (high, spent))
+    cells = [f"{geometric(errors):.3f}, {times.sum():.0f} s" for errors, times in pairs]
+    row("Geometric mean, total", *cells, f"{spent.sum() / usual.sum():.0f}", f"{held.mean():.1%}")
+    print(f"\nWins: {(high < 1).sum()} of {len(names)}. Median RMSE ratio: {np.median(high):.3f}.")
+    print(f"Time over CatBoost's: {spent.sum() / allowed.sum():.1f} in total.")
 
 
 def standard_splits(data: Path, names: list[str]) -> None:
@@ -133,10 +156,14 @@ def standard_splits(data: Path, names: list[str]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--effort", choices=EFFORTS, default=Auto.effort, help="high: with keep_rows, beside normal")
     parser.add_argument("--realmlp", action="store_true", help="needs pytabkit")
     parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     RidgepoleRegressor().fit(*load(arguments.data, "yacht")).predict(load(arguments.data, "yacht")[0])  # compile
-    open_tables(arguments.data, arguments.only, arguments.realmlp)
-    standard_splits(arguments.data, [name for name in BEST_PUBLISHED if name in arguments.only])
+    if arguments.effort == "high":
+        high_effort(arguments.data, arguments.only)
+    else:
+        open_tables(arguments.data, arguments.only, arguments.realmlp)
+        standard_splits(arguments.data, [name for name in BEST_PUBLISHED if name in arguments.only])

@@ -1,6 +1,6 @@
 """The default model on raw sales files, unaided, beside peers that are given an expert's help.
 
-python benchmarks/sales.py SALES [--only NAME ...]
+python benchmarks/sales.py SALES [--effort high] [--only NAME ...]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from catboost import CatBoostRegressor
 from timing import heading, row, seconds
 
 import ridgepole as rp
+from ridgepole.settings import EFFORTS
 
 BEST_PEER = {  # the least error of CatBoost, LightGBM and AutoGluon, from the folder's README
     "queens": 0.2766,
@@ -47,10 +48,11 @@ def error(predicted: np.ndarray, test: pd.DataFrame) -> float:
     return float(abs(np.log(predicted / test["price"].to_numpy())).mean())
 
 
-def ridgepole(train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float, float]:
+def ridgepole(train: pd.DataFrame, test: pd.DataFrame, effort: str = rp.Auto.effort) -> tuple[float, float, float]:
     """Its error, its seconds to train, and the share of prices inside its 90% ranges."""
     started = time.perf_counter()
-    runner = rp.Runner(test_size=0, time="date" if "date" in train else None).train(train, "price")
+    runner = rp.Runner(rp.Auto(effort=effort), test_size=0, time="date" if "date" in train else None)
+    runner.train(train, "price")
     spent, (lower, upper) = time.perf_counter() - started, runner.predict_interval(test)
     return error(runner.predict(test), test), spent, float(test["price"].between(lower, upper).mean())
 
@@ -73,6 +75,7 @@ def catboost(train: pd.DataFrame, test: pd.DataFrame, cheap: float) -> tuple[flo
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sales", type=Path)
+    parser.add_argument("--effort", choices=EFFORTS, default=rp.Auto.effort)
     parser.add_argument("--only", nargs="+", choices=list(BEST_PEER), default=list(BEST_PEER))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -81,7 +84,7 @@ if __name__ == "__main__":
     found = []
     for name in arguments.only:
         train, test, cheap = split(arguments.sales / f"{name}.csv.gz")
-        (own, spent, held), (peer, allowed) = ridgepole(train, test), catboost(train, test, cheap)
+        (own, spent, held), (peer, allowed) = ridgepole(train, test, arguments.effort), catboost(train, test, cheap)
         ratio = own / BEST_PEER[name]
         row(name, f"{own:.4f}", f"{ratio:.3f}", f"{held:.1%}", seconds(spent), f"{peer:.4f}", f"{spent / allowed:.2f}")
         found.append((ratio, held, spent, allowed))

@@ -50,6 +50,8 @@ class Job:
     pairs: tuple[Pair, ...] = ()  # of categories that are known to matter together
     keep: Callable[["Fit"], None] | None = None  # receives the best model so far, now and then
     inputs: "TrainingInputs | None" = None  # already learned from the same rows, for another member
+    # Another kernel's, of the same rows. From two sets of centres, a row could be worked out by subtraction.
+    clusters: Array | None = None
 
     @property
     def cores(self) -> int:
@@ -84,6 +86,7 @@ class Fit:
     excess: float = 0.0  # how much the mean square of those errors is known to overstate the predictor's
     doubts: Doubts | None = None
     pairs: tuple[tuple[int, int], ...] = ()  # of categories that were found to matter together
+    clusters: Array | None = None  # for each row, which of a kernel's centres it is in
 
     def validated(self) -> tuple[Batch | None, Array]:
         """The rows that have a held-out prediction, if any do, and those predictions."""

@@ -12,7 +12,7 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.features.matrix import Batch, Rows
 from ridgepole.models.base import Fit, Job, Predictor
-from ridgepole.models.blend_weights import choose_weights, winsorised
+from ridgepole.models.blend_weights import weights_by_family
 from ridgepole.models.details import BlendDetails, MemberResult
 from ridgepole.models.members import Member, candidates, longer, members_of
 from ridgepole.models.side_by_side import FitModel, Fitted, fit_member, side_by_side
@@ -78,7 +78,7 @@ def fit_blend(model: Any, rows: Rows, job: Job, fit_model: FitModel) -> Fit:
     job = _with_inputs(job, rows)
     add(curved, job, "Fitting members")
     if model.effort == "high" and len(pool) > len(curved):
-        usual, job = len(pool), job.share(CANDIDATES_TIME)
+        usual, job = len(pool), _with_clusters(job.share(CANDIDATES_TIME), pool)
         more = list(candidates([(fitted.member, fitted.seconds) for fitted in pool]))
         add(more, job, "Fitting more members")
         seeds = count(1 + len(more))
@@ -99,14 +99,18 @@ def _with_inputs(job: Job, rows: Rows) -> Job:
     return replace(job, inputs=TrainingInputs.learn(rows.sample(rows.count), rows.layout, job))
 
 
+def _with_clusters(job: Job, pool: list[Fitted]) -> Job:
+    return replace(job, clusters=next((own.fit.clusters for own in pool if own.fit.clusters is not None), None))
+
+
 def _fit_again(
     members: tuple[Member, ...], rows: Rows, job: Job, fit_model: FitModel, limits: tuple[float, float]
 ) -> Fit:
     job = job if all(isinstance(member.model, Ridge) for member in members) else _with_inputs(job, rows)
-    pool = [
-        fit_member(replace(member, time_share=1 / (len(members) - m)), rows, job, fit_model)
-        for m, member in enumerate(members)
-    ]
+    pool = list[Fitted]()
+    for member in members:
+        own = replace(member, time_share=1 / (len(members) - len(pool)))
+        pool.append(fit_member(own, rows, _with_clusters(job, pool), fit_model))
     return _blend(pool, np.array([member.weight for member in members]), limits)
 
 
@@ -117,7 +121,8 @@ def _chosen(pool: list[Fitted], limits: tuple[float, float]) -> Fit:
 def _weights(pool: list[Fitted], limits: tuple[float, float]) -> Array:
     validation, errors = _errors(pool, limits)
     straight = validation is None or np.mean(errors[0] ** 2) < NEARLY_STRAIGHT * validation.y.var()
-    return choose_weights(winsorised(errors), np.array([fitted.fit.excess for fitted in pool]), bool(straight))
+    excess, families = np.array([own.fit.excess for own in pool]), [own.member.model.name for own in pool]
+    return weights_by_family(errors, excess, families, bool(straight))
 
 
 def _blend(pool: list[Fitted], weights: Array, limits: tuple[float, float]) -> Fit:
@@ -130,7 +135,7 @@ def _blend(pool: list[Fitted], weights: Array, limits: tuple[float, float]) -> F
         replace(own.member, model=own.fit.chosen, weight=w) for own, w in zip(pool, weights.tolist(), strict=True)
     ]
     fits = [fitted.fit for fitted in pool]
-    held, centres = max(fit.details.rows_held for fit in fits), sum(fit.details.centres for fit in fits)
+    held, centres = max(fit.details.rows_held for fit in fits), max(fit.details.centres for fit in fits)
     details = BlendDetails(results, rows=max(result.rows for result in results), rows_held=held, centres=centres)
     only_line = all(isinstance(member.model, Ridge) for member in chosen)
     blend = Blend(tuple(fit.predictor for fit in fits), weights, None if only_line else limits)

@@ -14,7 +14,16 @@ KERNEL_TIME = 0.4  # of a time limit; the networks make better use of the rest
 MARGIN = 2.0  # times what the usual member of its kind took: with less time left, a candidate does not start
 
 # By what each adds for its time, the best first. They err differently, which counts for more than size does.
-CANDIDATES: dict[str, DeepRecipe | KernelRecipe] = {"deep, long": DeepRecipe(length=3)}
+CANDIDATES: dict[str, DeepRecipe | KernelRecipe] = {
+    "deep, sharp": DeepRecipe(
+        length=2, directions="none", width=47, knots=96, other_power=True, rate=0.01, embedding_rate=16
+    ),
+    "kernel, thorough": KernelRecipe(length=1.5, sample=800, prior_variance=2),
+    "deep, long": DeepRecipe(length=3),
+    "kernel, rotated": KernelRecipe(length=2, directions="rotated"),
+    "deep, five layers": DeepRecipe(length=2, width=47, layers=5, embedding_rate=2, decay=0.12),
+    "kernel, plain": KernelRecipe(length=1.5, directions="none", prior_variance=1, other_power=True),
+}
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ class _Solution:
     means: Array  # (leaves, transforms)
     left_out: Array  # (rows, transforms): a row's prediction without it, or NaN
     details: KernelDetails
+    labels: Array | None
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,10 @@ class _Problem:
         leaves, home = used[leaves], np.empty(len(points), np.int64)
         route(points, planes, home)
         at_home = home[leaves] == np.arange(len(leaves))[:, None]
-        homes = [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
-        labels = None if self.recipe.keep_rows else clusters(kernel, points, self.batch.group, homes, _for(leaves, job))
+        labels = job.clusters
+        if labels is None and not self.recipe.keep_rows:
+            homes = [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
+            labels = clusters(kernel, points, self.batch.group, homes, _for(leaves, job))
         return _Arrangement(len(used), planes, leaves, at_home, labels)
 
     def solve(self, kernel: KernelParameters, arrangement: _Arrangement, wanted: Array, job: Job) -> _Solution:
@@ -108,7 +111,7 @@ class _Problem:
             left_out[leaves[n, asked[n] & at_home[n]]] = predicted[at_home[n, asked[n]]]
         held = used if labels is None else 0
         details = KernelDetails(len(leaves), rows=used, rows_held=held, centres=count)
-        return _Solution(kernel, planes, columns, duals, means, left_out, details)
+        return _Solution(kernel, planes, columns, duals, means, left_out, details, labels)
 
 
 def _cross_validate(problem: _Problem, few: bool, job: Job) -> tuple[_Solution, Array]:
@@ -166,9 +169,10 @@ def fit_kernel(model: KernelRecipe, rows: Rows, job: Job) -> Fit:
     ridge = KernelRidge(
         inputs.transform, solution.kernel, solution.planes, solution.columns, duals, means, targets[best]
     )
-    if rows.validation is not None:
-        return Fit(ridge, solution.details, model, rows.validation, ridge.predict(rows.validation, job.workers.threads))
-    return Fit(ridge, solution.details, model, batch, predictions[best])
+    fit = Fit(ridge, solution.details, model, batch, predictions[best], clusters=solution.labels)
+    if rows.validation is None:
+        return fit
+    return replace(fit, validation=rows.validation, held_out=ridge.predict(rows.validation, job.workers.threads))
 
 
 def _affordable(kernel: KernelParameters, points: Array, job: Job) -> int:
