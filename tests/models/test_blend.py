@@ -81,6 +81,12 @@ def test_a_line_must_be_clearly_beaten_only_where_it_may_be_the_truth():
     assert (choose_weights(close, np.zeros(3), straight=False)[1:] > 0.2).all()
 
 
+def test_an_excess_larger_than_what_two_members_differ_by_goes_to_the_better_one():
+    shared, *own = np.random.default_rng(0).normal(size=(4, 5000))
+    alike = shared + np.array(own) * [[9], [0.3], [0.2]]
+    assert choose_weights(alike, np.array([0, 0, 0.3])).tolist() == [0, 0, 1]
+
+
 def test_errors_that_are_known_to_be_overstated_count_for_less():
     own = np.random.default_rng(0).normal(size=(3, 50_000)) * [[30], [1], [1]]
     assert choose_weights(own, np.array([0, 0, 1 / 3])) == pytest.approx([0, 0.4, 0.6], abs=0.02)

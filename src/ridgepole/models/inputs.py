@@ -11,7 +11,7 @@ from ridgepole.models.base import Job
 from ridgepole.models.compiled import compiled
 from ridgepole.models.directions import Directions
 from ridgepole.models.joint_encoding import JointEncoder, JointEncoding
-from ridgepole.models.recipes import Turn
+from ridgepole.models.recipes import DirectionKind
 from ridgepole.models.target_encoding import NO_ENCODING, TargetEncoder, TargetEncoding
 from ridgepole.models.terms import is_sparse
 from ridgepole.models.topics import Topics, learn_topics
@@ -72,13 +72,13 @@ class TrainingInputs:
         return vars(self) | {"remembered": {}}
 
     @staticmethod
-    def of(batch: Batch, layout: Layout, job: Job, turn: Turn) -> "TrainingInputs":
+    def of(batch: Batch, layout: Layout, job: Job, kind: DirectionKind) -> "TrainingInputs":
         """The job's, if it has them, with these directions."""
         inputs = job.inputs or TrainingInputs.learn(batch, layout, job)
         old = inputs.transform
-        if turn == "principal" or old.directions is None:
+        if kind == "principal" or old.directions is None:
             return inputs
-        directions = old.directions.rotated(job.seed) if turn == "rotated" else None
+        directions = old.directions.rotated(job.seed) if kind == "rotated" else None
         new = _learn(inputs.numbers, old.encoding, directions, inputs.encoded)
         return replace(inputs, transform=replace(new, joint=old.joint, topics=old.topics))
 

@@ -15,14 +15,26 @@ MARGIN = 2.0  # times what the usual member of its kind took: with less time lef
 
 # By what each adds for its time, the best first. They err differently, which counts for more than size does.
 CANDIDATES: dict[str, DeepRecipe | KernelRecipe] = {
-    "deep, sharp": DeepRecipe(
-        length=2, directions="none", width=47, knots=96, other_power=True, rate=0.01, embedding_rate=16
-    ),
+    "deep, smooth": DeepRecipe(length=2, layers=4, embeds_numbers=False, rate=0.03, decay=0.02),
     "kernel, thorough": KernelRecipe(length=1.5, sample=800, prior_variance=2),
-    "deep, long": DeepRecipe(length=3),
+    "deep, fine": DeepRecipe(
+        length=2, directions="none", target_rank=1, width=47, knots=96, rate=0.01, embedding_rate=16
+    ),
     "kernel, rotated": KernelRecipe(length=2, directions="rotated"),
+    "deep, long": DeepRecipe(length=3),
+    "kernel, plain": KernelRecipe(length=1.5, directions="none", target_rank=1, prior_variance=1),
+    "deep, coarse": DeepRecipe(
+        length=2,
+        directions="none",
+        target_rank=2,
+        width=47,
+        layers=4,
+        knots=24,
+        embedding_rate=40,
+        decay=0.03,
+        batch=0.5,
+    ),
     "deep, five layers": DeepRecipe(length=2, width=47, layers=5, embedding_rate=2, decay=0.12),
-    "kernel, plain": KernelRecipe(length=1.5, directions="none", prior_variance=1, other_power=True),
 }
 
 

@@ -5,30 +5,29 @@ from typing import Literal
 
 from ridgepole.settings import Deep, Kernel
 
-Turn = Literal["principal", "rotated", "none"]  # which whitened directions are inputs
+DirectionKind = Literal["principal", "rotated", "none"]  # which whitened directions are inputs
 
 
 @dataclass(frozen=True)
 class DeepRecipe(Deep):
     length: float = 1.0  # of training, as a multiple of the usual steps
-    directions: Turn = "principal"
+    directions: DirectionKind = "principal"
+    target_rank: int = 0  # of the transform that is learned, among the target's candidates; or else the last
+    networks: int = 0  # at least
     width: int = 0  # at least
     layers: int = 3
-    networks: int = 0  # at least
+    embeds_numbers: bool = True  # without, a network is smoother
     knots: int = 48  # of an embedding: as many as the cosines that its shape is made of
-    embeds_all: bool = False  # the directions get embeddings too
-    other_power: bool = False  # learn the target's second likeliest transform
     rate: float = 0.02
     embedding_rate: float = 4.0  # as a multiple of `rate`
     decay: float = 0.05
-    batch: int = 0
-    delta: float = 0.0
+    batch: float = 1.0  # as a multiple of the usual rows
 
 
 @dataclass(frozen=True)
 class KernelRecipe(Kernel):
     length: float = 1.0  # of the search for column weights, as a multiple of the usual steps
-    directions: Turn = "principal"
-    sample: int = 400  # rows in each of those steps
-    prior_variance: float = 4.0  # of a log weight about its term's mean: loose enough for useless columns to fade
-    other_power: bool = False  # search on the target's second likeliest transform
+    directions: DirectionKind = "principal"
+    target_rank: int = 0  # of the transform that the search is on
+    sample: int = 400  # rows in each of its steps
+    prior_variance: float = 4.0  # of a log weight about its term's mean: loose, so that useless columns can fade

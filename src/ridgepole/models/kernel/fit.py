@@ -151,7 +151,7 @@ def fit_kernel(model: KernelRecipe, rows: Rows, job: Job) -> Fit:
     batch = rows.sample(kernel_limit(rows.layout))
     inputs = TrainingInputs.of(batch, rows.layout, job, model.directions)
     targets = rows.layout.target.candidates(batch.y)  # the column weights are learned on the first
-    targets = targets[1:] + targets[:1] if model.other_power else targets
+    targets.insert(0, targets.pop(min(model.target_rank, len(targets) - 1)))
     y = np.column_stack([target.forward(batch.y) for target in targets])
     group = batch.fold if rows.layout.blocked else batch.group
     # Rounded, or the search would magnify the last bits, which change with the target's units.

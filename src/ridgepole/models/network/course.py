@@ -38,10 +38,14 @@ def _best_check(courses: list[Course]) -> int:
     return int(np.argmin(sum(course.losses for course in courses)))
 
 
+def still_improving(courses: list[Course]) -> bool:
+    return _best_check(courses) >= LATE * CHECKS
+
+
 def final_weights(courses: list[Course]) -> Array:
-    """Each network's best weights; or its last, if together they were still improving late and a best is only luck."""
-    improving = _best_check(courses) >= LATE * CHECKS
-    return np.array([course.finished if improving else course.best([course]) for course in courses])
+    """Each network's best weights; or its last, if it was still improving late, or they all were on the whole."""
+    together = still_improving(courses)
+    return np.array([own.finished if together or still_improving([own]) else own.best([own]) for own in courses])
 
 
 @dataclass(frozen=True)

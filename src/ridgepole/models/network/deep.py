@@ -12,13 +12,13 @@ from ridgepole.features.target import TargetTransform
 from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
 from ridgepole.models.details import DeepDetails
 from ridgepole.models.inputs import InputTransform, TrainingInputs
-from ridgepole.models.network.course import Course, CourseRunner, final_weights
+from ridgepole.models.network.course import Course, CourseRunner, final_weights, still_improving
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.schedule import Schedule, schedule
 from ridgepole.models.recipes import DeepRecipe
 
 DISAGREEMENT_ROWS = 1000  # give the members' variance to within a few percent
-ON_NEW_ROWS = 1.5  # times that variance, which is measured on rows that most of them have learned
+STILL_LEARNING = 2.0  # times that variance, for networks that then gain from more steps and from every row
 MOST_EMBEDDED = 100  # numeric columns; beyond that, embeddings cost more than the layers and only add noise
 FEWEST_FOR_A_SLOT = 5  # rows of a level
 STEP_ROWS, SECONDS_A_WEIGHT = 128, 7e-11  # a step's time, roughly: it costs this many more rows, at this much a row
@@ -64,11 +64,9 @@ class DeepEnsemble(Predictor):
         )
 
 
-def _embedded(recipe: DeepRecipe, learned: TrainingInputs, batch: Batch, layout: Layout) -> EmbeddedInputs:
-    transform = learned.transform
-    directions = recipe.embeds_all & (transform.columns >= learned.numbers.shape[1])
-    smooth = np.flatnonzero((transform.counts > 2) & ((transform.columns < len(layout.center)) | directions))
-    if len(smooth) > MOST_EMBEDDED:
+def _embedded(recipe: DeepRecipe, transform: InputTransform, batch: Batch, layout: Layout) -> EmbeddedInputs:
+    smooth = np.flatnonzero((transform.counts > 2) & (transform.columns < len(layout.center)))
+    if len(smooth) > MOST_EMBEDDED or not recipe.embeds_numbers:
         smooth = smooth[:0]
     common = [int((np.bincount(codes) >= FEWEST_FOR_A_SLOT).sum()) for codes in batch.codes.T]
     slots = np.minimum(np.array(common, np.int64), recipe.knots - 1)
@@ -79,9 +77,9 @@ def _embedded(recipe: DeepRecipe, learned: TrainingInputs, batch: Batch, layout:
 def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
     batch = rows.sample(sample_limit(rows.layout))
     count, fold, learned = len(batch), batch.fold, TrainingInputs.of(batch, rows.layout, job, recipe.directions)
-    embedded = _embedded(recipe, learned, batch, rows.layout)
+    embedded = _embedded(recipe, learned.transform, batch, rows.layout)
     inputs = embedded(batch, learned.transform.of(learned.numbers))
-    target = rows.layout.target.candidates(batch.y)[: 1 + recipe.other_power][-1]
+    target = rows.layout.target.candidates(batch.y)[: 1 + recipe.target_rank][-1]
     low, high = float(batch.y.min()), float(batch.y.max())
     folds = np.unique(fold).tolist()
     if rows.validation is not None:
@@ -132,11 +130,8 @@ def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
         some = evenly(len(inputs), DISAGREEMENT_ROWS)
         apart = replace(ensemble, members=np.array([course.best(courses) for course in courses]))
         variances = deep.in_units(apart.outputs(inputs[some])).var(axis=0)
-        disagreement = (
-            ON_NEW_ROWS * float(np.average(variances, weights=batch.relative_weight()[some]))
-            if counts.max() == 1
-            else 0.0
-        )
+        disagreement = float(np.average(variances, weights=batch.relative_weight()[some])) if counts.max() == 1 else 0.0
+        disagreement *= STILL_LEARNING if still_improving(courses) else 1
         own = slice(0 if rows.validation is None else count, None)
         return Fit(
             deep, DeepDetails(len(courses), rows=count), recipe, batch[own], deep.in_units(outputs[own]), disagreement

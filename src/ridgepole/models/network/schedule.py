@@ -18,6 +18,7 @@ from ridgepole.models.recipes import DeepRecipe
 NARROW, WIDE = (31, 27), (63, 9)
 MANY_ROWS = 250_000  # until here
 BATCH, SMALL_BATCH, SMALL_BATCH_ROWS = 256, 128, 10_000  # under that many rows, more steps beat steadier ones
+FEWEST_BATCHES = 4  # in an epoch; larger ones only cost more
 FEWEST_STEPS, FEWEST_NOISY_STEPS, MOST_STEPS = 1000, 500, 30_000  # only a sharp target repays many epochs
 NETWORKS, QUICK_NETWORKS, QUICK_STEPS = 6, 8, 600  # short runs differ more, and cost less
 FEWEST_HELD_OUT = 150  # rows, for ranges; a small table trains on more of its folds to reach that
@@ -43,7 +44,7 @@ class Schedule(NamedTuple):
 
 def schedule(recipe: DeepRecipe, rows: int, inputs: int, median: bool, pilot: Callable[[Schedule], float]) -> Schedule:
     """`pilot` trains one network, and gives its mean squared error on held-out rows."""
-    batch = max(1, min(recipe.batch or (SMALL_BATCH if rows < SMALL_BATCH_ROWS else BATCH), rows // 2))
+    batch = max(1, min(int(recipe.batch * (SMALL_BATCH if rows < SMALL_BATCH_ROWS else BATCH)), rows // FEWEST_BATCHES))
     width, epochs = NARROW if rows < MANY_ROWS else WIDE
     plan = Plan(SOAP, recipe.rate, batch, PILOT_STEPS, PILOT_STEPS, beta2=BETA2, anneal=True)
     plan = plan._replace(decay=recipe.decay, embedding_rate=recipe.embedding_rate)
@@ -56,8 +57,6 @@ def schedule(recipe: DeepRecipe, rows: int, inputs: int, median: bool, pilot: Ca
         plan = plan._replace(rate=plan.rate * CAUTIOUS_RATE**caution, decay=plan.decay * CAUTIOUS_DECAY**caution)
         plan = plan._replace(loss=HUBER, huber_delta=EXACT_DELTA) if unexplained < EXACT else plan
         finishing = FINISHING if caution < 1 else 0.0  # such networks stop early
-    if recipe.delta:
-        plan = plan._replace(loss=HUBER, huber_delta=recipe.delta)
     if median:
         plan = plan._replace(loss=HUBER, huber_delta=MEDIAN_DELTA)
         width = max(width, MEDIAN_WIDTH) if inputs >= MEDIAN_WIDTH else width
