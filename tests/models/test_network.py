@@ -8,10 +8,16 @@ import pytest
 from samples import fit, homes, rmse
 
 import ridgepole as rp
+from ridgepole.interrupts import Stop
+from ridgepole.models.network.course import CourseRunner
+from ridgepole.models.network.ensemble import Ensemble
 from ridgepole.models.network.layers import EMBEDDING_WIDTH, make_shape
+from ridgepole.models.network.losses import HUBER, MSE
 from ridgepole.models.network.optimisers import ADAM, GD, SOAP
 from ridgepole.models.network.products import multiply, multiply_transposed
+from ridgepole.models.network.schedule import schedule
 from ridgepole.models.network.training import Examples, Plan, Trainer, initial_parameters
+from ridgepole.models.recipes import DeepRecipe
 
 LOSSES = [lambda e: e**2, abs, lambda e: np.where(abs(e) < 1, e**2 / 2, abs(e) - 0.5)]
 
@@ -124,6 +130,26 @@ def test_products_match_numpy_at_every_ragged_size():
         np.testing.assert_allclose(out[:, :n], a.T @ b[:, :n], atol=1e-4)
         np.testing.assert_allclose(out_transposed, b[:, :n] @ c[:, :n].T, atol=1e-4)
         assert (out[:, n:] == 7).all()
+
+
+@pytest.mark.parametrize(("unexplained", "steps", "loss"), [(0.001, 1000, HUBER), (0.03, 1000, MSE), (0.6, 500, MSE)])
+def test_the_pilot_sets_how_networks_train_on_a_small_table(unexplained, steps, loss):
+    found = schedule(DeepRecipe(), 1000, 5, False, lambda _: unexplained)
+    assert (found.plan.steps, found.plan.loss) == (steps, loss)
+    assert (found.plan.rate < DeepRecipe.rate) == (not found.finishing) == (unexplained > 0.3)
+
+
+def test_a_network_learns_from_its_own_fold_only_after_predicting_it():
+    x, fold = np.float32(np.random.default_rng(0).normal(size=(100, 3))), np.arange(100) % 10
+    plan = Plan(SOAP, 0.02, 25, 200, 10, anneal=True)
+
+    def course(y):
+        data = Examples(x, y.astype(np.float32), np.ones(100, np.float32))
+        return CourseRunner(Ensemble(3, (7,), False), plan, 0.2, data, fold, 0, Stop(), None)((0, 4, np.inf))
+
+    given, changed = course(x[:, 0]), course(x[:, 0] + 5 * (fold == 4))
+    np.testing.assert_array_equal(changed.parameters, given.parameters)
+    assert not np.allclose(changed.finished, given.finished, atol=0.01)
 
 
 def test_he_weights_and_zero_biases():

@@ -13,7 +13,7 @@ WINSORISED, FEWEST_TO_WINSORISE = 2, 30  # rows
 PULL = 0.5  # standard errors of the difference between two members; from 0.25 to 1 the error hardly changes
 LINE_PULL = 4.0  # toward nothing, since a line is the likeliest to be far off on an unusual row
 MOST_EXCESS = 0.5  # of a member's squared error; networks that disagree by more have not settled
-FAMILY_PULL, FAMILY_EXCESS = 1.0, 0.5  # within a family; with the whole excess, its noisiest member would win
+FAMILY_PULL = 1.0  # within a family, where no excess is taken off: its noisiest member would win
 MOST_EXCHANGES, SETTLED = 1000, 1e-6  # of weight between two members, and the amount that ends them
 # The blend replaces the line if it is better by this many standard errors and by more than a trifle, or else by far.
 SIGNIFICANT, TRIFLE, BY_FAR = 2.3, 0.997, 0.4
@@ -27,7 +27,7 @@ def weights_by_family(errors: Array, excess: Array, families: Sequence[str], str
     mixes, tamed = np.array([np.equal(families, name) for name in dict.fromkeys(families)], float), winsorised(errors)
     for mix in mixes:
         if len(own := np.flatnonzero(mix)) > 1:
-            products = _products(tamed[own], excess[own], FAMILY_EXCESS)[0] + FAMILY_PULL * _doubt(tamed[own])
+            products = _products(tamed[own]) + FAMILY_PULL * _doubt(tamed[own])
             mix[own] = _least_mix(products, LEAST_IN_A_FAMILY)
     weights = choose_weights(winsorised(mixes @ errors), mixes**2 @ excess, straight) @ mixes
     weights[weights < min(LEAST_IN_A_FAMILY, weights.max())] = 0
@@ -44,7 +44,9 @@ def choose_weights(errors: Array, excess: Array, straight: bool = True) -> Array
     line = np.eye(count)[0]
     if count == 1 or rows < FEWEST_ROWS or not errors[0].any():
         return line
-    (products, excess), typical = _products(errors, excess), errors[1:].mean(axis=0)
+    products, typical = _products(errors), errors[1:].mean(axis=0)
+    excess = np.minimum(excess, MOST_EXCESS * products.diagonal())
+    products -= np.diag(excess)
     products[0, 0] += LINE_PULL * ((errors[0] - typical) * typical).std() / np.sqrt(rows)
     products[1:, 1:] += PULL * _doubt(errors[1:])
     weights = _least_mix(products, LEAST_WEIGHT)
@@ -62,11 +64,8 @@ def winsorised(errors: Array) -> Array:
     return errors * np.divide(most, sizes, out=np.ones(sizes.shape), where=(sizes > most) & (most > 0)).min(axis=0)
 
 
-def _products(errors: Array, excess: Array, share: float = 1.0) -> tuple[Array, Array]:
-    """The errors' mean products, less this share of as much of the excess as is believed; and that much."""
-    products = errors @ errors.T / max(errors.shape[1], 1)
-    excess = share * np.minimum(excess, MOST_EXCESS * products.diagonal())
-    return products - np.diag(excess), excess
+def _products(errors: Array) -> Array:
+    return errors @ errors.T / max(errors.shape[1], 1)
 
 
 def _doubt(errors: Array) -> Array:

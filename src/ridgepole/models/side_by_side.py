@@ -59,7 +59,7 @@ def side_by_side(members: Sequence[Member], rows: Rows, job: Job, fit_model: Fit
                     done[waiting.pop(future)] = 1.0
                     if found := future.result():
                         yield found
-                running = ", ".join(member.name for future, member in waiting.items() if future.running())
+                running = "; ".join(own.name for future, own in waiting.items() if future.running() or future.done())
                 job.workers.progress(stage, sum(done.values()) / len(done), running)
         finally:
             if waiting:  # an error or a signal: the pool would otherwise wait for them all

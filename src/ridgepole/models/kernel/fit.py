@@ -156,7 +156,8 @@ def fit_kernel(model: KernelRecipe, rows: Rows, job: Job) -> Fit:
     group = batch.fold if rows.layout.blocked else batch.group
     # Rounded, or the search would magnify the last bits, which change with the target's units.
     problem = _Problem(batch, inputs, y.astype(np.float32).astype(float), model, group)
-    few = len(batch) < min(ROWS_PER_COLUMN * (len(inputs.transform.columns) + batch.codes.shape[1]), 2 * ONE_LEAF)
+    columns = len((job.inputs or inputs).transform.columns)  # kernels that are compared are validated alike
+    few = len(batch) < min(ROWS_PER_COLUMN * (columns + batch.codes.shape[1]), 2 * ONE_LEAF)
     with one_blas_thread():
         solution, held_out = _cross_validate(problem, few and rows.validation is None, job)
     # One factorisation serves every transform of the target, so the choice among them is free.

@@ -75,7 +75,7 @@ class CourseRunner:
         def trainer_on(rows: Array, validation: Array, start: Array, share: float, rate: float) -> Trainer:
             batches, steps = -(-len(rows) // self.plan.batch), round(share * self.plan.steps)
             batch = -(-len(rows) // batches)  # no small, noisy last batch
-            plan = self.plan._replace(rate=rate, batch=batch, steps=steps, round=steps // CHECKS)
+            plan = self.plan._replace(rate=rate, batch=batch, steps=steps, round=max(steps // CHECKS, 1))
             return Trainer(shape, plan, data, rows, validation[:CHECK_ROWS], start, int(random.integers(2**62)))
 
         validation, start, kept = np.flatnonzero(own), initial_parameters(shape, random), list[Array]()

@@ -12,9 +12,9 @@ from ridgepole.features.target import TargetTransform
 from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
 from ridgepole.models.details import DeepDetails
 from ridgepole.models.inputs import InputTransform, TrainingInputs
-from ridgepole.models.network.course import Course, CourseRunner, final_weights, still_improving
+from ridgepole.models.network.course import CHECK_ROWS, Course, CourseRunner, final_weights, still_improving
 from ridgepole.models.network.ensemble import Ensemble, examples
-from ridgepole.models.network.schedule import Schedule, schedule
+from ridgepole.models.network.schedule import NOISY, Schedule, schedule
 from ridgepole.models.recipes import DeepRecipe
 
 DISAGREEMENT_ROWS = 1000  # give the members' variance to within a few percent
@@ -100,7 +100,7 @@ def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
 
     def pilot(asked: Schedule) -> float:
         course = trainer(asked)((0, folds[0], job.deadline))
-        return float(course.losses.min()) / max(len(course.rows), 1) if course else 0.0
+        return course.losses.min() / min(len(course.rows), CHECK_ROWS) if course and len(course.rows) else NOISY
 
     chosen = schedule(recipe, count, len(learned.transform.columns), rows.layout.median, pilot)
     member, members, plan = trainer(chosen), chosen.networks, chosen.plan
