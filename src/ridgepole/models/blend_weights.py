@@ -13,7 +13,8 @@ WINSORISED, FEWEST_TO_WINSORISE = 2, 30  # rows
 PULL = 0.5  # standard errors of the difference between two members; from 0.25 to 1 the error hardly changes
 LINE_PULL = 4.0  # toward nothing, since a line is the likeliest to be far off on an unusual row
 MOST_EXCESS = 0.5  # of a member's squared error; networks that disagree by more have not settled
-FAMILY_PULL = 1.0  # within a family, where no excess is taken off: its noisiest member would win
+FAMILY_PULL = 3.0  # within a family, where no excess is taken off: its noisiest member would win
+MIXED_EXCESS = 0.6  # of the excess that is left in a mix of several; the whole of it overrates them on noisy tables
 MOST_EXCHANGES, SETTLED = 1000, 1e-6  # of weight between two members, and the amount that ends them
 # The blend replaces the line if it is better by this many standard errors and by more than a trifle, or else by far.
 SIGNIFICANT, TRIFLE, BY_FAR = 2.3, 0.997, 0.4
@@ -29,7 +30,8 @@ def weights_by_family(errors: Array, excess: Array, families: Sequence[str], str
         if len(own := np.flatnonzero(mix)) > 1:
             products = _products(tamed[own]) + FAMILY_PULL * _doubt(tamed[own])
             mix[own] = _least_mix(products, LEAST_IN_A_FAMILY)
-    weights = choose_weights(winsorised(mixes @ errors), mixes**2 @ excess, straight) @ mixes
+    excess = mixes**2 @ excess * np.where(np.count_nonzero(mixes, axis=1) > 1, MIXED_EXCESS, 1)
+    weights = choose_weights(winsorised(mixes @ errors), excess, straight) @ mixes
     weights[weights < min(LEAST_IN_A_FAMILY, weights.max())] = 0
     return weights / weights.sum()
 
