@@ -106,10 +106,11 @@ def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
     member, members, plan = trainer(chosen), chosen.networks, chosen.plan
     ensemble = member.ensemble
 
-    # Short of time, a few members that finish do better than many that barely start.
+    # Short of time, a few members that finish do better than many that barely start, unless all are asked for.
     threads, left = job.cores, max(job.seconds_left(), 0.0)
     guess = plan.steps * (plan.batch + STEP_ROWS) * ensemble.shape.starts[-1] * SECONDS_A_WEIGHT
-    waves = int(np.clip(2 * left / guess, 1, -(-members // threads)))
+    most = -(-members // threads)
+    waves = most if recipe.networks else int(np.clip(2 * left / guess, 1, most))
     now = time.time()
     tasks = [
         (m, folds[m % len(folds)], now + left * (m // threads + 1) / waves)
