@@ -9,7 +9,7 @@ import ridgepole as rp
 from ridgepole.features.matrix import Batch, InMemoryRows, Layout
 from ridgepole.models.base import Fit, Job, Predictor
 from ridgepole.models.blend import fit_blend
-from ridgepole.models.blend_weights import choose_weights
+from ridgepole.models.blend_weights import choose_weights, weights_by_family
 from ridgepole.models.details import Details
 
 
@@ -85,6 +85,18 @@ def test_an_excess_larger_than_what_two_members_differ_by_goes_to_the_better_one
     shared, *own = np.random.default_rng(0).normal(size=(4, 5000))
     alike = shared + np.array(own) * [[9], [0.3], [0.2]]
     assert choose_weights(alike, np.array([0, 0, 0.3])).tolist() == [0, 0, 1]
+
+
+def test_poor_relatives_do_not_hold_back_a_far_better_member():
+    own = np.random.default_rng(0).normal(size=(7, 100)) * np.array([[500, 4, 1, 15, 15, 15, 15]]).T
+    weights = weights_by_family(own, np.zeros(7), ["line", "kernel", *["deep"] * 5], straight=False)
+    assert np.mean((weights @ own) ** 2) < 1.1 * np.mean(own[2] ** 2)
+
+
+def test_a_family_counts_for_no_more_by_being_large():
+    line, kernel, deep = np.random.default_rng(0).normal(size=(3, 5000))
+    own, families = np.array([30 * line, kernel, *[deep] * 5]), ["line", "kernel", *["deep"] * 5]
+    assert weights_by_family(own, np.zeros(7), families, straight=False)[1] == pytest.approx(0.5, abs=0.03)
 
 
 def test_errors_that_are_known_to_be_overstated_count_for_less():

@@ -20,6 +20,7 @@ from ridgepole.settings import Assisted, Auto, Ridge
 
 LEEWAY = 0.1  # of the targets' range, by which a member may pass it: a slope at the edge needs some room
 NEARLY_STRAIGHT = 0.2  # of the target's variance; a line that leaves less may well be the truth
+FEWEST_TO_TELL = 50  # held-out rows; with fewer, a mix beats a true line too often by luck
 CANDIDATES_TIME = 0.9  # of what is left; a large blend needs the rest to predict its training rows
 MOST_ROUNDS = 8  # of longer members, which may have doubled as often
 FEWEST_SHARED = 0.5  # of the blend's held-out rows, which a candidate that was cut short must still predict
@@ -120,7 +121,8 @@ def _chosen(pool: list[Fitted], limits: tuple[float, float]) -> Fit:
 
 def _weights(pool: list[Fitted], limits: tuple[float, float]) -> Array:
     validation, errors = _errors(pool, limits)
-    straight = validation is None or np.mean(errors[0] ** 2) < NEARLY_STRAIGHT * validation.y.var()
+    y = np.zeros(0) if validation is None else validation.y
+    straight = len(y) < FEWEST_TO_TELL or np.mean(errors[0] ** 2) < NEARLY_STRAIGHT * y.var()
     excess, families = np.array([own.fit.excess for own in pool]), [own.member.model.name for own in pool]
     return weights_by_family(errors, excess, families, bool(straight))
 

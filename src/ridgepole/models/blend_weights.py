@@ -73,7 +73,8 @@ def _products(errors: Array) -> Array:
 def _doubt(errors: Array) -> Array:
     """A penalty on the difference between each two members' weights, by the standard error of what they differ by."""
     count, rows = errors.shape
-    penalty, alone, typical = np.zeros((count, count)), np.eye(count), errors.mean(axis=0)
+    penalty, alone = np.zeros((count, count)), np.eye(count)
+    typical = _least_mix(_products(errors), 0.0) @ errors  # the plain mean would be a poor member's errors
     for i, j in combinations(range(count if rows else 0), 2):
         apart = alone[i] - alone[j]
         penalty += np.outer(apart, apart) * ((errors[i] - errors[j]) * typical).std() / np.sqrt(rows) / (count - 1)
