@@ -18,9 +18,9 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 
 bench: .venv/has-bench
-	for name in accuracy nist; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
-	$(BIN)/python benchmarks/sales.py $(SALES)
-	for name in ranges network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in accuracy quantiles nist; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
+	for name in sales constraints; do $(BIN)/python benchmarks/$$name.py $(SALES) || exit; done
+	for name in small_tables ranges network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -40,6 +40,10 @@ def test_valuing(tmp_path):
     assert float(total) == pytest.approx(float(prediction), rel=1e-12)
 
 
+def test_constraints(tmp_path):
+    assert "never falls with RM" in " ".join(run("constraints.md", tmp_path)("train boston").split())
+
+
 def test_the_reference(tmp_path):
     assert "Best alpha" in run("figures.md", tmp_path)("sweep")
     assert {"boston.html", "alpha.svg", "reasons.xlsx"} <= {path.name for path in tmp_path.iterdir()}

@@ -12,6 +12,7 @@ from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, missing_extra
 from ridgepole.runner import Runner
 from ridgepole.settings import LEVEL, MLP, Auto, Deep, Kernel, LeastSquares, Linear, Model, Polynomial, Ridge, Settings
+from ridgepole.tables.frames import plain_frame
 from ridgepole.training.shortcut import fit_arrays
 
 try:
@@ -38,6 +39,8 @@ _PREPARING = (
     "categorical",
     "numeric",
     "text",
+    "increasing",
+    "decreasing",
     "where",
     "clip_outliers",
     "log_target",
@@ -60,6 +63,8 @@ class _Regressor(RegressorMixin, BaseEstimator):
     categorical: Any = Settings.categorical
     numeric: Any = Settings.numeric
     text: Any = Settings.text
+    increasing: Any = Settings.increasing
+    decreasing: Any = Settings.decreasing
     where: str | None = Settings.where
     screen: bool = Settings.screen
     clip_outliers: bool = Settings.clip_outliers
@@ -123,6 +128,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return X
 
     def _table(self, X: Any) -> Any:
+        X = plain_frame(X)
         if hasattr(X, "columns") or (type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size):
             return X
         X = check_array(_without_pandas_gaps(X), dtype=None, ensure_all_finite=False, estimator=self, input_name="X")
@@ -147,7 +153,7 @@ def _without_pandas_gaps(values: Any) -> Any:
 
 
 def _is_numeric(X: Any) -> bool:
-    types = X.dtypes if hasattr(X, "dtypes") else [X.dtype] if isinstance(X, np.ndarray) else X.schema.types
+    types = X.dtypes if hasattr(X, "dtypes") else [X.dtype]
     return all(
         re.match("u?int|float|double|decimal|bool", str(kind), re.IGNORECASE) and "interval" not in str(kind)
         for kind in types
@@ -291,3 +297,4 @@ class RidgepoleRegressor(_Assisted):
 
     _kind = Auto
     keep_rows: bool = Auto.keep_rows
+    effort: str = Auto.effort

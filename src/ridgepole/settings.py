@@ -18,7 +18,7 @@ GENERATED_ROWS = 100
 SCALES = ("standard", "minmax", "none")
 OPTIMIZERS = ("gd", "adam")
 LOSSES = ("mse", "mae", "huber")  # of an mlp
-ASSISTED_LOSSES = ("mse", "relative")
+ASSISTED_LOSSES = ("mse", "mae", "relative")
 EFFORTS = ("normal", "high")
 LEARNING_RATES = {"gd": 0.05, "adam": 0.003}
 
@@ -145,8 +145,8 @@ class MLP(Model):
 class Assisted(Model):
     """A model that screens its rows, reads words, follows the market and extrapolates, unaided.
 
-    `loss` is "mse" to predict the mean, or "relative" to predict the median with errors measured as ratios. None is
-    "relative" for a target that is named as a price, and otherwise "mse".
+    `loss` is "mse" to predict the mean, "mae" the median, or "relative" the median with errors measured as ratios.
+    None is "relative" for a target that is named as a price, and otherwise "mse".
     """
 
     loss: str | None = field(default=None, kw_only=True)
@@ -216,6 +216,8 @@ class Settings:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     text: Sequence[str] = ()
+    increasing: Sequence[str] = ()
+    decreasing: Sequence[str] = ()
     where: str | None = None
     screen: bool = True
     trend: float | None = None
@@ -240,7 +242,7 @@ class Settings:
         object.__setattr__(self, "seed", int(self.seed))
         for name in ("group", "weight"):
             object.__setattr__(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
-        for name in ("time", "drop", "categorical", "numeric", "text"):
+        for name in ("time", "drop", "categorical", "numeric", "text", "increasing", "decreasing"):
             given = getattr(self, name)
             many = isinstance(given, Iterable) and not isinstance(given, str)
             object.__setattr__(self, name, tuple(map(str, given if many else [] if given is None else [given])))

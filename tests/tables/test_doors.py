@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,15 @@ def test_columns_match_by_name(door):
     assert fit(rp.Ridge(), door(homes().to_pandas())).coefficients == pytest.approx(runner.coefficients)
 
 
+def test_an_estimator_takes_each(door):
+    estimators, frame = pytest.importorskip("ridgepole.estimators"), homes().to_pandas()
+    x, y = frame.drop(columns="price"), frame["price"]
+    if not isinstance(given := door(x), Path):
+        fitted = estimators.RidgeRegressor().fit(given, y)
+        assert list(fitted.feature_names_in_) == list(x.columns)
+        assert fitted.predict(door(x[["town", "rooms", "area"]])) == pytest.approx(fit(rp.Ridge(), frame).predict(x))
+
+
 def test_types_read_alike(door):
     frame = pd.DataFrame(
         {
@@ -83,6 +93,7 @@ def test_a_date_out_of_range_is_named(door, tmp_path):
     frame = homes(3).to_pandas().assign(sold=np.array(["2020-01-01", "12000-01-01", "2021-01-01"], "M8[s]"))
     with pytest.raises(rp.RidgepoleError, match=r'row 2, column "sold": "12000-01-01" is outside'):
         rp.read_table(door(frame))
+    assert len(fit(rp.Ridge(), homes()).predict(pl.from_pandas(frame.astype({"sold": "M8[us]"})))) == 3
     for ending in ("csv", "xlsx", "parquet"):
         fit(rp.Ridge(), homes()).write_predictions(door(frame), tmp_path / f"out.{ending}")
     assert "12000-01-01" in (tmp_path / "out.csv").read_text()

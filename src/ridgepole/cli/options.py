@@ -93,6 +93,8 @@ roles = group(
     click.option("--text", metavar="COL", multiple=True, help="Read a column as words."),
 )
 preparing = group(
+    click.option("--increasing", metavar="COL", multiple=True, help="The prediction never falls as this column rises."),
+    click.option("--decreasing", metavar="COL", multiple=True, help="The prediction never rises as this column rises."),
     click.option(
         "--test-size", type=float, help=f"The share held out; 0 trains on every row. [default: {Settings.test_size}]"
     ),
@@ -131,7 +133,8 @@ model_options = group(
     click.option(
         "--loss",
         type=click.Choice(list(dict.fromkeys(ASSISTED_LOSSES + LOSSES))),
-        help="auto, deep, kernel: mse predicts the mean, and relative the median, with errors as ratios. "
+        help="auto, deep, kernel: mse predicts the mean, mae the median, and relative the median with errors as "
+        "ratios. "
         f"mlp: {', '.join(LOSSES)}. [default: relative for a price, except in mlp; otherwise {MLP.loss}]",
     ),
     click.option("--alpha", type=float, help="ridge, polynomial: the penalty. [default: by cross-validation]"),

@@ -187,6 +187,11 @@ class Dataset:
         """Whether the target is a price, whose errors are ratios."""
         return self.labelled.usable.token is not None
 
+    @property
+    def median(self) -> bool:
+        """Whether an assisted model is to predict that."""
+        return self.relative or (self.assisted and self.model.options()["loss"] == "mae")
+
     def _assign(self, distinct: pl.DataFrame, known: Roles | None = None) -> None:
         """Each column's role, judged on these rows; and unless those are the `known` ones, each row's place."""
         labelled = self.labelled
@@ -264,8 +269,11 @@ class Dataset:
         loaded = prepare.batch(frame, places, True, raw)
         layout = encoder.layout(settings.scale, loaded, target, self.splitter.hasher.time)
         layout = replace(
-            layout, median=self.relative, screen=settings.screen, blocked=blocks is not None, trend=settings.trend
+            layout, median=self.median, screen=settings.screen, blocked=blocks is not None, trend=settings.trend
         )
+        if signs := self.named.signs:  # a Batch begins with the table's own numbers
+            own = [signs.get(name, 0) for name in self.schema.numbers]
+            layout = replace(layout, signs=(*own, *[0] * (len(layout.center) - len(own))))
         return TableRows(self.labelled, prepare, layout, statistics.rows, loaded)
 
 

@@ -1,7 +1,7 @@
 """What a model receives: batches of plain arrays, with no files and no column names."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -37,6 +37,10 @@ class Batch:
 
     def at(self, positions: Array) -> "Batch":
         return self[self.position.searchsorted(positions)]
+
+    def holding(self, columns: Array, values: Array) -> "Batch":
+        """With each of the marked numbers at its one value."""
+        return replace(self, numbers=np.where(columns, values, self.numbers))
 
     def relative_weight(self) -> Array:
         """Each row's weight, with a mean of 1."""
@@ -83,6 +87,18 @@ class Layout:
     screen: bool = False  # doubtful rows and values may be set aside
     trend: float | None = None  # of the market past the last row, if the user gave one
     blocked: bool = False  # the folds are stretches of time, the latest first
+    signs: tuple[int, ...] = ()  # if any: 1 for each number that the prediction must not fall with, −1 not rise, else 0
+
+    def holding(self, columns: Array, values: Array) -> "Layout":
+        """Of batches that hold those numbers so. A constant needs no sign."""
+        center, low, high = (np.where(columns, values, own) for own in (self.center, self.low, self.high))
+        signs = tuple(np.where(columns, 0, self.signs).tolist())
+        return replace(self, center=center, low=low, high=high, signs=signs)
+
+    @property
+    def relative(self) -> bool:
+        """Whether errors are ratios, as a price's are."""
+        return self.median and self.target.power == 0
 
     @property
     def most_levels(self) -> int:

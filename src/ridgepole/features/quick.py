@@ -29,10 +29,9 @@ def quick_rows(schema: Schema, rows: Any) -> Raw | None:
         ):
             return None
         return Raw(rows.astype(np.float64, copy=False)) if len(rows) and not np.isinf(rows).any() else None
-    records = _records(rows)
-    if not records:
-        return None
     try:
+        if not (records := _records(rows)):
+            return None
         numbers = [[record[name] for name in schema.numbers] for record in records]
         if not all(_NUMBERS.issuperset(map(type, row)) for row in numbers):
             return None

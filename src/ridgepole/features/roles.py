@@ -1,6 +1,6 @@
 """What each column is for: a number, a date, a category, or nothing that a model should see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -37,6 +37,7 @@ class Named:
     numeric: tuple[str, ...]
     text: tuple[str, ...] = ()
     where: Where | None = None
+    signs: dict[str, int] = field(default_factory=dict)  # 1 for --increasing, and −1 for --decreasing
 
     def kinds(self, source: Source) -> dict[str, Kind | None]:
         """What to read, and as what."""
@@ -45,7 +46,9 @@ class Named:
         kinds.update(dict.fromkeys((*self.categorical, *self.text), "text"))
         if self.group and self.group not in self.time:
             kinds[self.group] = "text"
-        kinds.update({name: "number" for name in (*self.numeric, self.weight, self.target) if name in kinds})
+        kinds.update(
+            {name: "number" for name in (*self.numeric, *self.signs, self.weight, self.target) if name in kinds}
+        )
         return kinds
 
 
@@ -96,7 +99,15 @@ def name_columns(source: Source, target: str, settings: Settings) -> Named:
     for one, other in combinations(("categorical", "numeric", "text"), 2):
         if both := set(getattr(named, one)) & set(getattr(named, other)):
             raise UsageError(f'"{both.pop()}" cannot be both --{one} and --{other}.')
-    return named
+    rising, falling = each(settings.increasing, "--increasing"), each(settings.decreasing, "--decreasing")
+    others = {"drop": named.drop, "categorical": named.categorical, "text": named.text, "time": named.time}
+    others |= {"group": (named.group or "",), "weight": (named.weight or "",)}
+    for option, names in (("increasing", rising), ("decreasing", falling)):
+        for other, taken in others.items():
+            if both := set(names) & set(taken):
+                raise UsageError(f'"{both.pop()}" cannot be both --{option} and --{other}.')
+        others[option] = names
+    return replace(named, signs=dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1))
 
 
 def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: float, words: bool, screen: bool) -> Roles:
@@ -111,7 +122,7 @@ def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: floa
         if name == named.target or name in left_out:
             continue
         kind = "number" if dtype == pl.Float64 else "text" if dtype == pl.String else "date"
-        stated = name in (*named.categorical, *named.numeric, *named.text, *named.time)
+        stated = name in (*named.categorical, *named.numeric, *named.text, *named.time, *named.signs)
         role = kind if stated or kind == "date" else _role(source, sample, name, kind, share)
         if kind == "text" and (name in named.text or not (stated or name in source.declared)):
             gives = {"words"} if stated else text_gives(name, sample[name], role == "text", share, words)

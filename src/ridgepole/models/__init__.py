@@ -17,10 +17,18 @@ def fit_model(model: Model, rows: Rows, job: Job) -> Fit:
         case Assisted():
             from ridgepole.models.assisted import fit_assisted
 
-            return fit_assisted(partial(_fit_as_given, model), rows, job)
+            return fit_assisted(partial(_fit_member, model), rows, job)
         case Linear() | Ridge() | Polynomial(degree=0 | 1):
             return _fit_as_given(model, rows, job)
     return with_drift(partial(_fit_as_given, model), rows, job)
+
+
+def _fit_member(model: Model, rows: Rows, job: Job) -> Fit:
+    if not (rows.layout.median and not rows.layout.relative and isinstance(model, Ridge | Deep | Kernel)):
+        return _fit_as_given(model, rows, job)
+    from ridgepole.models.median import for_the_median
+
+    return for_the_median(partial(_fit_as_given, model), rows, job, squares=not isinstance(model, Deep))
 
 
 def _fit_as_given(model: Model, rows: Rows, job: Job) -> Fit:
@@ -39,4 +47,4 @@ def _fit_as_given(model: Model, rows: Rows, job: Job) -> Fit:
             from ridgepole.models.kernel.fit import fit_kernel
 
             return fit_kernel(model if isinstance(model, KernelRecipe) else KernelRecipe(model.keep_rows), rows, job)
-    return fit_blend(model, rows, job, _fit_as_given)
+    return fit_blend(model, rows, job, _fit_member)

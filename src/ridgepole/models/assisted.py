@@ -1,7 +1,8 @@
 """What an expert does around a fit: tame wild values, screen the rows, take the market out, and put it back."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +11,13 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.features.matrix import Batch, InMemoryRows, Layout, Rows
 from ridgepole.features.target import IDENTITY, LOGARITHM
 from ridgepole.features.usual import SURPRISE
-from ridgepole.models.base import Doubts, Fit, Job, Predictor, sample_limit
+from ridgepole.models.base import Doubts, Fit, Job, sample_limit
 from ridgepole.models.correction import corrected
 from ridgepole.models.extrapolation import Extrapolating, Logarithms, Reach
 from ridgepole.models.market import Clock, Indexed, fit_market, periods_of
+from ridgepole.models.monotone_fit import with_monotone_block
+from ridgepole.models.network.deep import fit_deep
+from ridgepole.models.recipes import DeepRecipe
 from ridgepole.models.screening import ASIDE, FEWEST_ROWS, FirstLook, deciding
 from ridgepole.models.terms import LARGE, Pair, find_pairs, is_sparse
 
@@ -23,28 +27,29 @@ OVERSHOOT = 1.0  # by which a logarithm may pass the training targets: a factor 
 
 def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     layout, limit = rows.layout, sample_limit(rows.layout)
-    if layout.clock or layout.median or is_sparse(layout):  # the additive fits cannot be cut short
+    if (
+        layout.clock or layout.relative or any(layout.signs) or is_sparse(layout)
+    ):  # the additive fits cannot be cut short
         limit = int(min(limit, max(ROWS_A_SECOND * job.seconds_left(), FEWEST_WHEN_HURRIED)))
-    given = rows.sample(limit)
-    reach = Reach.learn(given.numbers, layout)
-    batch = reach.held(given)
-    logarithms = Logarithms.learn(batch.numbers, layout)
-    batch, screens = logarithms(batch), layout.screen and len(given) >= FEWEST_ROWS
+    batch = rows.sample(limit)
+    reach = Reach.learn(batch.numbers, layout)
+    tamed = _Tamed(reach, Logarithms.learn(reach.held(batch).numbers, layout))
+    screens = layout.screen and len(batch) >= FEWEST_ROWS
 
     # Screen the rows, find the pairs, and take the market out.
     doubts = None
-    if screens and not layout.median and len((wild := _wild_rows(batch, layout))[0]):
-        doubts, kept = _doubts(batch, *wild), np.delete(np.arange(len(batch)), wild[0])
-        given, batch = given[kept], batch[kept]
+    if screens and not layout.relative and len((wild := _wild_rows(batch, tamed, layout))[0]):
+        doubts, batch = _doubts(batch, *wild), batch[np.delete(np.arange(len(batch)), wild[0])]
 
-    additive, clock = layout.target.additive(batch.y), Clock.of(given, layout)
+    given, additive, clock = batch, layout.target.additive(batch.y), Clock.of(batch, layout)
     years, market, pairs = clock(given) if clock else None, None, tuple[Pair, ...]()
     if layout.trend is not None and not clock:
         raise RidgepoleError("--trend needs dates of sale that differ. Name their column with --time.")
-    if clock or layout.median or sum(len(levels.labels) >= LARGE for levels in layout.categories) > 1:
-        look = FirstLook.of(batch, additive.forward(batch.y), layout, None if years is None else periods_of(years))
+    if clock or layout.relative or sum(len(levels.labels) >= LARGE for levels in layout.categories) > 1:
+        periods = None if years is None else periods_of(years)
+        look = FirstLook.of(tamed(batch), additive.forward(batch.y), layout, periods)
         pairs = find_pairs(batch, layout, look.residuals)
-        if layout.median and screens:
+        if layout.relative and screens:
             incredible = look.incredible()
             doubts = _doubts(batch, np.flatnonzero(incredible), look.residuals)
             weight = batch.relative_weight() * look.precision() * np.where(incredible, ASIDE, 1)
@@ -57,27 +62,48 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     # Fit on those rows, and then put back what was taken out.
     if (validation := rows.validation) is not None:
         y = market.move(validation.y, validation, -1) if market else validation.y
-        validation = logarithms(reach.held(validation))
         validation = replace(validation, y=y, weight=None if batch.weight is None else validation.relative_weight())
 
-    logged = layout.target.power == 0
-    limits = float(batch.y.min()) - OVERSHOOT, float(batch.y.max()) + OVERSHOOT
-
     def finished(found: Fit) -> Fit:
-        predictor: Predictor = Extrapolating(found.predictor, reach, logarithms, logged, limits)
         checked, held_out = found.validated()
-        held_out = np.clip(held_out, *limits) if logged else held_out
         if checked is not None:
             checked = (given if rows.validation is None else rows.validation).at(checked.position)
             held_out = market.move(held_out, checked) if market else held_out
-        predictor = Indexed(predictor, market) if market else predictor
+        predictor = Indexed(found.predictor, market) if market else found.predictor
         found = replace(found, predictor=predictor, validation=checked, held_out=held_out)
         return replace(found, doubts=doubts, pairs=tuple(pair.categories for pair in pairs))
 
-    keep = job.keep
-    job = replace(job, pairs=pairs, keep=keep and (lambda found: keep(finished(found))))
+    fit = partial(_fit_within_reach, fit, tamed, years)
+    if any(layout.signs):
+        fit = partial(
+            with_monotone_block, fit, partial(_fit_within_reach, partial(fit_deep, DeepRecipe()), tamed, years)
+        )
+    return finished(fit(InMemoryRows(batch, layout, validation), replace(job, pairs=pairs).keeping(finished)))
+
+
+@dataclass(frozen=True)
+class _Tamed:
+    """A batch as the members see it."""
+
+    reach: Reach
+    logarithms: Logarithms
+
+    def __call__(self, batch: Batch) -> Batch:
+        return self.logarithms(self.reach.held(batch))
+
+
+def _fit_within_reach(fit: Callable[[Rows, Job], Fit], tamed: _Tamed, years: Array | None, rows: Rows, job: Job) -> Fit:
+    layout, batch = rows.layout, tamed(rows.sample(rows.count))
+    logged, limits = layout.target.power == 0, (float(batch.y.min()) - OVERSHOOT, float(batch.y.max()) + OVERSHOOT)
+
+    def carried_on(found: Fit) -> Fit:
+        held_out = np.clip(found.held_out, *limits) if logged and found.held_out is not None else found.held_out
+        predictor = Extrapolating(found.predictor, tamed.reach, tamed.logarithms, logged, limits)
+        return replace(found, predictor=predictor, held_out=held_out)
+
+    job, validation = job.keeping(carried_on), None if rows.validation is None else tamed(rows.validation)
     found = fit(InMemoryRows(batch, _as_seen(layout, batch), validation), job)
-    return finished(replace(found, predictor=corrected(found.predictor, batch, layout, years, job)))
+    return carried_on(replace(found, predictor=corrected(found.predictor, batch, layout, years, job)))
 
 
 def _doubts(batch: Batch, rows: Array, errors: Array) -> Doubts:
@@ -85,14 +111,14 @@ def _doubts(batch: Batch, rows: Array, errors: Array) -> Doubts:
     return Doubts(batch.position[rows], errors[rows] > 0)
 
 
-def _wild_rows(batch: Batch, layout: Layout) -> tuple[Array, Array]:
+def _wild_rows(batch: Batch, tamed: _Tamed, layout: Layout) -> tuple[Array, Array]:
     """Those that alone would decide a least-squares fit, and every row's error. Most tables need no fit to tell."""
     scales = (IDENTITY,) if layout.target == IDENTITY else (IDENTITY, layout.target)
     if not any(len(deciding(scale.back(batch.y) - np.median(scale.back(batch.y)), SURPRISE)) for scale in scales):
         return np.zeros(0, int), np.zeros(len(batch))
     additive = layout.target.additive(batch.y)
     y = additive.forward(batch.y)
-    expected = additive.back(y - FirstLook.of(batch, y, layout).residuals)
+    expected = additive.back(y - FirstLook.of(tamed(batch), y, layout).residuals)
     found = [deciding(scale.back(batch.y) - scale.back(expected)) for scale in scales]
     return np.unique(np.concatenate(found)), batch.y - expected
 

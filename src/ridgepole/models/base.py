@@ -62,6 +62,11 @@ class Job:
     def seconds_left(self) -> float:
         return -math.inf if self.stop.asked else self.deadline - time.time()
 
+    def keeping(self, finish: Callable[["Fit"], "Fit"]) -> "Job":
+        """This job for an inner fit, whose best so far must be finished before it is kept."""
+        keep = self.keep
+        return replace(self, keep=keep and (lambda found: keep(finish(found))))
+
     def share(self, part: float) -> "Job":
         """This job with only `part` of the time that is left."""
         return replace(self, deadline=time.time() + part * max(self.seconds_left(), 0.0))

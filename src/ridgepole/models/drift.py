@@ -72,5 +72,4 @@ def with_drift(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     if validation is not None:
         undrifted = replace(drift.still(validation), y=drift.move(validation.y, validation, -1))
         rows = replace(rows, validation=undrifted)  # type: ignore[type-var]
-    keep = job.keep
-    return wrapped(fit(rows, replace(job, keep=keep and (lambda found: keep(wrapped(found))))))
+    return wrapped(fit(rows, job.keeping(wrapped)))

@@ -70,7 +70,7 @@ class Logarithms:
     @staticmethod
     def learn(numbers: Array, layout: Layout) -> "Logarithms":
         found = []
-        for j in range(numbers.shape[1] - layout.flags if layout.median else 0):
+        for j in range(numbers.shape[1] - layout.flags if layout.relative else 0):
             values = numbers[evenly(len(numbers), ROWS), j]
             if j not in layout.clock and numbers[:, j].min() >= 0 and values.min() < values.max():
                 centred = (values - values.mean()) / np.ptp(values)

@@ -123,9 +123,14 @@ class TrainingInputs:
         return own, InputTransform(NO_ENCODING, None, *parts).of(encoded)[0]
 
 
+def rank_transform(numbers: Array) -> InputTransform:
+    """Of these numbers alone."""
+    return _learn(numbers, NO_ENCODING)
+
+
 def scaled_numbers(numbers: Array) -> Array:
     """Terms on which a line can follow a curve: each number that varies, bounded; its rank; and waves along that."""
-    transform = _learn(numbers, NO_ENCODING)
+    transform = rank_transform(numbers)
     bounded, ranks = transform.of(numbers)
     smooth = ranks[:, transform.counts > 1 + WAVES]
     waves = min(WAVES, len(numbers) // (WAVE_ROWS * smooth.shape[1] or 1), MOST_WAVES // (smooth.shape[1] or 1))

@@ -47,7 +47,7 @@ class FirstLook:
         residuals = spread * design.out_of_fold(fitted.residuals)
         unexplained = spread * (fitted.residuals[:, ALL] + fitted.effects[own, ALL]).astype(float)
         typical, size = np.median(abs(residuals)), np.ones(len(y))
-        if layout.median and typical and len(y) >= KINDS_ROWS:  # garages and offices vary more than houses
+        if layout.relative and typical and len(y) >= KINDS_ROWS:  # garages and offices vary more than houses
             logs = np.log(abs(residuals) / typical + LEAST_SIZE)
             size = np.exp(logs - design.out_of_fold(design.fit(logs, weight, sweeps=SWEEPS).residuals))
         return FirstLook(
@@ -63,8 +63,13 @@ class FirstLook:
         return np.sqrt(np.median(self.deviations) / self.deviations)
 
     def huber_weights(self) -> Array:
-        bend = HUBER * self.deviations
-        return np.maximum(bend / np.maximum(abs(self.residuals), bend), 1e-6)
+        return huber_weights(self.residuals, self.deviations)
+
+
+def huber_weights(residuals: Array, deviations: Array | None = None) -> Array:
+    """Those under which least squares minimises Huber's loss. The residuals' own spread is the default `deviations`."""
+    bend = HUBER * (NORMAL_MAD * np.median(abs(residuals)) or np.inf if deviations is None else deviations)
+    return np.maximum(1 / np.maximum(abs(residuals) / bend, 1), 1e-6)
 
 
 def deciding(errors: Array, surprise: float = WILD_SURPRISE) -> Array:

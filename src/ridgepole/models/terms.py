@@ -1,6 +1,6 @@
 """The sparse terms of an additive model: each level, each word, and each cell of a pair of large categories."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Annotated
 
@@ -79,6 +79,10 @@ class Terms:
     def starts(self) -> Array:
         """Each block's first term, and then the number of terms."""
         return np.cumsum([0, *self.levels, *self.vocabularies, *(len(pair.cells) for pair in self.pairs)])
+
+    def entries_of_levels(self, batch: Batch) -> tuple[Array, Array]:
+        """`entries`, for terms that leave the batch's words aside."""
+        return self.entries(replace(batch, words=None))
 
     def entries(self, batch: Batch) -> tuple[Array, Array]:
         """The rows and the terms that they have. One row's terms come in the same order in any batch."""

@@ -33,6 +33,8 @@ KINDS = {
     "blend": "models.blend.Blend",
     "with trend": "models.drift.Drifting",
     "with market": "models.market.Indexed",
+    "monotone": "models.monotone.Monotone",
+    "recentred": "models.median.Recentred",
     "corrected": "models.correction.Corrected",
     "extrapolating": "models.extrapolation.Extrapolating",
     "least squares details": "models.details.LeastSquaresDetails",

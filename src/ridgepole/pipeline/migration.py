@@ -17,7 +17,7 @@ _RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
     "Network": ({"kind": "network"}, {}),
     "DeepEnsemble": ({"kind": "network ensemble"}, {}),
     "KernelRidge": ({"kind": "kernel ridge"}, {"shaper": "transform", "metric": "kernel"}),
-    "Blend": ({"kind": "blend"}, {"shares": "weights"}),
+    "Blend": ({"kind": "blend", "limits": None}, {"shares": "weights"}),
     "Drifting": ({"kind": "with trend"}, {}),
     "Ranges": (
         {"logged": False, "holds_prediction": False, "strata": None},

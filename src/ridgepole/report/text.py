@@ -123,8 +123,11 @@ def model_line(summary: Summary) -> str:
     if training.settings.log_target:
         said.append("of the target's logarithm")
     if isinstance(training.model, Assisted):
-        said.append(f"loss {training.loss} (predicts the {'median' if training.loss == 'relative' else 'mean'})")
-    return ", ".join(said)
+        said.append(f"loss {training.loss} (predicts the {'mean' if training.loss == 'mse' else 'median'})")
+    held = {"falls": training.settings.increasing, "rises": training.settings.decreasing}
+    return "; ".join(
+        [", ".join(said), *(f"never {way} with {listed(list(names))}" for way, names in held.items() if names)]
+    )
 
 
 def trend_line(summary: Summary) -> list[str]:

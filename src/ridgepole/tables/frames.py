@@ -79,6 +79,15 @@ def open_frame(data: Any, options: ReadOptions) -> Source:
     return source
 
 
+def plain_frame(data: Any) -> Any:
+    """An Arrow stream as a Polars frame, which can be measured and read again. Anything else is as it was."""
+    if not _is_arrow(data):
+        return data
+    source = open_frame(data, ReadOptions())
+    frame = pl.concat(partition.original() for partition in source.read({}).partitions)
+    return frame.with_columns(frame[name].cast(pl.String).cast(pl.Categorical) for name in source.declared)
+
+
 def _is_pandas(data: Any) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "columns")
 

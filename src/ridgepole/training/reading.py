@@ -14,7 +14,7 @@ from ridgepole.features.names import is_price
 from ridgepole.features.prices import can_be_prices, token_amount
 from ridgepole.features.roles import name_columns
 from ridgepole.files import PathLike
-from ridgepole.settings import Assisted, Model, Settings
+from ridgepole.settings import MLP, Assisted, Model, Polynomial, Settings
 from ridgepole.tables import ReadOptions, Source, open_table
 from ridgepole.workers import Workers
 
@@ -50,6 +50,10 @@ def target_column(source: Source, target: str | None) -> str:
 
 @contextmanager
 def open_dataset(model: Model, request: Request, settings: Settings, workers: Workers) -> Iterator[Dataset]:
+    if (settings.increasing or settings.decreasing) and isinstance(model, Polynomial | MLP):
+        raise UsageError(
+            f"{model.name} cannot keep to --increasing or --decreasing. Use auto, deep, kernel, linear or ridge."
+        )
     by_name = request.target is None or isinstance(request.target, str)
     source = open_table(request.table, request.options, expect=[request.target] if by_name and request.target else [])
     apart = None
@@ -81,7 +85,7 @@ def open_dataset(model: Model, request: Request, settings: Settings, workers: Wo
 
 
 def _is_relative(model: Model, settings: Settings, name: str, y: Array) -> bool:
-    if not isinstance(model, Assisted) or model.loss == "mse" or len(y) < 2:
+    if not isinstance(model, Assisted) or model.loss in ("mse", "mae") or len(y) < 2:
         return False
     if model.loss is None:
         return not settings.log_target and is_price(name) and y.min() < y.max() and can_be_prices(y)

@@ -111,7 +111,7 @@ def run_sweep(
             notes.append(f"The sweep uses a random {sample.height:,} of {data.labelled.count:,} rows.")
 
     if isinstance(model, Assisted):
-        model = replace(model, loss="relative" if data.relative else "mse")
+        model = replace(model, loss="relative" if data.relative else model.loss or "mse")
     # Every fit takes the columns as the whole table gave them, however few of its rows it sees.
     keys = [name for name in (named.weight, named.group, *named.time) if name]
     columns = list(dict.fromkeys([*schema.kinds, *keys, schema.target]))

@@ -21,9 +21,10 @@ from ridgepole.models.market import Indexed, Market
 from ridgepole.pipeline.applying import Annotator, matched
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.pipeline.fitted import LARGEST, Pipeline
-from ridgepole.pipeline.intervals import calibrate, rows_known
+from ridgepole.pipeline.intervals import calibrate
 from ridgepole.pipeline.records import Outcome, TableRead, Training, Trend
 from ridgepole.pipeline.storage import save
+from ridgepole.pipeline.variance import rows_known
 from ridgepole.settings import LEVEL, MLP, LeastSquares, Model, Settings
 from ridgepole.tables import write_table
 from ridgepole.training.notes import model_notes, screening_notes, split_notes
@@ -149,8 +150,8 @@ def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: T
     encoder, learned, side = rows.prepare.encoder, rows.prepare.target, rows.prepare.side
     validation, held_out = fit.validated()
     target, intervals = learned, None
-    if data.relative:
-        if validation is not None and len(validation) >= FEWEST_FOR_A_GAIN:
+    if data.median:
+        if learned.power != 1 and validation is not None and len(validation) >= FEWEST_FOR_A_GAIN:
             target = learned.typical(held_out, learned.back(validation.y), validation.relative_weight())
     elif validation is not None and len(validation) >= FEWEST_FOR_A_GAIN:
         target = learned.unbiased(held_out, learned.back(validation.y), validation.weight)

@@ -16,6 +16,7 @@ from ridgepole.models.least_squares.basis import MOST_TERMS, Basis, make_basis
 from ridgepole.models.least_squares.choose import Choice, Search, Solution
 from ridgepole.models.least_squares.inference import standard_errors
 from ridgepole.models.least_squares.predictor import Equation
+from ridgepole.models.least_squares.signs import Pinned, to_pin
 from ridgepole.models.least_squares.solve import Path, solve
 from ridgepole.models.least_squares.statistics import EPS, SufficientStatistics, Summariser, merge_folds, total
 from ridgepole.settings import LeastSquares
@@ -44,6 +45,12 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
         solution, path = _solve(problem, choice, model.intercept)
         if by_qr or basis.wide or not _needs_qr(model, problem, choice, path, bool(fold_fits)):
             break
+    if rows.layout.signs and choice.degree:
+        numbers = slice(1, 1 + len(basis.center))
+        pinned = to_pin(solution.weights[numbers], path.whitener(problem.weight)[numbers], np.array(rows.layout.signs))
+        solution.weights[numbers][(rows.layout.low == 0) & (rows.layout.high == 0)] = 0  # exactly, if pinned before
+        if pinned.any():
+            return fit_least_squares(model, Pinned(rows, pinned), job)
     basis = basis if choice.degree == basis.degree else replace(basis, degree=choice.degree)
     equation = problem.equation(basis, solution)
     own, errors = basis.in_own_units(equation.weights), None
