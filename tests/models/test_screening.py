@@ -58,11 +58,12 @@ def test_a_true_tail_is_seldom_taken_for_a_slip(tail):
 
 
 @pytest.mark.parametrize("tail", ["lognormal", "claims", "rare counts"])
-def test_a_long_tail_keeps_an_unbiased_mean(tail):
+@pytest.mark.parametrize("model", [rp.Auto(), rp.Deep()], ids=["auto", "deep"])
+def test_a_long_tail_keeps_an_unbiased_mean(tail, model):
     random = np.random.default_rng(0)
     x = random.normal(size=(6000, 3))
     y = TAILS[tail](random, 6000) * np.exp(0.5 * x[:, 0])
-    assert fit(rp.Auto(), x, y).predict(x).mean() == pytest.approx(y.mean(), rel=0.03)
+    assert fit(model, x, y).predict(x).mean() == pytest.approx(y.mean(), rel=0.03)
 
 
 @pytest.mark.parametrize("factor", [1000, 0.001])

@@ -17,6 +17,7 @@ from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.schedule import NOISY, Schedule, schedule
 from ridgepole.models.recipes import DeepRecipe
 
+GAIN_ROWS = 50_000  # whose predictions are made to add up to their targets
 DISAGREEMENT_ROWS = 1000  # give the members' variance to within a few percent
 STILL_LEARNING = 2.0  # times that variance, for networks that then gain from more steps and from every row
 MOST_EMBEDDED = 100  # numeric columns; beyond that, embeddings cost more than the layers and only add noise
@@ -126,16 +127,25 @@ def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
             counts[course.rows] += 1
         outputs = np.divide(sums, counts, out=np.full(len(batch), np.nan), where=counts > 0)
         trained = replace(ensemble, members=final_weights(courses))
-        deep = DeepEnsemble(embedded, trained, target.unbiased(outputs, batch.y, batch.weight), low, high)
+        checked = deep = DeepEnsemble(embedded, trained, target.unbiased(outputs, batch.y, batch.weight), low, high)
+        if target.power != 1:  # the final weights are of other steps, so they need a gain of their own
+            rows_seen = batch[:count][some := evenly(count, GAIN_ROWS)]
+            gained = target.unbiased(trained.mean(inputs[:count][some]), rows_seen.y, rows_seen.weight)
+            deep = replace(deep, target=gained)
         # A row's held-out error is one network's, which exceeds the ensemble's by their disagreement.
         some = evenly(len(inputs), DISAGREEMENT_ROWS)
         apart = replace(ensemble, members=np.array([course.best(courses) for course in courses]))
-        variances = deep.in_units(apart.outputs(inputs[some])).var(axis=0)
+        variances = checked.in_units(apart.outputs(inputs[some])).var(axis=0)
         disagreement = float(np.average(variances, weights=batch.relative_weight()[some])) if counts.max() == 1 else 0.0
         disagreement *= STILL_LEARNING if still_improving(courses) else 1
         own = slice(0 if rows.validation is None else count, None)
         return Fit(
-            deep, DeepDetails(len(courses), rows=count), recipe, batch[own], deep.in_units(outputs[own]), disagreement
+            deep,
+            DeepDetails(len(courses), rows=count),
+            recipe,
+            batch[own],
+            checked.in_units(outputs[own]),
+            disagreement,
         )
 
     for course in filter(None, job.workers.map(member, tasks, "Training networks")):
