@@ -117,7 +117,7 @@ def open_tables(data: Path, names: list[str], realmlp: bool) -> None:
 
 
 def high_effort(data: Path, names: list[str]) -> None:
-    heading("Table", "CatBoost", "With keep_rows", "And high effort", "Over its time", "90% ranges held")
+    heading("Table", "CatBoost", "With keep_rows", "And high effort", "Times as long", "90% ranges held")
     results = []
     for name in names:
         x, y = load(data, name)

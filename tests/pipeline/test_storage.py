@@ -130,7 +130,7 @@ def edits(tree):
             yield from edits(value)
 
 
-@pytest.mark.parametrize("kind", ["auto", "mlp", "linear"])
+@pytest.mark.parametrize("kind", ["auto", "kernel", "mlp", "linear"])
 @pytest.mark.parametrize("version", ["version-1", "version-2"])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_no_edit_to_the_index_gives_a_traceback(kind, version, cli):

@@ -12,6 +12,7 @@ import pytest
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import ReadOptions, limits, open_table, read_table
+from ridgepole.tables.text import BLOCK
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 HEADER = "town,area,price\n"
@@ -272,6 +273,11 @@ def test_one_bad_byte_in_utf_8_is_refused(save, word, bad):
         ),
         ("tags,price\na|b,1\nc|d,2\n", ["tags", "price"], ("c|d", 2)),
         ("address\n12 Main St\n9 Elm Road\n", ["address"], ("9 Elm Road",)),
+        (
+            'id\tnote\n1\t"big, old, red\nnew, dry, far\nlow, wet, dim"\n',
+            ["id", "note"],
+            (1, "big, old, red\nnew, dry, far\nlow, wet, dim"),
+        ),
         ("f,y\nx^2,1\nx^3,2\n", ["f", "y"], ("x^3", 2)),
     ],
 )
@@ -302,3 +308,18 @@ def test_a_header_that_runs_into_the_first_row_is_blamed(save, text, expect):
 @pytest.mark.parametrize("day", ["2020-01-13", "2020Q1"])
 def test_a_first_row_with_the_only_odd_identifier_is_no_header(save, first, day):
     assert open_table(save(f"{first},221900,{day}\n13,538000,{day}\n14,180000,{day}\n")).read().rows == 3
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("utf-8", "一樓公寓"), ("big5", "一樓公寓 大安區 信義區"), ("gbk", "朝阳区 海淀区")]
+)
+@pytest.mark.parametrize("shift", range(3))
+def test_a_character_may_span_two_blocks(save, encoding, word, shift):
+    line = f"{word},1\n".encode(encoding)
+    count, spare = divmod(BLOCK - len("a,b\n") - 1 - shift, len(line))
+    content = b"a" * (1 + spare) + b",b\n" + line * (count + 5)
+    assert read_table(save(content)).to_series().unique().to_list() == [word]
+
+
+def test_a_cell_of_two_lines_does_not_make_the_last_row_a_footer(save):
+    assert read_table(save('state,n\n"Two\nlines",1\n"Two\nlines",2\nAverage,3\n')).height == 3

@@ -126,7 +126,14 @@ def model_line(summary: Summary) -> str:
         said.append(f"loss {training.loss} (predicts the {'mean' if training.loss == 'mse' else 'median'})")
     held = {"falls": training.settings.increasing, "rises": training.settings.decreasing}
     return "; ".join(
-        [", ".join(said), *(f"never {way} with {listed(list(names))}" for way, names in held.items() if names)]
+        [
+            ", ".join(said),
+            *(
+                f"never {way} with {listed([part.strip() for name in names for part in name.split(',')])}"
+                for way, names in held.items()
+                if names
+            ),
+        ]
     )
 
 

@@ -13,7 +13,7 @@ CODE_PAGES = ("gb18030", "big5", "cp949", "cp932", "cp874", *(f"cp{page}" for pa
 SURE, SURE_OF_GBK = 0.05, 0.02
 # Digits and ASCII say nothing of a language, and nor do the signs € ’ – £ ¥ ° ² ½ or a hard space, by themselves.
 _SIGNS = rb"\x80\x85\x91-\x97\xa0\xa3\xa5\xb0\xb2\xb3\xbc-\xbe"
-_WORD = re.compile(rb"[A-\xff]+")
+_WORD = re.compile(rb"(?:[\x80-\xff][0-9@]?|[A-\x7f])++")  # a digit or @ may be a character's second byte
 _TELLING = re.compile(rb"[^\0-\x7f%b]|[%b]{3}" % (_SIGNS, _SIGNS))
 
 
@@ -23,8 +23,9 @@ def find_encoding(name: str, byte_blocks: Iterator[bytes], remembered: str | Non
 
     sample = next((block for block in islice(byte_blocks, 16) if not block.isascii() or b"\0" in block), b"\n")
     if not sample.isascii() and b"\0" not in sample[:4096]:
-        sample = b"".join(word + b" " for word in dict.fromkeys(_WORD.findall(sample)) if _TELLING.search(word))
-        sample = sample and sample[:-1] + b"\n"
+        sample += re.split(rb"[\0-/]", next(byte_blocks, b""), maxsplit=1)[0]  # the rest of its last word
+        words = list(filter(_TELLING.search, dict.fromkeys(_WORD.findall(sample))))
+        sample = b" ".join(words) + b"\n" if words else b""
     found = chardet.detect(
         sample, include_encodings=UNICODE + CODE_PAGES, compat_names=False, empty_input_encoding=remembered or "cp1252"
     )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from operator import mul
 
 from ridgepole.tables import limits
 from ridgepole.tables.layout import HEAD_ROWS, filled, sort_of
@@ -35,7 +36,7 @@ def find_separator(lines: Sequence[str], expect: Sequence[str]) -> str:
 
 
 def _tidiness(rows: Sequence[Sequence[str]], sep: str, text: str) -> float:
-    """The sum, over the rows of the usual width, of how tidy their cells are."""
+    """The sum, over the lines in rows of the usual width, of how tidy their cells are."""
     widths = Counter(len(row) for row in rows if len(row) > 1 or sep == WHOLE_LINE)
     if not widths:
         return 0.0
@@ -58,4 +59,5 @@ def _tidiness(rows: Sequence[Sequence[str]], sep: str, text: str) -> float:
     # Lines of one cell fit any file, so they win only if no separator is left in the header or in most of them.
     if sep == WHOLE_LINE and ((first_data and not headed) or 2 * scores.count(0) >= len(scores)):
         return 0.0
-    return sum(scores) * (HEADED if headed else 1) * (WITH_TABS if sep == " " and "\t" in text else 1)
+    lines = [1 + sum(cell.count("\n") for cell, _ in row) for row in table]  # a quoted cell may hold several
+    return sum(map(mul, scores, lines)) * (HEADED if headed else 1) * (WITH_TABS if sep == " " and "\t" in text else 1)

@@ -189,7 +189,7 @@ def _without_footer(partition: TextPartition) -> tuple[TextPartition, list[str]]
     broken = [index for index, line in enumerate(texts) if line.count('"') % 2]
     if broken:  # it may be the end of a cell with several lines, so it is data, and so is all above it
         above = [line for line in texts[: broken[-1]] if '"' not in line]
-        texts = [*above, partition.sep.join("0" * partition.layout.width), *texts[broken[-1] + 1 :]]
+        texts = [*above, partition.sep.join("?" * partition.layout.width), *texts[broken[-1] + 1 :]]
     rows = [row for _, row in split_lines(texts, partition.sep)]
     count, notes = find_footer(rows, partition.layout) if len(rows) == len(texts) else (0, [])
     if partition.layout.width == 1 and not notes:  # "" alone on a line is a missing value

@@ -35,7 +35,9 @@ if __name__ == "__main__":
     table(6, 1, 6).write_csv(folder / "rows.csv")
     for model in MODELS:
         model = rp.MLP(8, epochs=50) if model.name == "mlp" else model
-        runner = rp.Runner(model, log_target=model.name == "ridge").train(table(300, 0, 4), "price")
+        model = rp.Kernel(loss="mae") if model.name == "kernel" else model
+        held = ["area"] if model.name == "kernel" else []
+        runner = rp.Runner(model, log_target=model.name == "ridge", increasing=held).train(table(300, 0, 4), "price")
         runner.save(folder / f"{model.name}.ridgepole")
         expected[model.name] = runner.predict_table(folder / "rows.csv")["prediction", "lower", "upper"].rows()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
