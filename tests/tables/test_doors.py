@@ -83,6 +83,11 @@ def test_a_column_that_cannot_be_read_matters_only_if_it_is_used(door):
     assert found["wide"][0] in ("1" * 50, None)
 
 
+def test_a_zoned_time_passes_through_as_the_same_moment(door):
+    frame = homes(20).to_pandas().assign(seen=pd.Timestamp("2020-01-01 05:30+05:30"))
+    assert fit(rp.Ridge(), homes()).predict_table(door(frame))["seen"][0] == frame["seen"][0]
+
+
 def test_a_used_column_that_cannot_be_read_is_named(tmp_path):
     homes().to_pandas().assign(wide=Decimal("1" * 50)).to_parquet(tmp_path / "t.parquet")
     with pytest.raises(rp.RidgepoleError, match=r'column "wide".*--drop "wide"'):

@@ -116,7 +116,8 @@ def from_objects(values: Sequence[Any]) -> pl.Series:
         [parse_date(value) if isinstance(value, date) else None for value in values] if types & {date, datetime} else []
     )
     if types <= {date, datetime}:
-        return pl.Series(dates, dtype=DATETIME)
+        zoned = all(getattr(value, "tzinfo", None) for value in values if value)
+        return pl.Series(dates, dtype=DATETIME).dt.replace_time_zone("UTC" if zoned else None)
     fields = {"text": pl.Series([None if value is None else cell_text(value) for value in values], dtype=pl.String)}
     if types & {int, float, Decimal}:
         fields["number"] = pl.Series([as_number(value) for value in values], dtype=pl.Float64)
