@@ -3,6 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass, field, fields
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -196,11 +197,12 @@ class _LeastSquares(_Regressor):
         return found
 
     def _terms(self) -> dict[str, float]:
-        found, pipeline = self._coefficients(), self._fitted().pipeline
-        schema = pipeline.schema
+        pipeline = self._fitted().pipeline
         if not self._numeric or pipeline.training.details.to_dict().get("degree", 1) > 1:
             return self.coefficients_
-        return {name: found.of_column(name, pipeline.encoder) for name in schema.table[: self.n_features_in_]}
+        return dict(
+            islice(self._coefficients().by_column(pipeline.encoder).items(), self.n_features_in_)
+        )  # not weights
 
     @property
     def coef_(self) -> Array:

@@ -39,6 +39,11 @@ class Workers:
     client: Any = None
     progress: Progress = silent
 
+    @property
+    def cores(self) -> int:
+        """Of the cluster, if there is one. Even an empty one counts as 1: it may start workers only for tasks."""
+        return self.threads if self.client is None else max(1, sum(self.client.nthreads().values()))
+
     def map(self, task: Callable[[Item], Result], items: Iterable[Item], stage: str = "") -> Iterator[Result]:
         """Results in the items' order. Only a few wait at a time, so memory stays flat.
 
@@ -52,7 +57,7 @@ class Workers:
 
     def _run(self, task: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
         if self.client is not None:
-            yield from _on_cluster(self.client, task, items)
+            yield from _on_cluster(self.client, task, items, lambda: 2 * self.cores)
         elif self.threads == 1 or len(items) <= 1:
             yield from map(task, items)
         else:
@@ -79,17 +84,15 @@ def _in_order(
             future.cancel()
 
 
-def _on_cluster(client: Any, task: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
+def _on_cluster(
+    client: Any, task: Callable[[Item], Result], items: list[Item], ahead: Callable[[], int]
+) -> Iterator[Result]:
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
     def submit(item: Item) -> Any:
         # Items travel inside their tasks rather than scattered, so the scheduler can redo a lost worker's share.
         return client.submit(lambda: task(item), pure=False)
-
-    def ahead() -> int:
-        # Even an empty cluster gets tasks, since an adaptive one starts workers only for those.
-        return 2 * max(1, sum(client.nthreads().values()))
 
     try:
         yield from _in_order(submit, partial(_cluster_result, client), items, ahead)

@@ -41,14 +41,13 @@ class Coefficients:
             }
         return pl.DataFrame(columns, nan_to_null=True)[int(not self.intercept) :]
 
-    def of_column(self, name: str, encoder: Encoder) -> float:
-        """Its slope, or 0 if it is left out. A code has no slope, so it gives the standard deviation of its effect."""
+    def by_column(self, encoder: Encoder) -> dict[str, float]:
+        """Each one's slope, or 0 if it is left out. A code has none, and gives the standard deviation of its effect."""
         weights = dict(zip(self.names[1:], self.values[1:].tolist(), strict=True))
         for feature, levels in encoder.categories:
-            if feature.name == name:
-                effects = [weights.get(f"{name}={label or BLANK}", 0.0) for label in levels.labels]
-                return float(np.sqrt(np.cov(effects, aweights=levels.counts, ddof=0)))
-        return weights.get(name, 0.0)
+            effects = [weights.get(f"{feature.name}={label or BLANK}", 0.0) for label in levels.labels]
+            weights[feature.name] = float(np.sqrt(np.cov(effects, aweights=levels.counts, ddof=0)))
+        return {name: weights.get(name, 0.0) for name in encoder.schema.table}
 
     def to_dict(self) -> dict[str, Any]:
         def named(values: Array) -> dict[str, float]:

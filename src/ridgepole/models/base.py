@@ -53,12 +53,6 @@ class Job:
     # Another kernel's, of the same rows. From two sets of centres, a row could be worked out by subtraction.
     clusters: Array | None = None
 
-    @property
-    def cores(self) -> int:
-        """Of the cluster, if there is one."""
-        client = self.workers.client
-        return self.workers.threads if client is None else max(1, sum(client.nthreads().values()))
-
     def seconds_left(self) -> float:
         return -math.inf if self.stop.asked else self.deadline - time.time()
 

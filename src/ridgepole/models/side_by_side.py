@@ -50,7 +50,7 @@ def side_by_side(members: Sequence[Member], rows: Rows, job: Job, fit_model: Fit
             return None
         return fit_member(member, rows, replace(job, workers=replace(job.workers, progress=note)), fit_model)
 
-    at_once = 1 if job.cores == 1 else 2 + job.cores // CORES_EACH
+    at_once = 1 if job.workers.cores == 1 else 2 + job.workers.cores // CORES_EACH
     with one_blas_thread(), ThreadPoolExecutor(at_once) as pool:
         waiting = {pool.submit(run, member): member for member in members}
         try:

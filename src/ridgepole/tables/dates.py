@@ -90,7 +90,7 @@ def by_pattern(cells: pl.Series, pattern: str, order: str = DAY_FIRST) -> pl.Ser
         parsed = cells.str.to_datetime(pattern, time_unit="us", strict=False)
     except pl.exceptions.PolarsError:
         return pl.Series([None] * len(cells), dtype=DATETIME)
-    parsed = parsed.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if "z" in pattern else parsed
+    parsed = from_stored(parsed)[0] if getattr(parsed.dtype, "time_zone", None) else parsed
     if "%y" in pattern:
         centuries = (latest_short_year() - parsed.dt.year()) // 100
         parsed = parsed.dt.offset_by((100 * centuries).cast(pl.String) + "y")

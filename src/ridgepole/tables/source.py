@@ -118,9 +118,7 @@ class Source:
             drafts, skipped = self._drafts(partitions, surveyed, workers, scratch)
             if has_totals and (totals := find_totals([d.partition for d in drafts], [d.peaks for d in drafts])):
                 table = Table(self, 0, {}, [], [draft.partition for draft in drafts], scratch)
-                where = (
-                    f"{table.place(totals[0]).removeprefix(self.name).lstrip(', ')}{' and on' if totals[1:] else ''}"
-                )
+                where = table.place_within(totals[0]) + (" and on" if totals[1:] else "")
                 notes = [f"Skipped {counted(len(totals), 'row')} of totals, known by the sums: {where}.", *notes]
                 # Their labels and gaps must not count towards any column's kind.
                 partitions = [Without.of(partition, totals) for partition in table.partitions]

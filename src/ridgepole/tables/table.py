@@ -150,6 +150,10 @@ class Table:
         partition = self.partitions[bisect_right(self.partitions, row, key=lambda partition: partition.start) - 1]
         return partition.untyped.place(int(row) - partition.start)
 
+    def place_within(self, row: int) -> str:
+        """`place`, without the source's name."""
+        return self.place(row).removeprefix(self.source.name).lstrip(",/\\ ")
+
     def warn_of_strays(self, stacklevel: int) -> None:
         """For a caller whose answer has no notes to say so in."""
         for name, seen in self.strays.items():

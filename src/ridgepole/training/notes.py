@@ -36,8 +36,7 @@ def screening_notes(data: Dataset, pipeline: Pipeline, fit: Fit) -> list[str]:
     schema, sample, notes = data.schema, data.labelled.sample, []
     raw, positions = schema.gather(sample), sample[ROW].to_numpy()
 
-    def place(position: int) -> str:
-        return data.labelled.table.place(position).removeprefix(data.labelled.table.source.name).lstrip(",/\\ ")
+    place = data.labelled.table.place_within
 
     def where(rows: Any) -> str:
         return listed([place(row) for row in positions[rows][:NAMED_ROWS]], NAMED_ROWS, int(rows.sum()))

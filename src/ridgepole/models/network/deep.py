@@ -108,7 +108,7 @@ def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
     ensemble = member.ensemble
 
     # Short of time, a few members that finish do better than many that barely start, unless all are asked for.
-    threads, left = job.cores, max(job.seconds_left(), 0.0)
+    threads, left = job.workers.cores, max(job.seconds_left(), 0.0)
     guess = plan.steps * (plan.batch + STEP_ROWS) * ensemble.shape.starts[-1] * SECONDS_A_WEIGHT
     most = -(-members // threads)
     waves = most if recipe.networks else int(np.clip(2 * left / guess, 1, most))
