@@ -54,9 +54,20 @@ def test_the_order_of_a_date(tmp_path, pattern, stated):
     assert runner.predict(ROW | {"sold": "2016-04-03"}) == pytest.approx(runner.predict(ROW))
 
 
+def in_six_digits(tmp_path, pattern):
+    runner = trained(tmp_path, TABLE.with_columns(date=pl.col("sold").dt.to_string(pattern)).drop("sold"))
+    assert runner.pipeline.schema.dates == ("date",)
+    return runner
+
+
 def test_six_digits_that_lost_their_zero(tmp_path):
-    runner = trained(tmp_path, TABLE.with_columns(pl.col("sold").dt.to_string("%d%m%y")))
-    assert runner.predict(ROW | {"sold": 30416}) == pytest.approx(runner.predict(ROW))
+    runner = in_six_digits(tmp_path, "%d%m%y")
+    assert runner.predict(ROW | {"date": 30416}) == pytest.approx(runner.predict(ROW | {"date": ROW["sold"]}))
+
+
+def test_year_first_does_not_settle_the_day_and_the_month(tmp_path):
+    with pytest.raises(rp.RidgepoleError, match="day or the month first"):
+        in_six_digits(tmp_path, "%y%m%d").predict(ROW | {"date": "03/04/2016"})
 
 
 def test_the_encoding(save):

@@ -136,7 +136,8 @@ class Written:
     def _survey_dates(self, date_format: str | None, absent: pl.Series) -> None:
         patterns = [pattern for pattern in dict.fromkeys(self.patterns) if pattern]
         ways = 4 if dates.COMPACT in patterns else 2 if any(dates.DAY_OR_MONTH in p for p in patterns) else 1
-        orders = [order] if (order := dates.order_in(date_format)) else list(dates.ORDERS)[:ways]
+        orders = list(dates.ORDERS)[:ways]
+        orders = [order for order in orders if order == dates.order_in(date_format)] or orders
         readings = {order: dates.to_dates(self.plain, self.group, self.patterns, order) for order in orders}
         if date_format:
             stated = dates.by_pattern(self.cells, date_format)
