@@ -4,11 +4,12 @@ import click
 
 from ridgepole import __version__
 from ridgepole.cli.demo import demo
+from ridgepole.cli.explain import explain
 from ridgepole.cli.sweep import sweep
 from ridgepole.cli.tables import generate, inspect
 from ridgepole.cli.terminal import Commands
 from ridgepole.cli.train import train
-from ridgepole.cli.use import evaluate, explain, predict
+from ridgepole.cli.use import evaluate, predict
 
 
 @click.group(

@@ -96,6 +96,6 @@ def show(result: str | dict[str, Any], study: Any) -> None:
         show_json(result | ({"ratio_study": study.to_dict()} if study else {}))
         notice(*(study.notes if study else ()))
         return
-    from ridgepole.report.reasons import ratio_text
+    from ridgepole.report.ratio_text import ratio_text
 
     click.echo(f"{result}\n\n{ratio_text(study)}" if study else result)

@@ -1,4 +1,4 @@
-"""The commands that use a saved model: `evaluate`, `predict` and `explain`."""
+"""The commands that use a saved model: `evaluate` and `predict`."""
 
 from typing import Any
 
@@ -87,49 +87,3 @@ def predict(
         else:
             notes = runner.write_predictions(table, output, level, as_of=as_of, **reading)
     notice(*notes, runner.why_no_range(level), f"Wrote {output}." if output else None)
-
-
-def _row_numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:
-    try:
-        spans = [[int(end) for end in span.split("-", 1)] for span in ([] if text is None else text.split(","))]
-        if all(0 <= span[-1] - span[0] < 1_000_000 for span in spans):
-            return [row for span in spans for row in range(span[0], span[-1] + 1)]
-    except ValueError:
-        pass
-    raise click.BadParameter(f"give rows such as 7 or 1,4-6, not {text!r}.")
-
-
-@click.command()
-@click.argument("model")
-@click.argument("table")
-@click.option("--comparables", metavar="TABLE", help="Also find the five most similar rows of this table.")
-@click.option("--rows", metavar="1,4-6", callback=_row_numbers, help="Only these rows, counting from 1. [default: all]")
-@click.option("-o", "--output", metavar="FILE", help="Write a table: CSV, xlsx or Parquet, by the ending.")
-@options.level
-@options.as_of
-@options.machines
-@options.reading
-@options.as_json
-def explain(model: str, table: str, comparables: str | None, output: str | None, as_json: bool, **given: Any) -> None:
-    """Show what each column adds to each row's prediction.
-
-    \b
-    Examples:
-      ridgepole explain homes.ridgepole new.csv --rows 3 --comparables sales.csv
-      ridgepole explain homes.ridgepole new.csv -o reasons.xlsx
-    """
-    check_outputs([output], [model, table, comparables])
-    with ProgressBar() as progress:
-        how = options.take(given, ("level", "as_of", *options.READING))
-        found = load(model, progress, given).explain(table, comparables, only=given["rows"], **how)
-    from ridgepole.report.reasons import explanation_text
-    from ridgepole.tables import write_table
-
-    if output is not None:
-        write_table([found.table()], output, found.source)
-    if as_json:
-        show_json(found.to_dict())
-    elif output is None:
-        for block in explanation_text(found):
-            click.echo(block)
-    notice(*found.notes, f"Wrote {output}." if output else None)

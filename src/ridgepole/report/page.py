@@ -1,21 +1,15 @@
-"""The report: one HTML file with no script, and nothing that it has to fetch."""
+"""The report on a model."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from html import escape
 from importlib import import_module
-from importlib.resources import files
 from itertools import count
 from typing import Any
 
 from ridgepole.analysis.effects import Effect
 from ridgepole.analysis.evidence import Evidence
 from ridgepole.analysis.ratios import FEWEST_SALES
-from ridgepole.errors import printable
-from ridgepole.features.findings import listed
-from ridgepole.files import PathLike, atomic_write
-from ridgepole.report import reasons, text
-from ridgepole.version import __version__
+from ridgepole.report import ratio_text, text
+from ridgepole.report.html import Report, filled
 
 MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_GROUPS, MOST_WORST, MOST_NOTES = (15, 9, 6, 40, 60, 10, 40)
 CAPTIONS = {
@@ -27,50 +21,13 @@ CAPTIONS = {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Report:
-    """A page. In a notebook it shows inside a frame, so that neither side's styles reach the other."""
-
-    html: str
-
-    def _repr_html_(self) -> str:
-        style = "width:100%;height:760px;border:1px solid #dde2e8;background:white"
-        return f'<iframe title="ridgepole report" sandbox style="{style}" srcdoc="{escape(self.html)}"></iframe>'
-
-    def save(self, path: PathLike) -> None:
-        with atomic_write(path) as stream:
-            stream.write(self.html.encode(errors="replace"))
-
-    def __repr__(self) -> str:
-        return f"Report({len(self.html):,} characters of HTML)"
-
-
 def render(evidence: Evidence) -> Report:
-    from jinja2 import Environment, StrictUndefined
-
-    def plain(value: Any) -> Any:  # a control character in a cell has no place in a page
-        return printable(value) if type(value) is str else value
-
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=plain
-    )
-    environment.filters |= {"number": text.number, "cell": reasons.cell, "short": text.short}
-    environment.filters |= {"listed": listed, "share": _share, "r2": text.r_squared}
-    page, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css"))
     with ThreadPoolExecutor(1) as aside:  # the model predicts in compiled code while Matplotlib loads
         loading = aside.submit(import_module, "ridgepole.report.figures")
         found = _facts(evidence)
         effects = [] if evidence.scored is None else evidence.effects(MOST_EFFECTS)
         loading.result()
-    found |= _pictures(evidence, effects)
-    return Report(environment.from_string(page).render(found, style=style, version=__version__))
-
-
-def _share(value: float) -> str:
-    """Never rounded up to all, or down to none."""
-    if 0 < value < 0.0005 or 0.9995 <= value < 1:
-        return "under 0.1%" if value < 0.5 else "over 99.9%"
-    return f"{value:.1%}" if 0 < abs(value) < 0.1 or 0.99 < value < 1 else f"{value:.0%}"
+    return filled("page.html", found | _pictures(evidence, effects))
 
 
 def _facts(evidence: Evidence) -> dict[str, Any]:
@@ -93,9 +50,9 @@ def _facts(evidence: Evidence) -> dict[str, Any]:
         "cautions": list(errors.notes if errors else ()),
         "notes": [note for note in summary.notes if not note.startswith("Left out: ")][:MOST_NOTES],
         "study": study,
-        "ratio_rows": list(reasons.ratio_rows(study)) if study else [],
-        "ratio_groups": reasons.largest_groups(study, MOST_GROUPS) if study else {},
-        "ratio_cells": reasons.ratio_cells,
+        "ratio_rows": list(ratio_text.ratio_rows(study)) if study else [],
+        "ratio_groups": ratio_text.largest_groups(study, MOST_GROUPS) if study else {},
+        "ratio_cells": ratio_text.ratio_cells,
         "fewest_sales": FEWEST_SALES,
         "moves": [item for item in moves.items() if item[1] > 0][:MOST_BARS],
         "terms": None if coefficients is None else _leading_terms(coefficients, list(moves)),

@@ -282,3 +282,10 @@ def _plain(value: Any) -> Any:
 
 def short(text: str, most: int = 20) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def cell(value: Any) -> str:
+    """A table's value as it was given; a year takes no thousands separator."""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e13 else f"{value:.7g}"
+    return "(missing)" if value is None else short(str(value), 28)

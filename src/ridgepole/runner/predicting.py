@@ -1,8 +1,8 @@
-"""The verbs that need only a trained model: predict and explain."""
+"""The verbs that predict."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import date
 from functools import partial
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.explanation import Explanation, explain
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
@@ -21,7 +20,7 @@ from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import Annotator, Matched, matched
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.runner.arguments import keywords, quantile_shares
-from ridgepole.settings import LEVEL, Settings, require, require_level, require_whole
+from ridgepole.settings import LEVEL, Settings, require, require_level
 from ridgepole.tables import ReadOptions, parse_date, write_table
 from ridgepole.tables.columns import unmixed
 from ridgepole.workers import Progress, connect, core_count
@@ -31,7 +30,7 @@ Date = str | date | None
 
 
 class Predicting:
-    """The half of a `Runner` that answers for new rows."""
+    """The part of a `Runner` that answers for new rows."""
 
     settings: Settings
     progress: Progress
@@ -104,32 +103,6 @@ class Predicting:
             write_table(self._annotated(found, level, shares), path, found.table.source)
         reason = self._why_no_quantiles(shares) if self.pipeline.intervals else None  # or else `why_no_range` says it
         return [*found.table.notes, *filter(None, [reason])]
-
-    @fork_safe
-    def explain(
-        self,
-        rows: Any,
-        comparables: Any = None,
-        *,
-        only: Iterable[int] = (),
-        level: float = LEVEL,
-        as_of: Date = None,
-        **reading: Any,
-    ) -> Explanation:
-        """Each column's contribution to each row's prediction, in the target's units.
-
-        `comparables` is a table with the target, whose five most similar rows are found for each row. `only`
-        picks rows by their place, counting from 1.
-        """
-        require_level(level)
-        only = list(only) if isinstance(only, Iterable) else [only]
-        for place in only:
-            require_whole("each row number", place, 1)
-        with (
-            self._matched(rows, reading, as_of=as_of) as found,
-            nullcontext() if comparables is None else self._matched(comparables, reading, scored=True) as sales,
-        ):
-            return explain(self.pipeline, found, level, sales, only)
 
     def _annotated(self, rows: Matched, level: float, shares: tuple[float, ...]) -> Iterator[pl.DataFrame]:
         annotate = Annotator(self.pipeline, level, rows.threads, shares=tuple(dict.fromkeys(shares)))

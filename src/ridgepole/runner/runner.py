@@ -22,10 +22,11 @@ from ridgepole.models.base import Job
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline import storage
 from ridgepole.pipeline.records import Evaluation
-from ridgepole.report.page import Report, render
+from ridgepole.report.html import Report
+from ridgepole.report.page import render
 from ridgepole.report.text import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
-from ridgepole.runner.predicting import Predicting
+from ridgepole.runner.explaining import Explaining
 from ridgepole.settings import LEVEL, Assisted, Auto, Deep, Kernel, Model, Settings, require, require_level
 from ridgepole.tables import ReadOptions, match_key
 from ridgepole.training.reading import Request
@@ -35,7 +36,7 @@ from ridgepole.workers import Progress, connect, core_count, silent
 MANY_SEEN = 0.3  # a share of training rows that makes an error noticeably too good
 
 
-class Runner(Predicting):
+class Runner(Explaining):
     """Splits and prepares a table, trains a model on it, tests it, and predicts.
 
     `model` is `Auto()` unless given. `settings` are the fields of `ridgepole.settings.Settings`. `metrics`
