@@ -11,7 +11,7 @@ from ridgepole.version import __version__ as __version__
 if TYPE_CHECKING:
     from ridgepole import figures
     from ridgepole.analysis.synthetic import generate
-    from ridgepole.runner import Runner, inspect, sweep
+    from ridgepole.runner import Runner, inspect, screen, sweep, validate
     from ridgepole.tables import read_table
 
 __all__ = [
@@ -28,14 +28,18 @@ __all__ = [
     "generate",
     "inspect",
     "read_table",
+    "screen",
     "sweep",
+    "validate",
 ]
 
 # These load NumPy and Polars, so each is imported on first use and `ridgepole --help` stays quick.
 _HOMES = {
     "Runner": "runner",
     "inspect": "runner",
+    "screen": "runner",
     "sweep": "runner",
+    "validate": "runner",
     "generate": "analysis.synthetic",
     "read_table": "tables",
 }

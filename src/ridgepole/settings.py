@@ -20,6 +20,8 @@ OPTIMIZERS = ("gd", "adam")
 LOSSES = ("mse", "mae", "huber")  # of an mlp
 ASSISTED_LOSSES = ("mse", "mae", "relative")
 EFFORTS = ("normal", "high")
+PERIODS = ("month", "quarter", "year")  # of a backtest
+VALIDATION_FOLDS = 5
 LEARNING_RATES = {"gd": 0.05, "adam": 0.003}
 
 
@@ -254,3 +256,14 @@ class Settings:
 
     def portable(self) -> "Settings":
         return Settings(**self.saved())
+
+
+def require_used(models: Any, settings: Settings) -> None:
+    """That a model, or one of a list of them, has a use for each setting."""
+    models = models if isinstance(models, list) else [models]
+    for model in models:
+        require("model", model, isinstance(model, Model), "a model such as ridgepole.Ridge()")
+    if settings.scale != Settings.scale and all(isinstance(model, Deep | Kernel) for model in models):
+        raise UsageError(f"{models[0].name} scales its own inputs, so it does not use --scale.")
+    if settings.trend is not None and not any(isinstance(model, Assisted) for model in models):
+        raise UsageError(f"{models[0].name} has no market index, so it does not use --trend.")

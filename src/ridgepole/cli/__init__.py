@@ -3,6 +3,7 @@
 import click
 
 from ridgepole import __version__
+from ridgepole.cli.checks import screen, validate
 from ridgepole.cli.demo import demo
 from ridgepole.cli.explain import explain
 from ridgepole.cli.sweep import sweep
@@ -14,7 +15,7 @@ from ridgepole.cli.use import evaluate, predict
 
 @click.group(
     cls=Commands,
-    commands=[demo, inspect, train, evaluate, predict, explain, sweep, generate],
+    commands=[demo, inspect, screen, train, validate, evaluate, predict, explain, sweep, generate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="ridgepole")

@@ -120,6 +120,9 @@ preparing = group(
     _switch("--log-target", "log_target", True, "Fit the target's logarithm. Predictions stay in its own units."),
     click.option("--seed", type=int, help=f"[default: {Settings.seed}]"),
 )
+time_limit = click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="Train less, to finish in about this time."
+)
 no_refit = _switch("--no-refit", "refit", False, "Keep the tested model, and do not refit on every row.")
 model_options = group(
     click.option(
@@ -162,15 +165,22 @@ model_options = group(
 )
 
 
+def flag_of(option: str) -> str:
+    return "--no-intercept" if option == "intercept" else f"--{option.replace('_', '-')}"
+
+
 def make_model(name: str, given: dict[str, Any]) -> Model:
-    kind, options = MODELS[name], take(given, MODEL_OPTIONS)
-    own = [item.name for item in fields(kind)]
+    return make_models((name,), given)[0]
+
+
+def make_models(names: tuple[str, ...], given: dict[str, Any]) -> list[Model]:
+    """Each takes those of the options that it has a use for, and every option must have one."""
+    options, own = take(given, MODEL_OPTIONS), {name: [item.name for item in fields(MODELS[name])] for name in MODELS}
     for option, value in options.items():
         # `--model linear --alpha 0` only says what is so.
-        if option not in own and getattr(kind, option, None) != value:
-            users = [other for other, model in MODELS.items() if option in [item.name for item in fields(model)]]
-            flag = "--no-intercept" if option == "intercept" else f"--{option.replace('_', '-')}"
-            raise UsageError(f"The {name} model does not use {flag}. It goes with --model {' or '.join(users)}.")
-    if given.get("scale") and name in ("deep", "kernel"):
-        raise UsageError(f"The {name} model scales its own inputs, so it does not use --scale.")
-    return kind(**{option: value for option, value in options.items() if option in own})
+        if not any(option in own[name] or getattr(MODELS[name], option, None) == value for name in names):
+            users = " or ".join(other for other in MODELS if option in own[other])
+            raise UsageError(f"The {names[0]} model does not use {flag_of(option)}. It goes with --model {users}.")
+    if given.get("scale") and {*names} <= {"deep", "kernel"}:
+        raise UsageError(f"The {names[0]} model scales its own inputs, so it does not use --scale.")
+    return [MODELS[name](**{key: value for key, value in options.items() if key in own[name]}) for name in names]

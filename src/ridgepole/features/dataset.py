@@ -19,6 +19,7 @@ from ridgepole.features.roles import Named, Roles, assign_roles
 from ridgepole.features.split import (
     ROW,
     Cut,
+    Fold,
     Places,
     RowHashes,
     Splitter,
@@ -42,7 +43,7 @@ EXACT_ROWS = 1_000_000  # up to here the split knows every row, and the test sha
 class Side:
     """The rows before every cut; or, if `held_out`, those after the last one."""
 
-    cuts: tuple[Cut, ...] = ()
+    cuts: tuple[Cut | Fold, ...] = ()
     held_out: bool = False
 
     def mask(self, places: Places) -> Array:
@@ -188,6 +189,11 @@ class Dataset:
         return self.labelled.usable.token is not None
 
     @property
+    def in_blocks(self) -> bool:
+        """Whether folds are stretches of time. One stands for the future, unless that must also be new groups."""
+        return self.assisted and bool(self.named.time) and not self.named.group
+
+    @property
     def median(self) -> bool:
         """Whether an assisted model is to predict that."""
         return self.relative or (self.assisted and self.model.options()["loss"] == "mae")
@@ -230,8 +236,10 @@ class Dataset:
     def cut(self, side: Side, share: float) -> Side:
         """What is left of a side once about `share` of it is held out; the side itself if it cannot be cut."""
         cut = Cut(edge_for(self.places.order[side.mask(self.places)], share) if share else np.inf)
-        if cut.edge == np.inf:
-            return side
+        return side if cut.edge == np.inf else self.before(side, cut)
+
+    def before(self, side: Side, cut: Cut) -> Side:
+        """What is left of a side to train on, when that cut's rows are held out."""
         if self.named.time and self.named.group:
             held = partial(_keys, self.splitter, Side((*side.cuts, cut), held_out=True))
             cut = replace(cut, groups=np.unique(np.concatenate(list(self.labelled.map(held)))))
@@ -241,9 +249,14 @@ class Dataset:
         """A frame → which of its rows are for training and, if any are held out, which are for the test."""
         return partial(_masks, self.splitter, [side for side in (self.train, self.test) if side])
 
-    def choose(self, side: Side) -> Callable[[pl.DataFrame], pl.DataFrame]:
-        """A frame → its rows that have a target and are on this side."""
-        return chain(self.labelled.usable, partial(_on_side, self.splitter, side))
+    def choose(self, side: Side, usable: bool = True) -> Callable[[pl.DataFrame], pl.DataFrame]:
+        """A frame → its rows on this side: only those that have a target, if they must be `usable`."""
+        on_side = partial(_on_side, self.splitter, side)
+        return chain(self.labelled.usable, on_side) if usable else on_side
+
+    def split_as(self, other: "Dataset") -> None:
+        """Puts each row where another model's Dataset of the same table does, so that their errors can be paired."""
+        self.splitter, self.places = other.splitter, other.places
 
     def statistics(self, side: Side) -> ColumnStatistics:
         if side is self.train or side is self.every:

@@ -10,15 +10,14 @@ from ridgepole.arrays import Array, scramble
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import MICROSECONDS_A_DAY
 from ridgepole.features.matrix import FOLDS
-from ridgepole.features.names import is_price
 from ridgepole.features.roles import Roles, order_of_time
+from ridgepole.features.shared_sales import has_shared_sales
 from ridgepole.tables.dates import MONTHS
 
 ROW = "\0row"  # the column that carries each row's position in its table
 LATEST_SHARE = 0.2  # of the training rows, which validate under a time split
 PLACEHOLDER_ROWS, PLACEHOLDER_PARTS = 50, 50  # an identifier on over 50 rows, and a fiftieth of all, stands for none
 FEWEST_TO_BE_PASTED = 20  # distinct rows; fewer, in equal numbers, are the cells of a designed experiment
-UNLIKELY = 0.1  # the chance that a row meets another of its date and price, below which that is worth counting
 _MONTHS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
 
 
@@ -85,14 +84,28 @@ def _as_time(column: pl.Series) -> Array:
 
 @dataclass(frozen=True)
 class Cut:
-    """Rows from `edge` on are held out. The earlier rows of their groups are used by neither side."""
+    """Rows from `edge` up to `end` are held out. Later rows, and earlier ones of their groups, are on neither side."""
 
     edge: float
     groups: Array = field(default_factory=lambda: np.zeros(0))
+    end: float = np.inf
 
     def sides(self, order: Array, key: Array) -> tuple[Array, Array]:
         before = order < self.edge  # a row with no time is on neither side
-        return before & ~np.isin(key, self.groups) if len(self.groups) else before, order >= self.edge
+        before = before & ~np.isin(key, self.groups) if len(self.groups) else before
+        return before, (order >= self.edge) & (order < self.end)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rows whose keys are from `start` up to `end` are held out, and all the others train."""
+
+    start: float
+    end: float
+
+    def sides(self, order: Array, key: Array) -> tuple[Array, Array]:
+        inside = (key >= self.start) & (key < self.end)
+        return ~inside, inside
 
 
 @dataclass(frozen=True)
@@ -132,36 +145,12 @@ def make_hasher(roles: Roles, sample: pl.DataFrame, complete: bool) -> RowHasher
         few, every = (sample[list(names)].hash_rows().n_unique() for names in (copies[:3], copies))
         copies = copies[:3] if few == every else copies
     group_keys: list[tuple[str, ...]] = [(name,) for name in ([named.group] if named.group else roles.identifiers)]
-    if not named.group and (sale := _sale_key(roles, sample)):
-        group_keys.append(sale)
+    if not named.group and has_shared_sales(schema, sample):
+        group_keys.append((*schema.clock, schema.target))
     if len(copies) > 1:
         group_keys.append(copies)
     time, limits = order_of_time(sample, named.time), dict(zip(schema.dates, schema.plausible, strict=False))
     return RowHasher(tuple(group_keys), tuple(time), *(limits[name] for name in time[:1] if name in limits))
-
-
-def _sale_key(roles: Roles, sample: pl.DataFrame) -> tuple[str, ...]:
-    """The date and the price, if different rows share both far more often than they do once the dates are shuffled.
-
-    Round prices and busy days meet by chance, so only the meetings that chance makes unlikely are counted.
-    """
-    schema = roles.schema
-    if not (schema.clock and is_price(schema.target) and len(schema.kinds) > len(schema.clock)):
-        return ()
-    rows = sample.filter(sample[[schema.target, *schema.kinds]].hash_rows().is_first_distinct())
-    rows = rows.drop_nulls(schema.clock)
-    _, day, day_rows = np.unique(
-        rows[list(schema.clock)].hash_rows().to_numpy(), return_inverse=True, return_counts=True
-    )
-    _, price, price_rows = np.unique(rows[schema.target].to_numpy(), return_inverse=True, return_counts=True)
-
-    def meetings(day: Array) -> int:
-        cells, counts = np.unique(day * len(price_rows) + price, return_counts=True)
-        expected = day_rows[cells // len(price_rows)] * (price_rows[cells % len(price_rows)] - 1) / max(len(day), 1)
-        return int((counts - 1)[expected < UNLIKELY * (counts - 1)].sum())
-
-    chance = meetings(np.random.default_rng(0).permutation(day))
-    return (*schema.clock, schema.target) if meetings(day) > 2 * chance + 4 * np.sqrt(chance + 1) else ()
 
 
 def make_splitter(
@@ -242,10 +231,10 @@ def edge_for(order: Array, share: float) -> float:
     return float(values[1 + np.argmin(abs(after - np.ceil(round(share * counts.sum(), 9))))])
 
 
-def fold_edges(key: Array) -> Array:
+def fold_edges(key: Array, folds: int = FOLDS) -> Array:
     """Keys that divide the groups evenly into folds; with few groups, each is its own fold."""
     distinct = np.unique(key)
-    folds = min(FOLDS, len(distinct))
+    folds = min(folds, len(distinct))
     return distinct[np.arange(1, folds) * len(distinct) // folds]
 
 

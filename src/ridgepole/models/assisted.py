@@ -1,7 +1,7 @@
 """What an expert does around a fit: tame wild values, screen the rows, take the market out, and put it back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,16 +9,15 @@ import numpy as np
 from ridgepole.arrays import Array, extremes
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.matrix import Batch, InMemoryRows, Layout, Rows
-from ridgepole.features.target import IDENTITY, LOGARITHM
-from ridgepole.features.usual import SURPRISE
-from ridgepole.models.base import Doubts, Fit, Job, sample_limit
+from ridgepole.features.target import LOGARITHM
+from ridgepole.models.base import Fit, Job, sample_limit
 from ridgepole.models.correction import corrected
-from ridgepole.models.extrapolation import Extrapolating, Logarithms, Reach
-from ridgepole.models.market import Clock, Indexed, fit_market, periods_of
+from ridgepole.models.extrapolation import Extrapolating, Tamed
+from ridgepole.models.market import Indexed, fit_market
 from ridgepole.models.monotone_fit import with_monotone_block
 from ridgepole.models.network.deep import fit_deep
 from ridgepole.models.recipes import DeepRecipe
-from ridgepole.models.screening import ASIDE, FEWEST_ROWS, FirstLook, deciding
+from ridgepole.models.screening import Screening
 from ridgepole.models.terms import LARGE, Pair, find_pairs, is_sparse
 
 ROWS_A_SECOND, FEWEST_WHEN_HURRIED = 12_000, 20_000  # at that rate, they take about a third of a time limit
@@ -27,35 +26,21 @@ OVERSHOOT = 1.0  # by which a logarithm may pass the training targets: a factor 
 
 def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     layout, limit = rows.layout, sample_limit(rows.layout)
-    if (
-        layout.clock or layout.relative or any(layout.signs) or is_sparse(layout)
-    ):  # the additive fits cannot be cut short
+    if layout.clock or layout.relative or any(layout.signs) or is_sparse(layout):  # additive fits cannot be cut short
         limit = int(min(limit, max(ROWS_A_SECOND * job.seconds_left(), FEWEST_WHEN_HURRIED)))
-    batch = rows.sample(limit)
-    reach = Reach.learn(batch.numbers, layout)
-    tamed = _Tamed(reach, Logarithms.learn(reach.held(batch).numbers, layout))
-    screens = layout.screen and len(batch) >= FEWEST_ROWS
 
     # Screen the rows, find the pairs, and take the market out.
-    doubts = None
-    if screens and not layout.relative and len((wild := _wild_rows(batch, tamed, layout))[0]):
-        doubts, batch = _doubts(batch, *wild), batch[np.delete(np.arange(len(batch)), wild[0])]
-
-    given, additive, clock = batch, layout.target.additive(batch.y), Clock.of(batch, layout)
-    years, market, pairs = clock(given) if clock else None, None, tuple[Pair, ...]()
+    screening = Screening.of(rows.sample(limit), layout)
+    given, tamed, clock, years = screening.batch, screening.tamed, screening.clock, screening.years
+    batch, market, pairs = screening.weighted(), None, tuple[Pair, ...]()
     if layout.trend is not None and not clock:
         raise RidgepoleError("--trend needs dates of sale that differ. Name their column with --time.")
     if clock or layout.relative or sum(len(levels.labels) >= LARGE for levels in layout.categories) > 1:
-        periods = None if years is None else periods_of(years)
-        look = FirstLook.of(tamed(batch), additive.forward(batch.y), layout, periods)
-        pairs = find_pairs(batch, layout, look.residuals)
-        if layout.relative and screens:
-            incredible = look.incredible()
-            doubts = _doubts(batch, np.flatnonzero(incredible), look.residuals)
-            weight = batch.relative_weight() * look.precision() * np.where(incredible, ASIDE, 1)
-            batch = replace(batch, weight=weight)
+        look = screening.look
+        pairs = find_pairs(given, layout, look.residuals)
         if clock and years is not None:
-            weight, relative = batch.relative_weight() * look.huber_weights(), LOGARITHM in (additive, layout.target)
+            weight = batch.relative_weight() * look.huber_weights()
+            relative = LOGARITHM in (layout.target.additive(given.y), layout.target)
             market = fit_market(clock, years, look.unexplained, weight, layout, relative)
             batch = replace(batch, y=market.move(batch.y, given, -1))
 
@@ -71,7 +56,7 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
             held_out = market.move(held_out, checked) if market else held_out
         predictor = Indexed(found.predictor, market) if market else found.predictor
         found = replace(found, predictor=predictor, validation=checked, held_out=held_out)
-        return replace(found, doubts=doubts, pairs=tuple(pair.categories for pair in pairs))
+        return replace(found, doubts=screening.doubts, pairs=tuple(pair.categories for pair in pairs))
 
     fit = partial(_fit_within_reach, fit, tamed, years)
     if any(layout.signs):
@@ -81,18 +66,7 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     return finished(fit(InMemoryRows(batch, layout, validation), replace(job, pairs=pairs).keeping(finished)))
 
 
-@dataclass(frozen=True)
-class _Tamed:
-    """A batch as the members see it."""
-
-    reach: Reach
-    logarithms: Logarithms
-
-    def __call__(self, batch: Batch) -> Batch:
-        return self.logarithms(self.reach.held(batch))
-
-
-def _fit_within_reach(fit: Callable[[Rows, Job], Fit], tamed: _Tamed, years: Array | None, rows: Rows, job: Job) -> Fit:
+def _fit_within_reach(fit: Callable[[Rows, Job], Fit], tamed: Tamed, years: Array | None, rows: Rows, job: Job) -> Fit:
     layout, batch = rows.layout, tamed(rows.sample(rows.count))
     logged, limits = layout.target.power == 0, (float(batch.y.min()) - OVERSHOOT, float(batch.y.max()) + OVERSHOOT)
 
@@ -104,23 +78,6 @@ def _fit_within_reach(fit: Callable[[Rows, Job], Fit], tamed: _Tamed, years: Arr
     job, validation = job.keeping(carried_on), None if rows.validation is None else tamed(rows.validation)
     found = fit(InMemoryRows(batch, _as_seen(layout, batch), validation), job)
     return carried_on(replace(found, predictor=corrected(found.predictor, batch, layout, years, job)))
-
-
-def _doubts(batch: Batch, rows: Array, errors: Array) -> Doubts:
-    rows = rows[np.argsort(-abs(errors[rows]), kind="stable")]
-    return Doubts(batch.position[rows], errors[rows] > 0)
-
-
-def _wild_rows(batch: Batch, tamed: _Tamed, layout: Layout) -> tuple[Array, Array]:
-    """Those that alone would decide a least-squares fit, and every row's error. Most tables need no fit to tell."""
-    scales = (IDENTITY,) if layout.target == IDENTITY else (IDENTITY, layout.target)
-    if not any(len(deciding(scale.back(batch.y) - np.median(scale.back(batch.y)), SURPRISE)) for scale in scales):
-        return np.zeros(0, int), np.zeros(len(batch))
-    additive = layout.target.additive(batch.y)
-    y = additive.forward(batch.y)
-    expected = additive.back(y - FirstLook.of(tamed(batch), y, layout).residuals)
-    found = [deciding(scale.back(batch.y) - scale.back(expected)) for scale in scales]
-    return np.unique(np.concatenate(found)), batch.y - expected
 
 
 def _as_seen(layout: Layout, batch: Batch) -> Layout:

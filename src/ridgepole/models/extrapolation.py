@@ -87,6 +87,22 @@ class Logarithms:
 
 
 @dataclass(frozen=True)
+class Tamed:
+    """A batch as the members see it."""
+
+    reach: Reach
+    logarithms: Logarithms
+
+    @staticmethod
+    def learn(batch: Batch, layout: Layout) -> "Tamed":
+        reach = Reach.learn(batch.numbers, layout)
+        return Tamed(reach, Logarithms.learn(reach.held(batch).numbers, layout))
+
+    def __call__(self, batch: Batch) -> Batch:
+        return self.logarithms(self.reach.held(batch))
+
+
+@dataclass(frozen=True)
 class Extrapolating(Predictor):
     inner: Predictor
     reach: Reach

@@ -7,7 +7,8 @@ from typing import Any
 
 from ridgepole.analysis.metrics import Metric
 from ridgepole.errors import UsageError, suggestion
-from ridgepole.settings import is_number, require
+from ridgepole.settings import Settings, is_number, require
+from ridgepole.tables import ReadOptions
 
 
 def keywords(kind: Any, given: Mapping[str, Any]) -> Any:
@@ -17,6 +18,11 @@ def keywords(kind: Any, given: Mapping[str, Any]) -> Any:
         if name not in names:
             raise UsageError(f'There is no keyword "{name}" here.{suggestion(name, names)}')
     return kind(**given)
+
+
+def settings_and_reading(given: Mapping[str, Any]) -> tuple[Settings, ReadOptions]:
+    reading = {item.name: given[item.name] for item in fields(ReadOptions) if item.name in given}
+    return keywords(Settings, {name: given[name] for name in given if name not in reading}), ReadOptions(**reading)
 
 
 def metrics_by_name(metrics: Any) -> dict[str, Metric]:

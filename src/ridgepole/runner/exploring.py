@@ -1,7 +1,6 @@
 """The verbs that keep no model: inspect and sweep."""
 
 from collections.abc import Iterable
-from dataclasses import fields
 from typing import Any
 
 from ridgepole.analysis.inspection import Inspection, inspect_table
@@ -9,7 +8,7 @@ from ridgepole.analysis.sweeping import Sweep
 from ridgepole.analysis.synthetic import Function
 from ridgepole.errors import UsageError
 from ridgepole.forked import fork_safe
-from ridgepole.runner.arguments import keywords
+from ridgepole.runner.arguments import keywords, settings_and_reading
 from ridgepole.settings import SWEEPS, Model, Settings, require, require_choice
 from ridgepole.tables import ReadOptions
 from ridgepole.training.reading import Request
@@ -62,10 +61,9 @@ def sweep(
         many = isinstance(values, Iterable) and not isinstance(values, str)
         require("values", values, many, "a list, such as [1, 2, 3]")
         values = in_order(model, over, values)
-    reading = {item.name: keywords_.pop(item.name) for item in fields(ReadOptions) if item.name in keywords_}
-    settings = keywords(Settings, keywords_)
+    settings, reading = settings_and_reading(keywords_)
     if settings.checkpoint is not None or settings.time_limit is not None:
         raise UsageError("A sweep trains each model in full and keeps none, so it takes no checkpoint or time_limit.")
-    request = Request(table, target, keywords(ReadOptions, reading), test, validation)
+    request = Request(table, target, reading, test, validation)
     with connect(settings.threads, settings.scheduler, progress or silent) as workers:
         return run_sweep(model, settings, request, over, values, truth, workers)

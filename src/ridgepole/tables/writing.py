@@ -64,6 +64,16 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None, source: S
                 _write_for_excel(blocks, stream)
 
 
+def beside(rows: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+    """A column of the input is never overwritten: one that has an added column's name steps aside."""
+    for name in added.columns:
+        aside = name
+        while aside in rows.columns:
+            aside += " (input)"
+        rows = rows.rename({name: aside}) if aside != name else rows
+    return rows.hstack(added)
+
+
 def _write_for_excel(blocks: Iterator[bytes], stream: BinaryIO) -> None:
     """Excel needs a byte-order mark to show text beyond ASCII, so blocks wait until that is known."""
     with tempfile.SpooledTemporaryFile(1 << 24) as waiting:

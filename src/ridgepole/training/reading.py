@@ -1,6 +1,6 @@
 """Opening a training table: its target, the roles of its columns, and its split."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +12,7 @@ from ridgepole.features.findings import listed
 from ridgepole.features.labelled import Labelled, RowFilter, named_partitions, target_values
 from ridgepole.features.names import is_price
 from ridgepole.features.prices import can_be_prices, token_amount
-from ridgepole.features.roles import name_columns
+from ridgepole.features.roles import Named, name_columns
 from ridgepole.files import PathLike
 from ridgepole.settings import MLP, Assisted, Model, Polynomial, Settings
 from ridgepole.tables import ReadOptions, Source, open_table
@@ -50,10 +50,20 @@ def target_column(source: Source, target: str | None) -> str:
 
 @contextmanager
 def open_dataset(model: Model, request: Request, settings: Settings, workers: Workers) -> Iterator[Dataset]:
-    if (settings.increasing or settings.decreasing) and isinstance(model, Polynomial | MLP):
-        raise UsageError(
-            f"{model.name} cannot keep to --increasing or --decreasing. Use auto, deep, kernel, linear or ridge."
-        )
+    with open_datasets([model], request, settings, workers) as (data,):
+        yield data
+
+
+@contextmanager
+def open_datasets(
+    models: Sequence[Model], request: Request, settings: Settings, workers: Workers
+) -> Iterator[list[Dataset]]:
+    """The table is read once, and each model takes its rows and columns in its own way."""
+    for model in models:
+        if (settings.increasing or settings.decreasing) and isinstance(model, Polynomial | MLP):
+            raise UsageError(
+                f"{model.name} cannot keep to --increasing or --decreasing. Use auto, deep, kernel, linear or ridge."
+            )
     by_name = request.target is None or isinstance(request.target, str)
     source = open_table(request.table, request.options, expect=[request.target] if by_name and request.target else [])
     apart = None
@@ -71,17 +81,26 @@ def open_dataset(model: Model, request: Request, settings: Settings, workers: Wo
         kinds.setdefault(source.require(request.by, "--by"), None)
     with source.read(kinds, workers, target=target if by_name else None) as table:
         partitions = named_partitions(table, {}, None if apart is None else apart.alias(target))
-        usable = RowFilter(target, named.weight, named.where)
-        test_size = settings.test_size if request.test is None else 0
-        data = Dataset(Labelled(table, partitions, usable, workers), named, settings, test_size, model)
-        # The training rows alone say whether the target is a price, and what is only a token.
-        y = data.sample(data.train)[target].to_numpy()
-        if _is_relative(model, settings, target if by_name else "", y):
-            token = token_amount(y) if settings.screen else 0.0
-            data.labelled.usable = usable = replace(usable, token=token)
-            if data.census.least_target[0] <= token:  # without those rows, the roles and the split may differ
-                data = Dataset(Labelled(table, partitions, usable, workers), named, settings, test_size, model)
-        yield data
+        usable, size = RowFilter(target, named.weight, named.where), settings.test_size if request.test is None else 0
+        yield [
+            dataset_of(Labelled(table, partitions, usable, workers), named, settings, size, model, by_name)
+            for model in models
+        ]
+
+
+def dataset_of(rows: Labelled, named: Named, settings: Settings, size: float, model: Model, by_name: bool) -> Dataset:
+    """`size` is the test's. A target that is given apart, and not `by_name`, is never taken for a price."""
+    data = Dataset(rows, named, settings, size, model)
+    # The training rows alone say whether the target is a price, and what is only a token.
+    y = data.sample(data.train)[named.target].to_numpy()
+    if not _is_relative(model, settings, named.target if by_name else "", y):
+        return data
+    token = token_amount(y) if settings.screen else 0.0
+    rows.usable = replace(rows.usable, token=token)
+    if data.census.least_target[0] > token:
+        return data
+    # Without the tokens, the roles and the split may differ.
+    return Dataset(Labelled(rows.table, rows.partitions, rows.usable, rows.workers), named, settings, size, model)
 
 
 def _is_relative(model: Model, settings: Settings, name: str, y: Array) -> bool:

@@ -1,0 +1,149 @@
+"""Every row of a table, with what the other rows expect of it and any reason to doubt it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from ridgepole.arrays import Array
+from ridgepole.features.dataset import Dataset
+from ridgepole.features.labelled import NamedPartition
+from ridgepole.features.roles import IDENTIFIER
+from ridgepole.features.shared_sales import shared_sales
+from ridgepole.features.split import ROW
+from ridgepole.features.wild import wild_values
+from ridgepole.models.base import Job
+from ridgepole.pipeline.applying import Matched
+from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.settings import VALIDATION_FOLDS, Assisted, Auto, Model, Settings
+from ridgepole.tables import Source
+from ridgepole.tables.writing import beside
+from ridgepole.training.folds import cross_validation, held_out_predictions
+from ridgepole.training.reading import Request, open_dataset, open_datasets
+from ridgepole.workers import one_blas_thread
+
+ADDED = ("prediction", "ratio", "flag")
+
+
+@dataclass(frozen=True)
+class Screened:
+    frames: list[pl.DataFrame]  # the rows as the table holds them, and then ADDED
+    source: Source
+    reasons: dict[str, int]  # how many rows have each
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Judgement:
+    """Of every row of the table."""
+
+    y: Array
+    expected: Array
+    reasons: dict[str, Array]  # the rows that have each
+
+
+def run_screen(judge: Model, model: Model | None, settings: Settings, request: Request, job: Job) -> Screened:
+    """The flags are those of `judge`'s training. A `model` gives the predictions, in place of the first look."""
+    models = [judge] if model is None or model is judge else [judge, model]
+    with one_blas_thread(), open_datasets(models, request, settings, job.workers) as datasets:
+        data, table = datasets[0], datasets[0].labelled.table
+        found = _judge(data)
+        predicted = found.expected
+        if model is not None:
+            turns = cross_validation(datasets[-1], VALIDATION_FOLDS)
+            predicted = held_out_predictions(datasets[-1], turns, None, None, job).predicted
+        flags = np.full(table.rows, "", object)
+        for reason, rows in found.reasons.items():
+            flags[rows] += f"; {reason}"
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            ratio = np.where(found.y > 0, predicted / found.y, np.nan)
+        columns = [predicted, ratio, pl.Series([flag[2:] or None for flag in flags], dtype=pl.String)]
+        added = pl.DataFrame(dict(zip(ADDED, columns, strict=True)), nan_to_null=True)
+        frames = [beside(part.untyped.load().frame, added.slice(part.start, part.rows)) for part in table.partitions]
+        notes = [*table.notes, *data.roles.notes(), *_limits(data)]
+    return Screened(frames, table.source, {reason: len(rows) for reason, rows in found.reasons.items()}, notes)
+
+
+def flagged_rows(pipeline: Pipeline, sales: Matched) -> Array:
+    """The positions of the rows that `screen` flags, given the options that the pipeline was trained with."""
+    source, training, schema = sales.table.source, pipeline.training, pipeline.schema
+    own = {ours: theirs for theirs, ours in sales.partitions[0].renames.items()}
+    own |= {name: found for name in schema.table if name not in own and (found := source.find(name))}
+
+    def present(names: object) -> list[str]:
+        return [own[name] for name in schema.table if name in own and name in names]  # type: ignore[operator]
+
+    identifiers = [name for name, why in training.left_out.items() if why == IDENTIFIER]
+    used, given = present({*schema.kinds, *identifiers}), training.settings
+    settings = Settings(
+        test_size=0,
+        seed=given.seed,
+        time=present(schema.clock) if given.time else (),
+        drop=[name for name in source.names if name not in (*used, own[schema.target])],
+        categorical=present({*schema.categories} - {*schema.worded}),
+        numeric=present(schema.numbers),
+    )
+    judge = Auto(loss="relative" if training.loss == "relative" else None)
+    if sales.labelled(schema.target, pipeline.token).count < 2:
+        return np.zeros(0, np.int64)
+    request = Request(source, own[schema.target])
+    with one_blas_thread(), open_dataset(judge, request, settings, sales.workers) as data:
+        return np.unique(np.concatenate([np.zeros(0, np.int64), *_judge(data).reasons.values()]))
+
+
+def _judge(data: Dataset) -> _Judgement:
+    from ridgepole.models.screening import Screening  # which loads Numba
+
+    labelled, schema = data.labelled, data.schema
+    frame = pl.concat(labelled.workers.map(NamedPartition.frame, labelled.partitions, "Screening"))
+    y, rows = frame[schema.target].to_numpy(), data.rows(data.every, data.in_blocks)
+    prepare, usable = rows.prepare, rows.sample(rows.count)
+    screening = Screening.of(usable, rows.layout)
+    judged, expected = screening.batch.position, np.empty(len(y))
+    expected[judged] = screening.expected()
+    if len(rest := np.setdiff1d(np.arange(len(y)), judged, assume_unique=True)):
+        others = prepare.batch(frame[rest], data.splitter.places(frame[rest]), training=False)
+        expected[rest] = screening.expected_of(others)
+    expected = prepare.target.back(expected)
+
+    reasons = dict(_skipped(data, frame))
+    if doubts := screening.doubts:
+        slipped = np.isin(doubts.positions, judged[screening.look.slipped()] if data.relative else [])
+        for high, way, zero in ((False, "low", "a zero missing"), (True, "high", "a zero too many")):
+            reasons[f"far too {way}"] = doubts.positions[(doubts.too_high == high) & ~slipped]
+            reasons[f"far too {way}: likely {zero}"] = doubts.positions[(doubts.too_high == high) & slipped]
+    shared = shared_sales(schema, frame[usable.position], expected[usable.position])
+    reasons["one sale on several rows"] = usable.position[shared]
+    if schema.clock:  # without dates, like flats at one price are as likely
+        reasons["one sale on several rows: a copy of an earlier row"] = data.splitter.copies
+    for name, wild in wild_values(prepare.encoder, frame[usable.position]).items():
+        reasons[f"wild {name}"] = usable.position[wild]
+    return _Judgement(y, expected, {reason: own for reason, own in reasons.items() if len(own)})
+
+
+def _skipped(data: Dataset, frame: pl.DataFrame) -> Iterator[tuple[str, Array]]:
+    """The rows that training skips, each under the first reason that it meets."""
+    usable, target = data.labelled.usable, data.schema.target
+    none = "no price" if data.relative else f"no {target}"
+    met = usable.where(frame) if usable.where else frame
+    yield "left out by --where", np.setdiff1d(frame[ROW], met[ROW], assume_unique=True)
+    rest = met[np.flatnonzero(~np.isin(met[ROW], replace(usable, where=None)(met)[ROW]))]
+    y, rows = rest[target].to_numpy(), rest[ROW].to_numpy()
+    token = y <= (-np.inf if usable.token is None else usable.token)
+    yield none, rows[np.isnan(y) | (token & (y <= 0))]
+    yield f"{none}: only a token", rows[token & (y > 0)]
+    yield "no weight", rows[~np.isnan(y) & ~token]
+
+
+def _limits(data: Dataset) -> Iterator[str]:
+    from ridgepole.models.screening import FEWEST_ROWS
+
+    assert isinstance(data.model, Assisted)
+    if data.labelled.count < FEWEST_ROWS:
+        yield f"With under {FEWEST_ROWS} rows, none can be judged too high or too low by the others."
+    elif data.model.loss is None and not data.relative and data.census.least_target[0] >= 0:
+        yield (
+            f"{data.schema.target} is not taken for a price, so it is doubted only where one row would decide a fit. "
+            "To judge it by ratios, pass --loss relative."
+        )
