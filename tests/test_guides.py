@@ -23,7 +23,13 @@ def test_the_textbook_shows_what_it_says(tmp_path):
     assert "underfits at 0, 1; overfits at 8" in output("--values 0,1,3,8")
     assert "overfits at 0" in output("--values 0,1e-4")
     assert "fails at 5" in output("--over learning-rate")
-    assert float(output("d_out").split()[-1]) < 5  # guessing the mean scores about 9
+    assert "lowest at 4, but 3 is simpler" in output("degree-errors.png")
+    by_hand, library = (list(map(float, half.split())) for half in output("centred.T").split("against"))
+    assert by_hand == pytest.approx(library, rel=1e-12)
+    squares, median = (float(line.split()[1]) for line in output("wild =").splitlines())
+    assert median < squares / 3
+    commanded = output("--test-output tested.csv").split("Test RMSE ")[1].split()
+    assert float(output("d_out").split()[-1]) == pytest.approx(float(commanded[0]), rel=0.1) and commanded[2] == "0.92"
 
 
 def test_valuing(tmp_path):

@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 from homes import homes
+from scipy.stats import sem
 
 import ridgepole as rp
+from ridgepole.analysis.sweeping import Step, Sweep
 
 
 def test_errors_match_plain_polynomial_fits():
@@ -17,8 +19,26 @@ def test_errors_match_plain_polynomial_fits():
         for error, rows in ((step.train, train), (step.validation, check), (step.test, test)):
             assert error**2 == pytest.approx(np.mean((curve(rows["x"].to_numpy()) - rows["y"].to_numpy()) ** 2))
         assert step.truth**2 == pytest.approx(np.mean((curve(grid) - np.sin(2 * np.pi * grid)) ** 2))
-    assert found.best == min(found.steps, key=lambda step: step.validation).value
+    lowest = min(found.steps, key=lambda step: step.validation)
+    curve = np.polynomial.Polynomial.fit(train["x"], train["y"], lowest.value)
+    squares = (curve(check["x"].to_numpy()) - check["y"].to_numpy()) ** 2
+    assert found.lowest == lowest.value and lowest.standard_error == pytest.approx(sem(squares) / 2 / lowest.validation)
     assert "underfits at 0" in found.verdict and "overfits" in found.verdict
+
+
+@pytest.mark.parametrize(
+    ("over", "errors", "best", "says"),
+    [
+        ("hidden", [6, 4.1, 5, 3.9], 2, "underfits at 1. The error is lowest at 4, but 2 is simpler"),
+        ("hidden", [7, 6, 5, 3.9], 4, "try beyond it"),
+        ("alpha", [3.9, 4, 4.1, 6], 3, "lowest at 1, but 3 is simpler"),
+        ("learning-rate", [4, 3.9, 4, 4], 2, "No value clearly"),
+    ],
+)
+def test_the_best_is_the_simplest_within_a_standard_error(over, errors, best, says):
+    steps = [Step(at, error - 1, error, standard_error=0.3) for at, error in enumerate(errors, 1)]
+    found = Sweep(over, "mlp", "y", steps, {}, "", None)
+    assert found.best == best and says in found.verdict
 
 
 def test_ten_rows_are_left_out_one_at_a_time():

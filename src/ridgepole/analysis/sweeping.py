@@ -9,6 +9,7 @@ import polars as pl
 from ridgepole.analysis.curves import Scene
 
 SIDES = ("train", "validation", "test", "truth")
+SIMPLEST = {"degree": 0, "hidden": 0, "alpha": -1}  # which end of the rising values that is, where one is
 APART = 1.15  # a validation error this many times the training error has not met it
 CLEARLY = 1.1  # an error this many times the best is worse, and not just unlucky
 
@@ -23,6 +24,7 @@ class Step:
     test: float | None = None
     truth: float | None = None
     failure: str | None = None
+    standard_error: float = 0.0  # of `validation`, from the luck of which rows those are
 
     @property
     def label(self) -> str:
@@ -51,6 +53,16 @@ class Sweep:
 
     @property
     def best_step(self) -> Step:
+        """The simplest whose validation error is within one standard error of the lowest."""
+        near = [s for s in self.steps if s.validation is not None and s.validation <= self._within_luck]
+        return near[SIMPLEST[self.over]] if self.over in SIMPLEST else self.lowest_step
+
+    @property
+    def _within_luck(self) -> float:
+        return (self.lowest_step.validation or 0) + self.lowest_step.standard_error
+
+    @property
+    def lowest_step(self) -> Step:
         """The lowest validation error; of those that are equal to rounding, the first."""
         errors = [np.inf if step.validation is None else step.validation for step in self.steps]
         least = min(errors) * (1 + 1e-9) + 1e-12 * max(step.train or 0 for step in self.steps)
@@ -59,6 +71,10 @@ class Sweep:
     @property
     def best(self) -> Any:
         return self.best_step.value
+
+    @property
+    def lowest(self) -> Any:
+        return self.lowest_step.value
 
     @property
     def sides(self) -> list[str]:
@@ -74,14 +90,19 @@ class Sweep:
         for step in self.steps:
             errors = {side: getattr(step, side) for side in SIDES}
             sides = {side: None if e is None else {"mse": e * e, "rmse": e} for side, e in errors.items()}
-            results.append({"value": step.value, **sides, "failure": step.failure})
+            results.append(
+                {"value": step.value, **sides, "standard_error": step.standard_error, "failure": step.failure}
+            )
         found = {key: getattr(self, key) for key in ("over", "model", "target", "rows", "validated")}
-        return found | {"results": results, "best": self.best, "verdict": self.verdict}
+        return found | {"results": results, "best": self.best, "lowest": self.lowest, "verdict": self.verdict}
 
     @property
     def verdict(self) -> str:
-        best: Any = self.best_step
-        worse = [s for s in self.steps if s.validation is None or s.validation > CLEARLY * best.validation]
+        best: Any = self.lowest_step
+        limit = max(CLEARLY * best.validation, self._within_luck)
+        sound = [at for at, s in enumerate(self.steps) if s.validation is not None and s.validation <= limit]
+        # One that lies between two sound values was only unlucky.
+        worse = [s for at, s in enumerate(self.steps) if s.failure or not sound[0] <= at <= sound[-1]]
         if self.over == "rows":
             last: Any = [step for step in self.steps if step.failure is None][-1]
             if last.validation > APART * last.train:
@@ -96,7 +117,9 @@ class Sweep:
         faults["overfit"] = [s for s in fitted if s.train <= best.train]
         faults["fail"] = [s for s in worse if s.failure]
         said = [f"{fault}s at {', '.join(s.label for s in steps)}" for fault, steps in faults.items() if steps]
-        if not said:
-            return "No value clearly underfits or overfits: each is within 10% of the best."
-        at_end = len(self.steps) > 2 and best in (self.steps[0], self.steps[-1]) and best.value != 0
-        return f"The model {'; '.join(said)}." + (" The best is at the end, so try beyond it." if at_end else "")
+        found = f"The model {'; '.join(said)}." if said else "No value clearly underfits or overfits."
+        if self.best_step is not best:
+            simpler = self.best_step.label
+            return f"{found} The error is lowest at {best.label}, but {simpler} is simpler and within a standard error."
+        at_end = said and len(self.steps) > 2 and best in (self.steps[0], self.steps[-1]) and best.value != 0
+        return f"{found} The best is at the end, so try beyond it." if at_end else found

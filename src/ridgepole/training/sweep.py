@@ -84,6 +84,14 @@ def _rms(misses: Array) -> float:
     return float(np.hypot.reduce(abs(misses)) / np.sqrt(len(misses)))
 
 
+def _standard_error(misses: Array) -> float:
+    """Of their RMS: that of the mean square, carried through the square root."""
+    size = _rms(misses)
+    return (
+        float(size * ((misses / size) ** 2).std(ddof=1) / np.sqrt(4 * len(misses))) if size and len(misses) > 1 else 0
+    )
+
+
 def run_sweep(
     model: Model,
     settings: Settings,
@@ -150,7 +158,8 @@ def run_sweep(
             steps.append(replace(step, failure=str(failure)))
             continue
         misses += [] if validation is None else [_misses(whole, validation, workers.threads)]
-        step = replace(step, train=error, validation=_rms(np.concatenate(misses)))
+        every = np.concatenate(misses)
+        step = replace(step, train=error, validation=_rms(every), standard_error=_standard_error(every))
         if test is not None:
             step = replace(step, test=_rms(_misses(whole, test, workers.threads)))
         if scene is not None:
