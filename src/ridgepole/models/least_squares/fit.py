@@ -59,7 +59,7 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
         if _loses_digits(basis, path, problem.whole, equation.weights, own, rows.count):
             from ridgepole.models.least_squares.refine import refine
 
-            pair = refine(rows, basis, equation.weights, whitener, path.condition())
+            pair = refine(rows, basis, equation.weights, whitener, path.condition(), job.workers.threads)
             equation, own = replace(equation, weights=pair[0]), _exactly_in_own_units(basis, pair)
         if not job.lean:
             errors = standard_errors(rows, basis, equation.weights, whitener, path.determined(basis))
