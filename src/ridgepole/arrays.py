@@ -1,5 +1,6 @@
 """Small operations on arrays that every layer needs."""
 
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,15 @@ def take(values: Array, rows: Any) -> Array:
     ):
         return values[rows]
     return values.take(rows, axis=0) if values.flags.c_contiguous else values.T.take(rows, axis=1).T
+
+
+def alike(a: Any, b: Any) -> bool:
+    """Whether two records, with all the records, tuples and arrays inside them, hold the same values."""
+    if a is b or type(a) is not type(b):
+        return a is b
+    if is_dataclass(a):
+        return all(alike(getattr(a, item.name), getattr(b, item.name)) for item in fields(a))
+    return len(a) == len(b) and all(map(alike, a, b)) if isinstance(a, tuple) else np.array_equal(a, b)
 
 
 def by_column(values: Array) -> bool:

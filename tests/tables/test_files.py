@@ -185,8 +185,8 @@ def test_workbook(tmp_path):
 
 
 def test_limits(save, tmp_path, monkeypatch):
-    with pytest.raises(RidgepoleError, match="20,001 columns"):
-        read_table(save("1," * 20_000 + "1\n"))
+    with pytest.raises(RidgepoleError, match="25,001 columns"):
+        read_table(save("1," * 25_000 + "1\n"))
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1000000"] = 1
     book.save(tmp_path / "far.xlsx")

@@ -18,7 +18,7 @@ from ridgepole.settings import Model
 from ridgepole.workers import Workers
 
 if TYPE_CHECKING:  # it loads Numba
-    from ridgepole.models.inputs import TrainingInputs
+    from ridgepole.models.inputs import InputTransform, TrainingInputs
 
 SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
 WORD_CELLS = 20  # that a text's words are reckoned at
@@ -36,6 +36,20 @@ class Predictor(ABC):
     @abstractmethod
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         """Whether its parts agree with each other and with batches of this shape, as compiled code will trust."""
+
+
+class Transforming(Predictor):
+    """One that starts with an InputTransform, whose result a blend's members can share."""
+
+    @property
+    @abstractmethod
+    def input_transform(self) -> "InputTransform": ...
+
+    @abstractmethod
+    def from_inputs(self, batch: Batch, shapes: Array) -> Array: ...
+
+    def predict(self, batch: Batch, threads: int = 1) -> Array:
+        return in_slices(lambda rows: self.from_inputs(rows, self.input_transform(rows)), batch, threads)
 
 
 @dataclass(frozen=True)

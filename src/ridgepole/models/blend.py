@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import count
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from ridgepole.arrays import Array
+from ridgepole.arrays import Array, alike
 from ridgepole.features.matrix import Batch, Rows
-from ridgepole.models.base import Fit, Job, Predictor
+from ridgepole.models.base import Fit, Job, Predictor, Transforming, in_slices
 from ridgepole.models.blend_weights import weights_by_family
 from ridgepole.models.details import BlendDetails, MemberResult
 from ridgepole.models.members import Member, candidates, longer, members_of
@@ -39,10 +39,26 @@ class Blend(Predictor):
     limits: tuple[float, float] | None = None  # of each member's prediction, so that a wild one does little harm
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
+        return in_slices(self._predict, batch, threads)
+
+    def _predict(self, batch: Batch) -> Array:
         total: Any = 0.0
-        for member, weight in zip(self.members, self.weights.tolist(), strict=True):
-            total = total + weight * _within(member.predict(batch, threads), self.limits)
+        shapes: dict[int, Array] = {}
+        for member, weight, first in zip(self.members, self.weights.tolist(), self._sharing, strict=True):
+            if isinstance(member, Transforming):
+                if first not in shapes:
+                    shapes[first] = member.input_transform(batch)
+                predicted = member.from_inputs(batch, shapes[first])
+            else:
+                predicted = member.predict(batch)
+            total = total + weight * _within(predicted, self.limits)
         return total
+
+    @cached_property
+    def _sharing(self) -> list[int]:
+        """For each member, the first whose inputs are the same. A model file holds each one's copy."""
+        own = [member.input_transform if isinstance(member, Transforming) else None for member in self.members]
+        return [next(at for at, other in enumerate(own) if alike(other, transform)) for transform in own]
 
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         return bool(self.members) and all(member.fits(numbers, levels) for member in self.members)

@@ -12,6 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, event, serialize
+from numba.core.runtime import rtsys
 
 YES: np.bool_ = np.bool_(True)  # given a literal True or False, Numba would compile a function once for each
 NO: np.bool_ = np.bool_(False)
@@ -59,6 +60,13 @@ class _Cache(caching.FunctionCache):
         super().__init__(function)
         name = f"{_source_hash()}-{self._impl.filename_base}"
         self._cache_file = _CheckedFiles(self.cache_path, name, self._impl.locator.get_source_stamp())
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Without Numba's own first step, which imports all that compiling needs, and takes longer than the rest."""
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full or read-only disk only means compiling again next time

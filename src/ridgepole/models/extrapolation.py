@@ -12,12 +12,13 @@ import numpy as np
 from ridgepole.arrays import Array, evenly, extremes
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.features.usual import UsualRange
-from ridgepole.models.base import Predictor
+from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
 
 ROWS, MOST_COLUMNS = 2000, 500  # that anchors and twins are learned from
 ANCHOR, BASE = 0.03, 0.3  # of the rows, beyond each of the two points
 TWINS = 0.9  # a rank correlation at which one column's value contradicts a far value of the other
 SKEWED, SHIFT = 0.5, 0.1  # a skewness; and a share of the typical size
+MOST_AT_ONCE = 4 * SLICE_ROWS  # rows; each slice pays once more for the few of them that are outside
 FARTHEST = 1e6  # steps of the line
 
 
@@ -57,7 +58,7 @@ class Reach:
         """The batch itself, if no value is outside."""
         if not ((batch.numbers < self.ends[0]) | (batch.numbers > self.ends[1])).any():
             return batch
-        return replace(batch, numbers=np.minimum(np.maximum(batch.numbers, self.ends[0]), self.ends[1]))
+        return replace(batch, numbers=np.clip(batch.numbers, self.ends[0], self.ends[1]))
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,12 @@ class Extrapolating(Predictor):
     limits: tuple[float, float]  # of those values within the range; a logarithm that overshoots is far off
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
+        waves = -(-len(batch) // (threads * MOST_AT_ONCE))
+        return in_slices(self._predict, batch, threads, max(-(-len(batch) // (threads * waves or 1)), SLICE_ROWS))
+
+    def _predict(self, batch: Batch) -> Array:
         reach, held = self.reach, self.reach.held(batch)
-        predicted = self._within(held, threads)
+        predicted = self._within(held)
         if held is batch:
             return predicted
         rows = np.flatnonzero((held.numbers != batch.numbers).any(axis=1))
@@ -128,7 +133,7 @@ class Extrapolating(Predictor):
         out = np.where(far, given - near, 0)
         steps = (out / np.where(far, near - base, 1)).max(axis=1)
         inner = near - out / steps[:, None]
-        first, second = (self._within(replace(batch[rows], numbers=numbers), threads) for numbers in (near, inner))
+        first, second = self._within(replace(batch[np.tile(rows, 2)], numbers=np.vstack([near, inner]))).reshape(2, -1)
         change, steps = first - second, np.minimum(steps, FARTHEST)
         if not self.logged:
             predicted[rows] = first + steps * change
@@ -140,8 +145,8 @@ class Extrapolating(Predictor):
         predicted[rows] = first + np.sign(change) * np.minimum(power, np.log1p(-steps * np.expm1(-abs(change))))
         return predicted
 
-    def _within(self, batch: Batch, threads: int) -> Array:
-        predicted = self.inner.predict(self.logarithms(batch), threads)
+    def _within(self, batch: Batch) -> Array:
+        predicted = self.inner.predict(self.logarithms(batch))
         return np.minimum(np.maximum(predicted, self.limits[0]), self.limits[1]) if self.logged else predicted
 
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:

@@ -21,6 +21,7 @@ KNOTS = 128  # of a rank, which is a line between them
 QUANTILE_ROWS = 50_000  # hundreds for each knot
 WAVES, WAVE_ROWS, MOST_WAVES = 4, 10, 200  # of one number; the rows that each needs; and of all the numbers
 BOUND = 3.0  # interquartile ranges, which a bounded value never quite reaches
+SHAPE_ROWS = 256  # that are shaped together, within the cache
 REMEMBERED_CELLS = 500_000  # in an encoding that is kept for each fold; larger ones are learned again
 
 
@@ -168,15 +169,25 @@ def _learn(
 def _shape(
     numbers: Array, columns: Array, center: Array, spread: Array, knots: Array, counts: Array, out: Array
 ) -> None:
-    for r in range(len(numbers)):
+    # A column at a time, and each step for a whole block of rows: these loops vectorise, and have no branch.
+    values, bounded, knot = np.empty(SHAPE_ROWS), np.empty(SHAPE_ROWS), np.empty(SHAPE_ROWS, np.uint64)
+    for start in range(0, len(numbers), SHAPE_ROWS):
+        rows = min(SHAPE_ROWS, len(numbers) - start)
         for j in range(len(columns)):
-            x = numbers[r, columns[j]]
-            u = min(max((x - center[j]) / spread[j], -1e9), 1e9)
-            out[0, r, j] = u / np.sqrt(1 + u * u / BOUND**2)
-            knot, left = np.uint64(0), np.uint64(counts[j] - 1)
-            while left > 1:  # a binary search with no branch to mispredict
+            column, own, left = numbers[start:, columns[j]], knots[j], np.uint64(counts[j] - 1)
+            for r in range(rows):
+                values[r], knot[r] = column[r], 0
+            while left > 1:  # a binary search
                 half = left >> np.uint64(1)
-                knot += half * np.uint64(knots[j, knot + half] <= x)
+                for r in range(rows):
+                    knot[r] += half * np.uint64(own[knot[r] + half] <= values[r])
                 left -= half
-            beyond = (x - knots[j, knot]) / (knots[j, knot + np.uint64(1)] - knots[j, knot])
-            out[1, r, j] = (knot + (min(beyond, 1.0) if beyond > 0 else 0.0)) / (counts[j] - 1)
+            middle, size, last, column_out = center[j], spread[j], counts[j] - 1, out[:, start:, j]
+            for r in range(rows):
+                u = min(max((values[r] - middle) / size, -1e9), 1e9)
+                bounded[r] = u / np.sqrt(1 + u * u / BOUND**2)
+            for r in range(rows):
+                beyond = (values[r] - own[knot[r]]) / (own[knot[r] + np.uint64(1)] - own[knot[r]])
+                values[r] = (knot[r] + (min(beyond, 1.0) if beyond > 0 else 0.0)) / last
+            for r in range(rows):
+                column_out[0, r], column_out[1, r] = bounded[r], values[r]

@@ -6,6 +6,12 @@ from typing import Literal
 from ridgepole.settings import Deep, Kernel
 
 DirectionKind = Literal["principal", "rotated", "none"]  # which whitened directions are inputs
+MANY_INPUTS = 2000
+
+
+def effort_for(inputs: int) -> float:
+    """The share of its usual steps that a member takes. With very many inputs, a few already fit every row."""
+    return min(MANY_INPUTS / max(inputs, 1), 1.0)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from ridgepole.errors import RidgepoleError
 
 PARTITION_CELLS = 1_000_000
 PARTITION_BYTES = 12 << 20  # long text cells make a part smaller
-COLUMNS = 20_000
+COLUMNS = 25_000
 ROW_BYTES = 16 << 20
 EXPANSION = 200  # real tables shrink 3 to 30 times
 EXPANSION_FREE_BYTES = 256 << 20

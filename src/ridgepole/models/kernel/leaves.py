@@ -44,7 +44,7 @@ def split(points: Array, usable: Array, leaves: int, size: int) -> tuple[Array, 
     return planes, np.array(nodes[leaves - 1 :])
 
 
-@compiled(entry=True)
+@compiled("reassoc", "contract", "nsz", entry=True)
 def route(points: Array, planes: Array, out: Array) -> None:
     """Each point's leaf."""
     for i in range(len(points)):

@@ -1,6 +1,7 @@
 """A fitted kernel model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -8,15 +9,16 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.features.matrix import Batch
 from ridgepole.features.target import TargetTransform
-from ridgepole.models.base import Predictor, in_slices
+from ridgepole.models.base import Transforming
 from ridgepole.models.inputs import InputTransform
 from ridgepole.models.kernel.leaves import route
 from ridgepole.models.kernel.similarity import weighted_sums
 from ridgepole.models.kernel.weights import KernelParameters
+from ridgepole.models.vectors import in_blocks
 
 
 @dataclass(frozen=True)
-class KernelRidge(Predictor):
+class KernelRidge(Transforming):
     transform: InputTransform
     kernel: KernelParameters
     planes: Annotated[Array, "float64 cuts width"]
@@ -25,15 +27,20 @@ class KernelRidge(Predictor):
     means: Annotated[Array, "float64 leaves"]
     target: TargetTransform
 
-    def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return in_slices(self._predict, batch, threads)
+    @cached_property
+    def _blocks(self) -> tuple[Array, Array]:
+        return in_blocks(self.columns), in_blocks(self.duals[:, None])
 
-    def _predict(self, batch: Batch) -> Array:
-        points = self.kernel.points(features_of(self.transform(batch), batch.codes))
-        leaf, out = np.empty(len(batch), np.int64), np.empty(len(batch))
+    def from_inputs(self, batch: Batch, shapes: Array) -> Array:
+        points = self.kernel.points(features_of(shapes, batch.codes))
+        leaf, out = np.empty(len(batch), np.int64), np.zeros(len(batch))
         route(points, self.planes, leaf)
-        weighted_sums(self.kernel.terms, points, leaf, leaf.argsort(), self.columns, self.duals, out)
+        weighted_sums(self.kernel.terms, points, leaf, leaf.argsort(), *self._blocks, out)
         return self.target.back(out + self.means[leaf])
+
+    @property
+    def input_transform(self) -> InputTransform:
+        return self.transform
 
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         leaves, width, _ = self.columns.shape

@@ -13,110 +13,103 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.models.compiled import compiled
+from ridgepole.models.vectors import WIDTH, floor, fma, load, power_of_half, sqrt, store, zeros
 
 F = np.float32
+TERMS = 3
+RUN = 64  # points that meet one block of the others in turn, while it stays in the fastest cache
 
 
 class Terms(NamedTuple):
     bounds: Array  # term t has the columns bounds[t]…bounds[t + 1], an even number of them
+    uncapped: Array  # and of those, the ones up to uncapped[t] need no cap
     caps: Array  # float32, for each column
     amplitudes: Array  # float32, for each term
 
 
-@compiled("contract")
+@compiled("contract", inline=True)
 def _decay(x: Any) -> Any:
-    """exp(−x) for x ≥ 0, to float32's precision, in a form that vectorises."""
-    x = x if x < F(40) else F(40)
-    halvings = np.int32(x * F(1.442695041) + F(0.5))
-    t = (F(halvings) * F(0.693359375) - x) - F(halvings) * F(2.12194440e-4)  # ln 2, in two parts
+    """exp(−x) for a vector of x ≥ 0, to float32's precision."""
+    x = min(x, F(40))
+    halvings = floor(x * F(1.442695041) + F(0.5))
+    t = (halvings * F(0.693359375) - x) - halvings * F(2.12194440e-4)  # ln 2, in two parts
     series = F(1 / 6) + t * (F(1 / 24) + t * (F(1 / 120) + t * (F(1 / 720) + t * F(1 / 5040))))
-    power_of_two = np.int32((np.int32(127) - halvings) << np.int32(23)).view(np.float32)
-    return (F(1) + t * (F(1) + t * (F(0.5) + t * series))) * power_of_two
-
-
-@compiled()
-def _gap(a: float, b: float, cap: float) -> float:
-    gap = abs(a - b)
-    return gap if gap < cap else cap
+    return (F(1) + t * (F(1) + t * (F(0.5) + t * series))) * power_of_half(halvings)
 
 
 @compiled("contract")
-def _term(terms: Terms, t: int, point: Array, others: Array, count: int, value: Array, slope: Array) -> None:
-    """Term t between `point` and the first `count` columns of `others`, and its fall per unit of distance."""
-    for k in range(count):
-        value[k] = 0
-    for j in range(terms.bounds[t], terms.bounds[t + 1], 2):
-        i = np.uint64(j)
-        n = i + np.uint64(1)
-        x, y, x_cap, y_cap = point[i], point[n], terms.caps[i], terms.caps[n]
+def _terms(terms: Terms, point: Array, others: Array, values: Array) -> None:
+    """Between `point` and one block of `others`: each term, in a row of `values`; and last, the first term's slope."""
+    for t in range(TERMS):
+        distance = zeros()
+        for j in range(terms.bounds[t], terms.bounds[t + 1], 2):
+            i, n = np.uint64(j), np.uint64(j + 1)  # unsigned, to spare the test for a negative index
+            u, v = load(others, j) - point[i], load(others, j + 1) - point[n]
+            if j >= terms.uncapped[t]:
+                u, v = min(abs(u), terms.caps[i]), min(abs(v), terms.caps[n])
+            distance = distance + (fma(u, u, v * v) if t == 0 else abs(u) + abs(v))
         if t == 0:
-            for k in range(count):
-                u, v = _gap(x, others[i, k], x_cap), _gap(y, others[n, k], y_cap)
-                value[k] += u * u + v * v
+            r = sqrt(distance)
+            slope = terms.amplitudes[t] * _decay(r)
+            store(values, t, slope + r * slope)
+            store(values, TERMS, slope)
         else:
-            for k in range(count):
-                value[k] += _gap(x, others[i, k], x_cap) + _gap(y, others[n, k], y_cap)
-    amplitude = terms.amplitudes[t]
-    if t == 0:
-        for k in range(count):
-            r = np.sqrt(value[k])
-            slope[k] = amplitude * _decay(r)
-            value[k] = slope[k] + r * slope[k]
-    else:
-        for k in range(count):
-            slope[k] = value[k] = amplitude * _decay(value[k])
+            store(values, t, terms.amplitudes[t] * _decay(distance))
 
 
 @compiled(entry=True)
-def gram(terms: Terms, points: Array, columns: Array, out: Array, lower: bool) -> None:
-    """Add the kernel between `points` and those that are `columns`' columns to `out`, or to its `lower` triangle."""
-    value, slope = np.empty(out.shape[1], F), np.empty(out.shape[1], F)
-    for i in range(len(points)):
-        count = i + 1 if lower else out.shape[1]
-        for t in range(len(terms.amplitudes)):
-            _term(terms, t, points[i], columns, count, value, slope)
-            for k in range(count):
-                out[i, k] += value[k]
+def gram(terms: Terms, points: Array, blocks: Array, out: Array, lower: bool) -> None:
+    """Add the kernel between `points` and the points in `blocks` to `out`, or to its `lower` triangle."""
+    values = np.empty((TERMS + 1, WIDTH), F)
+    for first in range(0, len(points), RUN):
+        for block in range(len(blocks)):
+            for i in range(first, min(first + RUN, len(points))):
+                row = out[i, block * WIDTH : min((block + 1) * WIDTH, i + 1 if lower else out.shape[1])]
+                if len(row):
+                    _terms(terms, points[i], blocks[block], values)
+                for t in range(TERMS):
+                    for k in range(len(row)):
+                        row[k] += values[t, k]
 
 
 @compiled("reassoc", "contract", "nsz", entry=True)
 def gram_backward(
-    terms: Terms, points: Array, columns: Array, upstream: Array, by_weight: Array, by_amplitude: Array
+    terms: Terms, points: Array, blocks: Array, upstream: Array, by_weight: Array, by_amplitude: Array
 ) -> None:
-    """Add Σ upstream · dk, below the diagonal, by each log weight and each log amplitude."""
-    value, slope = np.empty(len(points), F), np.empty(len(points), F)
-    for i in range(len(points)):
-        for t in range(len(terms.amplitudes)):
-            _term(terms, t, points[i], columns, i, value, slope)
-            total = F(0)
-            for k in range(i):
-                total += upstream[i, k] * value[k]
-                slope[k] *= upstream[i, k]
-            by_amplitude[t] += total
-            for column in range(terms.bounds[t], terms.bounds[t + 1]):
-                j = np.uint64(column)
-                x, cap, total = points[i, j], terms.caps[j], F(0)
-                if t == 0:
-                    for k in range(i):
-                        gap = _gap(x, columns[j, k], cap)
-                        total += slope[k] * gap * gap
-                else:
-                    for k in range(i):
-                        total += slope[k] * _gap(x, columns[j, k], cap)
-                by_weight[j] -= total
+    """Add Σ upstream · dk, below the diagonal, by each log weight and each log amplitude. `blocks` hold `points`."""
+    values, pull = np.empty((TERMS + 1, WIDTH), F), np.empty((1, WIDTH), F)
+    sums = np.zeros((len(by_weight) + TERMS, WIDTH), F)  # lane by lane
+    for block in range(len(blocks)):
+        others = blocks[block]
+        for i in range(block * WIDTH + 1, len(points)):
+            _terms(terms, points[i], others, values)
+            row = upstream[i, block * WIDTH : min((block + 1) * WIDTH, i)]
+            for k in range(WIDTH):
+                pull[0, k] = row[k] if k < len(row) else 0
+            for t in range(TERMS):
+                store(sums, len(by_weight) + t, load(sums, len(by_weight) + t) + load(pull, 0) * load(values, t))
+                slope = load(pull, 0) * load(values, TERMS if t == 0 else t)
+                for j in range(terms.bounds[t], terms.bounds[t + 1]):
+                    gap = min(abs(load(others, j) - points[i, j]), terms.caps[j])
+                    store(sums, j, load(sums, j) + slope * (gap * gap if t == 0 else gap))
+    for k in range(WIDTH):
+        for j in range(len(by_weight)):
+            by_weight[j] -= sums[j, k]
+        for t in range(TERMS):
+            by_amplitude[t] += sums[len(by_weight) + t, k]
 
 
 @compiled("reassoc", "contract", "nsz", entry=True)
 def weighted_sums(
-    terms: Terms, points: Array, leaf: Array, order: Array, columns: Array, duals: Array, out: Array
+    terms: Terms, points: Array, leaf: Array, order: Array, blocks: Array, duals: Array, out: Array
 ) -> None:
-    """out[i] = Σₖ duals[leaf[i], k] · k(points[i], point k of that leaf). `order` keeps a leaf in the cache."""
-    count = duals.shape[1]
-    value, slope = np.empty(count, F), np.empty(count, F)
-    for i in order:
-        total, dual = 0.0, duals[leaf[i]]
-        for t in range(len(terms.amplitudes)):
-            _term(terms, t, points[i], columns[leaf[i]], count, value, slope)
-            for k in range(count):
-                total += dual[k] * value[k]
-        out[i] = total
+    """out[i] += Σₖ duals[leaf[i], k] · k(points[i], point k of that leaf). `order` keeps a leaf's rows together."""
+    values = np.empty((TERMS + 1, WIDTH), F)
+    for first in range(0, len(order), RUN):
+        for block in range(blocks.shape[1]):
+            for i in order[first : first + RUN]:
+                _terms(terms, points[i], blocks[leaf[i], block], values)
+                total, dual = 0.0, duals[leaf[i], block, 0]
+                for k in range(WIDTH):
+                    total += dual[k] * (np.float64(values[0, k]) + values[1, k] + values[2, k])
+                out[i] += total

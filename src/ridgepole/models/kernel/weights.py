@@ -10,7 +10,8 @@ from ridgepole.arrays import Array, evenly
 from ridgepole.models.base import Job
 from ridgepole.models.kernel.cholesky import inverse_root, square_root_inverse
 from ridgepole.models.kernel.similarity import Terms, gram, gram_backward
-from ridgepole.models.recipes import KernelRecipe
+from ridgepole.models.recipes import KernelRecipe, effort_for
+from ridgepole.models.vectors import in_blocks
 
 STEPS = 36  # of Adam
 RATE, FAST, SLOW = 0.45, 0.2, 0.05  # the step, and how far its two averages move: so few steps need a short memory
@@ -35,16 +36,18 @@ class KernelParameters:
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms(self.bounds, self.caps * self.weights, self.amplitudes)
+        capped = np.append(np.flatnonzero(self.caps <= 1), len(self.caps))
+        uncapped = capped[capped.searchsorted(self.bounds[:-1])] // 2 * 2
+        return Terms(self.bounds, uncapped, self.caps * self.weights, self.amplitudes)
 
     def points(self, features: Array) -> Array:
         return features.take(self.features, axis=1) * self.weights
 
     def matrix(self, points: Array, others: Array | None = None, dtype: type = np.float64) -> Array:
         """Between two sets of points; or, in its lower triangle, within one."""
-        columns = np.ascontiguousarray((points if others is None else others).T)
+        columns = (points if others is None else others).T
         matrix: Array = np.zeros((len(points), columns.shape[1]), dtype)
-        gram(self.terms, points, columns, matrix, others is None)
+        gram(self.terms, points, in_blocks(columns), matrix, others is None)
         return matrix
 
     def inverse_root(self, points: Array, weight: Array) -> Array:
@@ -103,14 +106,8 @@ class HyperparameterSearch:
         square_root_inverse(inverse)
         upstream = np.subtract(np.outer(dual, dual), inverse, out=inverse)
         by_weight, by_amplitude = (np.zeros(len(which)), 0.5 * upstream.trace() * kernel.amplitudes.astype(float))
-        gram_backward(
-            kernel.terms,
-            points,
-            np.ascontiguousarray(points.T),
-            upstream.astype(np.float32, copy=False),
-            by_weight,
-            by_amplitude,
-        )
+        upstream = upstream.astype(np.float32, copy=False)
+        gram_backward(kernel.terms, points, in_blocks(points.T), upstream, by_weight, by_amplitude)
         by_noise = 0.5 * np.exp(self.logs[-1]) * (upstream.diagonal() / weight).sum()
         return np.concatenate([by_weight[which >= 0], by_amplitude, [by_noise]])
 
@@ -126,7 +123,7 @@ def learn_parameters(
 ) -> KernelParameters:
     search, random, count = HyperparameterSearch(features, numbers), np.random.default_rng(job.seed), len(y)
     mean, square = np.zeros((2, len(search.logs)))
-    steps, sample = round(recipe.length * STEPS), recipe.sample
+    steps, sample = round(recipe.length * effort_for(numbers) * STEPS), recipe.sample
     for step in range(1, steps + 1 if len(search.term) else 0):
         if job.seconds_left() <= 0:
             break

@@ -9,7 +9,7 @@ import numpy as np
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import FOLDS, Batch, Layout, Rows
 from ridgepole.features.target import TargetTransform
-from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
+from ridgepole.models.base import Fit, Job, Transforming, sample_limit
 from ridgepole.models.details import DeepDetails
 from ridgepole.models.inputs import InputTransform, TrainingInputs
 from ridgepole.models.network.course import CHECK_ROWS, Course, CourseRunner, final_weights, still_improving
@@ -43,15 +43,19 @@ class EmbeddedInputs:
 
 
 @dataclass(frozen=True)
-class DeepEnsemble(Predictor):
+class DeepEnsemble(Transforming):
     inputs: EmbeddedInputs
     ensemble: Ensemble
     target: TargetTransform
     low: float  # the training target's range, which predictions keep to
     high: float
 
-    def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return in_slices(lambda rows: self.in_units(self.ensemble.mean(self.inputs(rows))), batch, threads)
+    @property
+    def input_transform(self) -> InputTransform:
+        return self.inputs.transform
+
+    def from_inputs(self, batch: Batch, shapes: Array) -> Array:
+        return self.in_units(self.ensemble.mean(self.inputs(batch, shapes)))
 
     def in_units(self, outputs: Array) -> Array:
         return np.minimum(np.maximum(self.target.back(outputs), self.low), self.high)

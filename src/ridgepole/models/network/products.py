@@ -5,20 +5,19 @@ depends on the batch's size. These keep a tile of the result in vector registers
 Numba cannot be talked into that from plain loops, so the tiles are spelled out with its `intrinsic` builder.
 """
 
-import os
 from collections.abc import Callable
 from itertools import product, zip_longest
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ridgepole.arrays import Array
 from ridgepole.models.compiled import compiled
+from ridgepole.models.vectors import LANES
 
-LANES = 16 if not os.environ.get("NUMBA_CPU_NAME") and binding.get_host_cpu_features().get("avx512f") else 8
 FLOAT, INDEX = ir.FloatType(), ir.IntType(64)
 
 

@@ -12,7 +12,7 @@ from ridgepole.features.matrix import FOLDS
 from ridgepole.models.network.losses import HUBER
 from ridgepole.models.network.optimisers import SOAP
 from ridgepole.models.network.training import Plan
-from ridgepole.models.recipes import DeepRecipe
+from ridgepole.models.recipes import DeepRecipe, effort_for
 
 # Width and epochs. With its constant unit, a layer fills whole vectors. Narrow networks win in the same time,
 NARROW, WIDE = (31, 27), (63, 9)
@@ -46,13 +46,14 @@ def schedule(recipe: DeepRecipe, rows: int, inputs: int, median: bool, pilot: Ca
     """`pilot` trains one network, and gives its mean squared error on held-out rows."""
     batch = max(1, min(int(recipe.batch * (SMALL_BATCH if rows < SMALL_BATCH_ROWS else BATCH)), rows // FEWEST_BATCHES))
     width, epochs = NARROW if rows < MANY_ROWS else WIDE
-    plan = Plan(SOAP, recipe.rate, batch, PILOT_STEPS, PILOT_STEPS, beta2=BETA2, anneal=True)
+    effort = effort_for(inputs)
+    plan = Plan(SOAP, recipe.rate, batch, round(effort * PILOT_STEPS), PILOT_STEPS, beta2=BETA2, anneal=True)
     plan = plan._replace(decay=recipe.decay, embedding_rate=recipe.embedding_rate)
     steps = min((min(epochs, MEDIAN_EPOCHS) if median else epochs) * rows / batch, MOST_STEPS)
     finishing = FINISHING
     if steps < FEWEST_STEPS:
         unexplained = pilot(Schedule(1, width, plan))
-        steps = max(steps, FEWEST_NOISY_STEPS if unexplained > NOISY else FEWEST_STEPS)
+        steps = max(steps, effort * (FEWEST_NOISY_STEPS if unexplained > NOISY else FEWEST_STEPS))
         caution = float(np.interp(unexplained, CAUTIOUS, (0, 1)))
         plan = plan._replace(rate=plan.rate * CAUTIOUS_RATE**caution, decay=plan.decay * CAUTIOUS_DECAY**caution)
         plan = plan._replace(loss=HUBER, huber_delta=EXACT_DELTA) if unexplained < EXACT else plan
