@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ridgepole.analysis.probing import cells, taken, varied
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.columns import Raw
-from ridgepole.features.labelled import NamedPartition
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
@@ -76,39 +76,40 @@ def measure(pipeline: Pipeline, sales: Raw, threads: int) -> Rulers:
     return Rulers(pipeline, numbers, levels, np.array(mismatch), taken(probes, [0]))
 
 
-def comparables(pipeline: Pipeline, raw: Raw, predicted: Array, table: Matched) -> list[list[Comparable]]:
+@dataclass(frozen=True)
+class Sales:
+    """A table of sales, read and prepared once. Nothing changes it afterwards, so threads may share it."""
+
+    pipeline: Pipeline
+    frame: pl.DataFrame
+    others: pl.DataFrame
+    rulers: Rulers
+    places: tuple[Array, Array]
+
+    @staticmethod
+    def of(pipeline: Pipeline, table: Matched) -> "Sales":
+        schema, first = pipeline.schema, table.partitions[0]
+        frame = pl.concat(table.labelled(schema.target, pipeline.token).map(pl.DataFrame.clone))
+        original = pl.concat([part.source.original() for part in table.partitions], how="vertical_relaxed")
+        spare = [n for n in original.columns if first.renames.get(n, n) not in (*schema.kinds, schema.target)]
+        rulers = measure(pipeline, schema.gather(frame), table.workers.threads)
+        return Sales(pipeline, frame, original[frame[ROW]][spare], rulers, rulers.place(schema.gather(frame)))
+
+
+def comparables(raw: Raw, predicted: Array, sales: Sales) -> list[list[Comparable]]:
     """For each row, the nearest of all the table's priced rows. Of equals, the earlier comes first."""
-    schema, sales = pipeline.schema, table.labelled(pipeline.schema.target, pipeline.token)
-    rulers = measure(pipeline, schema.gather(sales.sample), table.workers.threads)
-    places, codes = rulers.place(raw)
-
-    def nearest(partition: NamedPartition) -> list[list[Comparable]]:
-        frame = sales.usable(partition.frame())
-        pool, found = schema.gather(frame), list[list[Comparable]]()
-        their_places, their_codes = rulers.place(pool)
-        chosen = []
-        for row in range(len(raw) if len(pool) else 0):
-            squares = ((their_places - places[:, row, None]) ** 2).sum(axis=0)
-            squares += ((their_codes != codes[:, row, None]) * rulers.mismatch[:, None] ** 2).sum(axis=0)
-            last = min(COUNT, len(pool)) - 1
-            near = np.flatnonzero(~(squares > np.partition(squares, last)[last]))
-            near = near[np.argsort(squares[near], kind="stable")[:COUNT]]
-            chosen.append((near, np.sqrt(squares[near])))
-        if not chosen:
-            return [[] for _ in range(len(raw))]
-        used, original = np.unique([near for near, _ in chosen]), partition.source.original()
-        spare = [n for n in original.columns if partition.renames.get(n, n) not in (*schema.kinds, schema.target)]
-        facts = {}
-        for at, value in zip(used.tolist(), pipeline.predict(taken(pool, used)).tolist(), strict=True):
-            position, price = frame[ROW][at], frame[schema.target][at]
-            others = {name: original[name][position - partition.source.start] for name in spare}
-            facts[at] = position + 1, price, price - value, cells(pipeline.encoder, pool, at), others
-        for own, (near, distances) in zip(predicted.tolist(), chosen, strict=True):
-            pairs = zip((facts[at] for at in near.tolist()), distances.tolist(), strict=True)
-            found.append([Comparable(f[0], f[1], own + f[2], distance, *f[3:]) for f, distance in pairs])
-        return found
-
-    best: list[list[Comparable]] = [[] for _ in range(len(raw))]
-    for found in table.workers.map(nearest, table.partitions, "Comparing"):
-        best = [sorted(a + b, key=lambda c: c.distance)[:COUNT] for a, b in zip(best, found, strict=True)]
-    return best
+    pipeline, found = sales.pipeline, []
+    (places, codes), (their_places, their_codes) = sales.rulers.place(raw), sales.places
+    for row, own in enumerate(predicted.tolist()):
+        squares = ((their_places - places[:, row, None]) ** 2).sum(axis=0)
+        squares += ((their_codes != codes[:, row, None]) * sales.rulers.mismatch[:, None] ** 2).sum(axis=0)
+        near = np.argsort(squares, kind="stable")[:COUNT]
+        frame, chosen = sales.frame[near], []
+        pool = pipeline.schema.gather(frame)
+        for at, value in enumerate(pipeline.predict(pool).tolist()):
+            price, values = frame[pipeline.schema.target][at], cells(pipeline.encoder, pool, at)
+            others = {column.name: column[int(near[at])] for column in sales.others}
+            distance = float(squares[near[at]] ** 0.5)
+            chosen.append(Comparable(frame[ROW][at] + 1, price, own + price - value, distance, values, others))
+        found.append(chosen)
+    return found

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.comparables import Comparable, comparables
+from ridgepole.analysis.comparables import Comparable, Sales, comparables
 from ridgepole.analysis.probing import cells
 from ridgepole.analysis.shapley import contributions
 from ridgepole.arrays import Array
@@ -85,7 +85,7 @@ class Explanation:
 
 
 def explain(
-    pipeline: Pipeline, rows: Matched, level: float, sales: Matched | None, only: Sequence[int] = ()
+    pipeline: Pipeline, rows: Matched, level: float, sales: Sales | None, only: Sequence[int] = ()
 ) -> Explanation:
     """`only` picks rows by their place in the table, from 1."""
     if max(only, default=0) > rows.table.rows:
@@ -103,7 +103,7 @@ def explain(
     annotate = Annotator(pipeline, level, rows.threads, choose)
     annotated = pl.concat(map(unmixed, rows.workers.map(annotate, partitions, "Predicting")), how="vertical_relaxed")
     raw, predicted = pipeline.schema.gather(frame), annotated[OUTPUTS[0]].to_numpy()
-    similar = None if sales is None else comparables(pipeline, raw, predicted, sales)
+    similar = None if sales is None else comparables(raw, predicted, sales)
     baseline, shares = contributions(pipeline, raw, rows.workers)
     named = pl.DataFrame(dict(zip(pipeline.schema.kinds, shares.T, strict=True)))
     notes = (*rows.table.notes, *filter(None, [pipeline.shortfall(level)]))

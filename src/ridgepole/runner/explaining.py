@@ -1,9 +1,9 @@
 """The verb that says why a row got its prediction."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
 from typing import Any
 
+from ridgepole.analysis.comparables import Sales
 from ridgepole.analysis.explanation import Explanation, explain
 from ridgepole.forked import fork_safe
 from ridgepole.runner.predicting import Date, Predicting
@@ -11,6 +11,15 @@ from ridgepole.settings import LEVEL, require_level, require_whole
 
 
 class Explaining(Predicting):
+    @fork_safe
+    def comparables(self, table: Any, **reading: Any) -> Sales:
+        """A table of sales, read, screened and prepared once, for `explain` to take in place of the table.
+
+        It belongs to this model, and any number of threads may use it at once.
+        """
+        with self._matched(table, reading, scored=True) as found:
+            return Sales.of(self.pipeline, found)
+
     @fork_safe
     def explain(
         self,
@@ -31,8 +40,7 @@ class Explaining(Predicting):
         only = list(only) if isinstance(only, Iterable) else [only]
         for place in only:
             require_whole("each row number", place, 1)
-        with (
-            self._matched(rows, reading, as_of=as_of) as found,
-            nullcontext() if comparables is None else self._matched(comparables, reading, scored=True) as sales,
-        ):
-            return explain(self.pipeline, found, level, sales, only)
+        with self._matched(rows, reading, as_of=as_of) as found:
+            if comparables is not None and not isinstance(comparables, Sales):
+                comparables = self.comparables(comparables, **reading)
+            return explain(self.pipeline, found, level, comparables, only)
