@@ -1,115 +1,162 @@
-"""The sales that a model finds most like a row.
+"""The sales comparison approach: a subject's comparables, adjusted to it, and the value that they indicate.
 
-Each column is laid out along a ruler in the target's units: the distance between two values is how far the
-prediction travels, up or down, on the way from one to the other. So a column counts for as much as it
-matters to the model, and one that the model ignores counts for nothing.
+The prediction is used for one thing only, at the very end: to see whether it is near that value.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from ridgepole.analysis.probing import cells, taken, varied
-from ridgepole.arrays import Array, evenly
-from ridgepole.features.columns import Raw
-from ridgepole.features.split import ROW
-from ridgepole.pipeline.applying import Matched
-from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.analysis.adjustments import Sample, amounts, differences
+from ridgepole.analysis.likeness import Traits
+from ridgepole.analysis.probing import cells
+from ridgepole.analysis.properties import Properties
+from ridgepole.analysis.sales import Sales
+from ridgepole.analysis.selection import Choice, Subject, choose
+from ridgepole.analysis.verdict import cautions, rules, verdict, widening
+from ridgepole.arrays import Array
+from ridgepole.errors import RidgepoleError
+from ridgepole.features.coordinates import offsets
+from ridgepole.features.encoders.dates import YEAR
+from ridgepole.workers import Workers, one_blas_thread
 
-COUNT = 5
-MARKS = 13  # on a number's ruler
-PROBES = 12  # the sales on which each ruler is measured
-LEVEL_PREDICTIONS = 2400  # a category with many levels is measured on fewer
+FEWEST = 3  # comparables, for a verdict
+FALLOFF = 4.0  # the last of the sales that rates are fitted to counts 1 / (1 + this) as much as the first
+SLACK = 0.5  # standard deviations of the target, added to a gross adjustment before its inverse weighs a comparable
+DEVIATIONS = 1.28  # of the sales' scatter: about 80% of prices are this near the value indicated for them
+LEAST_SHARE, MOST_SHARE = 0.1, 0.5  # of a price: so small a gap is never flagged, and so large a one always is
+LEAST_GAP = 0.1  # of any other target's standard deviation
+AT_LARGE = 0.25  # of a column's effect on all prices, added to its adjustments here, for its place in the grid
+MOST_MOVE = 5.0  # the logarithm of any one adjustment, however wild the subject
 
 
 @dataclass(frozen=True)
 class Comparable:
     row: int  # in its own table, from 1
     price: float
-    adjusted_price: float  # plus the model's value of the differences from the explained row
-    distance: float  # in the target's units
+    adjusted_price: float  # `price` and all its adjustments
+    distance: float | None  # on the ground; without coordinates, the root sum of squares of its adjustments
+    distance_unit: str  # "km"; without coordinates, the target's name
+    date: str | None
+    adjustments: dict[str, float]  # in the target's units: for time, for location, and then by what matters most
+    net_adjustment: float  # their sum
+    gross_adjustment: float  # the sum of their sizes
+    weight: float  # its share in the indicated value
     values: dict[str, Any]  # of the model's columns
     others: dict[str, Any]  # the table's other cells, such as an address
 
 
 @dataclass(frozen=True)
-class Rulers:
-    pipeline: Pipeline
-    numbers: list[tuple[Array, Array, float]]  # marks, their places, and how far a gap is from the median
-    levels: list[Array]  # each level's place; the last is for a level that training never saw
-    mismatch: Array  # for each category: how far apart two levels are even when they are worth the same
-    probe: Raw  # the sale on which any other text is measured
+class Comparison:
+    """What the sales say of one subject."""
 
-    def place(self, raw: Raw) -> tuple[Array, Array]:
-        """(rulers, rows) of places, and (categories, rows) of codes."""
-        encoder, places = self.pipeline.encoder, []
-        for values, fill, (marks, along, gap) in zip(raw.numbers.T, encoder.imputer.median, self.numbers, strict=True):
-            missing = np.isnan(values)
-            places += [np.interp(np.where(missing, fill, values), marks, along)]
-            places += [gap * missing] if gap else []
-        schema, codes = encoder.schema, encoder.encode(raw).places.T[: len(self.levels)]
-        for at in sorted({*range(len(schema.texts))} - {*schema.category_places}):  # each cell is its own mark
-            text = raw.texts[at].used()
-            places.append(varied(self.pipeline, self.probe, len(self.numbers) + at, text.values, 1)[text.index, 0])
-        places += [along[code] for along, code in zip(self.levels, codes, strict=True)]
-        return np.array(places).reshape(len(places), len(raw)), codes
+    comparables: list[Comparable]
+    indicated_value: float | None
+    supported_range: tuple[float, float] | None  # None with too few comparables to judge by
+    supported: bool | None
+    verdict: str
+    rules: str
+    widened: str | None  # how the rules were widened, if they were
+    cautions: list[str]
+    offsets: Array  # (comparables, 2) km east and north of the subject; NaN where unknown
 
 
-def measure(pipeline: Pipeline, sales: Raw, threads: int) -> Rulers:
-    encoder, probes = pipeline.encoder, taken(sales, evenly(len(sales), PROBES))
-    numbers, levels, mismatch = [], [], []
-    for j, values in enumerate(sales.numbers.T):
-        known = np.append(values, [encoder.imputer.low[j], encoder.imputer.high[j], encoder.imputer.median[j]])
-        marks = np.unique(np.nanquantile(known, np.linspace(0, 1, MARKS), method="nearest"))
-        found = varied(pipeline, probes, j, [*marks, encoder.imputer.median[j], np.nan], threads)
-        steps = abs(np.diff(found, axis=0)).mean(axis=1)
-        numbers.append((marks, np.append(0, steps[:-2].cumsum()), float(steps[-1])))
-    for at, category in zip(encoder.schema.category_places, encoder.levels, strict=False):
-        some = probes[: max(LEVEL_PREDICTIONS // len(category.labels), 1)]
-        found = varied(pipeline, some, len(numbers) + at, [*category.labels, "\0 unseen"], threads)
-        found -= found[0]
-        shares = category.counts / category.counts.sum()
-        levels.append(found.mean(axis=1))
-        mismatch.append(np.sqrt((shares @ (found[:-1] - shares @ found[:-1]) ** 2).mean()))
-    return Rulers(pipeline, numbers, levels, np.array(mismatch), taken(probes, [0]))
+def compare(
+    sales: Sales, subjects: Properties, days: Array, predicted: Array, within: float | None, workers: Workers
+) -> list[Comparison]:
+    """`days` are the valuation dates; without one, a subject is valued at the latest sale's."""
+    if within is not None:
+        for name, located in ((sales.name, sales.located), ("the table to explain", subjects.coordinates)):
+            if not located:
+                raise RidgepoleError(
+                    f"--within needs coordinates, and {name} has none. Give both tables columns named latitude "
+                    "and longitude, in degrees, or leave --within out to prefer the same neighbourhood."
+                )
+    keys = sales.register.keys_of(subjects)
+    traits = sales.rulers.kept(sales.columns.traits(subjects, keys))
+    places, dated = sales.rulers.places(traits), ~np.isnan(days)
+    days = np.where(dated, days, sales.rows.days[-1])
+
+    def one(at: int) -> Comparison:
+        subject = Subject(keys.at(at), Traits(*(part[at] for part in traits)), places[at].copy(), days[at])
+        choice, value = choose(sales, subject, within), float(predicted[at])
+        found, scatter, around = _adjusted(sales, subject, choice) if choice.count else ([], 0.0, np.empty((0, 2)))
+        indicated = sum(sale.weight * sale.adjusted_price for sale in found) if found else None
+        ends = _supported_range(sales, indicated, scatter) if indicated is not None and len(found) >= FEWEST else None
+        supported = None if ends is None or np.isnan(value) else ends[0] <= value <= ends[1]
+        said = verdict(value, indicated, supported, len(found), sales.relative), rules(sales, choice)
+        doubts = cautions(sales, subject, choice, dated[at])
+        return Comparison(found, indicated, ends, supported, *said, widening(sales, choice), doubts, around)
+
+    with one_blas_thread():
+        return list(Workers(workers.threads, None, workers.progress).map(one, range(len(subjects)), "Comparing"))
 
 
-@dataclass(frozen=True)
-class Sales:
-    """A table of sales, read and prepared once. Nothing changes it afterwards, so threads may share it."""
+def _adjusted(sales: Sales, subject: Subject, choice: Choice) -> tuple[list[Comparable], float, Array]:
+    """The comparables, the scatter of the sales around the subject, and the comparables' offsets from it."""
+    rows, count, used = sales.rows, choice.count, choice.sales
+    around = offsets(subject.keys.places, np.vstack([subject.keys.places, rows.places[used]]))
+    excess = (choice.costs - choice.costs.min()).astype(float)
+    sample = Sample(
+        Traits(*(np.vstack([own, theirs[used]]) for own, theirs in zip(subject.traits, sales.traits, strict=True))),
+        np.append(0, subject.day - rows.days[used]) / YEAR,
+        around,
+        sales.y[used],
+        1 / (1 + FALLOFF * excess / (excess.max() or 1)),
+    )
+    moves, scatter = differences(sample, count, sales.rulers)
+    names, moves = _by_column(sales, moves)
+    weights = 1 / (SLACK + abs(moves).sum(axis=1)) ** 2
+    weights /= weights.sum()
 
-    pipeline: Pipeline
-    frame: pl.DataFrame
-    others: pl.DataFrame
-    rulers: Rulers
-    places: tuple[Array, Array]
+    prices, moves = rows.prices[used[:count]], moves * sales.spread
+    added = amounts(prices, np.clip(moves, -MOST_MOVE, MOST_MOVE) if sales.relative else moves, sales.relative)
+    adjusted, gross = prices + added.sum(axis=1), abs(added).sum(axis=1)
+    located = sales.located and not np.isnan(subject.keys.places[0])
+    apart = np.hypot(*around[1 : 1 + count].T) if located else np.sqrt((added**2).sum(axis=1))
+    shown = [j for j, name in enumerate(names) if name and (j != 1 or located)]
+    schema, found = sales.register.schema, []
+    for at, sale in enumerate(used[:count].tolist()):
+        found.append(
+            Comparable(
+                int(sales.positions[sale]) + 1,
+                float(prices[at]),
+                float(adjusted[at]),
+                None if np.isnan(apart[at]) else float(apart[at]),
+                "km" if located else schema.target,
+                rows.date(schema, rows.days[sale]),
+                dict(zip([names[j] for j in shown], added[at, shown].tolist(), strict=True)),
+                float(added[at].sum()),
+                float(gross[at]),
+                float(weights[at]),
+                cells(sales.columns.encoder, rows.raw, sale),
+                {name: rows.cells[name][sale] for name in sales.others},
+            )
+        )
+    return found, scatter, around[1 : 1 + count]
 
-    @staticmethod
-    def of(pipeline: Pipeline, table: Matched) -> "Sales":
-        schema, first = pipeline.schema, table.partitions[0]
-        frame = pl.concat(table.labelled(schema.target, pipeline.token).map(pl.DataFrame.clone))
-        original = pl.concat([part.source.original() for part in table.partitions], how="vertical_relaxed")
-        spare = [n for n in original.columns if first.renames.get(n, n) not in (*schema.kinds, schema.target)]
-        rulers = measure(pipeline, schema.gather(frame), table.workers.threads)
-        return Sales(pipeline, frame, original[frame[ROW]][spare], rulers, rulers.place(schema.gather(frame)))
+
+def _by_column(sales: Sales, moves: Array) -> tuple[list[str], Array]:
+    """Time and location, unnamed if the sales have none, and then a column of the table each.
+
+    Those come first that matter most, to prices at large and to these comparables.
+    """
+    rulers, (numbers, categories) = sales.rulers, sales.columns.names
+    sources = [*(numbers[j] for j in rulers.numbers), *(categories[j] for j in rulers.levels)]
+    names = list(dict.fromkeys(sources))
+    owner = np.array([names.index(name) for name in sources])[:, None] == np.arange(len(names))
+    merged = moves[:, 2:] @ owner
+    at_large = np.append(rulers.slopes, rulers.spreads) @ owner * [name not in sales.register.areas for name in names]
+    order = np.argsort(-abs(merged).mean(axis=0) - AT_LARGE * at_large, kind="stable")
+    first = [sales.rows.clock[0] if sales.dated else "", ", ".join(sales.rows.coordinates)]
+    return [*first, *(names[j] for j in order)], np.hstack([moves[:, :2], merged[:, order]])
 
 
-def comparables(raw: Raw, predicted: Array, sales: Sales) -> list[list[Comparable]]:
-    """For each row, the nearest of all the table's priced rows. Of equals, the earlier comes first."""
-    pipeline, found = sales.pipeline, []
-    (places, codes), (their_places, their_codes) = sales.rulers.place(raw), sales.places
-    for row, own in enumerate(predicted.tolist()):
-        squares = ((their_places - places[:, row, None]) ** 2).sum(axis=0)
-        squares += ((their_codes != codes[:, row, None]) * sales.rulers.mismatch[:, None] ** 2).sum(axis=0)
-        near = np.argsort(squares, kind="stable")[:COUNT]
-        frame, chosen = sales.frame[near], []
-        pool = pipeline.schema.gather(frame)
-        for at, value in enumerate(pipeline.predict(pool).tolist()):
-            price, values = frame[pipeline.schema.target][at], cells(pipeline.encoder, pool, at)
-            others = {column.name: column[int(near[at])] for column in sales.others}
-            distance = float(squares[near[at]] ** 0.5)
-            chosen.append(Comparable(frame[ROW][at] + 1, price, own + price - value, distance, values, others))
-        found.append(chosen)
-    return found
+def _supported_range(sales: Sales, indicated: float, scatter: float) -> tuple[float, float]:
+    gap = DEVIATIONS * scatter * sales.spread
+    if sales.relative:
+        factor = float(np.exp(np.clip(gap, np.log1p(LEAST_SHARE), np.log1p(MOST_SHARE))))
+        return indicated / factor, indicated * factor
+    gap = max(gap, LEAST_GAP * sales.spread, 1e-9 * abs(indicated))
+    return indicated - gap, indicated + gap

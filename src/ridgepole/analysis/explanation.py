@@ -1,24 +1,31 @@
 """Why each row got its prediction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.comparables import Comparable, Sales, comparables
+from ridgepole.analysis.comparables import Comparable, Comparison, compare
 from ridgepole.analysis.probing import cells
+from ridgepole.analysis.properties import Properties
+from ridgepole.analysis.sales import Sales
 from ridgepole.analysis.shapley import contributions
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw
+from ridgepole.features.columns import EPOCH
 from ridgepole.features.encoder import Encoder
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Annotator, Matched
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
 from ridgepole.tables import Source
 from ridgepole.tables.columns import unmixed
+from ridgepole.tables.words import counted
+
+FINDINGS = ("indicated_value", "supported_range", "supported", "verdict", "rules", "widened", "cautions")
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,12 +34,14 @@ class Explanation:
 
     baseline: float
     contributions: pl.DataFrame  # one column for each of the model's, in the target's units
-    comparables: list[list[Comparable]] | None
+    comparisons: list[Comparison] | None
     positions: Array  # each row's place in its table, from 1
     annotated: pl.DataFrame  # the rows as given, with prediction, lower, upper and warning
     level: float
     encoder: Encoder
-    raw: Raw
+    subjects: Properties
+    days: Array  # the valuation dates; NaN for none
+    sales: Sales | None
     source: Source  # whose conventions a written table follows
     notes: tuple[str, ...] = ()
 
@@ -47,6 +56,10 @@ class Explanation:
         return self.annotated[OUTPUTS[0]].to_numpy()
 
     @property
+    def comparables(self) -> list[list[Comparable]] | None:
+        return None if self.comparisons is None else [found.comparables for found in self.comparisons]
+
+    @property
     def typical(self) -> dict[str, Any]:
         return cells(self.encoder, self.encoder.typical_row(), 0)
 
@@ -57,10 +70,12 @@ class Explanation:
         found |= {name: self.annotated[name][at] for name in OUTPUTS}
         more: dict[str, Any] = {
             "contributions": dict(sorted(shares.items(), key=lambda item: -abs(item[1]))),
-            "values": cells(self.encoder, self.raw, at),
+            "values": cells(self.encoder, self.subjects.raw, at),
+            "valuation_date": self.subjects.date(self.encoder.schema, self.days[at]),
         }
-        if self.comparables is not None:
-            more["comparables"] = [vars(sale) for sale in self.comparables[at]]
+        if self.comparisons is not None:
+            more |= {name: getattr(self.comparisons[at], name) for name in FINDINGS}
+            more["comparables"] = [dict(vars(sale)) for sale in self.comparisons[at].comparables]
         return found | more
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,13 +83,10 @@ class Explanation:
         return found | {"level": self.level, "rows": [self.row(at) for at in range(len(self))]}
 
     def table(self) -> pl.DataFrame:
-        """The rows as given, their predictions, the baseline, each contribution, and each comparable."""
+        """The rows as given, their predictions, the baseline, each contribution, the verdict, and each comparable."""
         added = [pl.Series("baseline", np.full(len(self), self.baseline))]
         added += [column.alias(f"{column.name} contribution") for column in self.contributions]
-        for rank, sales in enumerate(zip(*self.comparables or (), strict=True), 1):
-            for key in ("row", "price", "adjusted_price", "distance"):
-                name = f"comparable {rank} {key.replace('_', ' ')}"
-                added.append(pl.Series(name, [getattr(sale, key) for sale in sales]))
+        added += [] if self.comparisons is None else _compared(self.comparisons)
         frame = self.annotated
         for column in added:  # as in `predict`, a column of the input steps aside
             aside = column.name
@@ -84,10 +96,31 @@ class Explanation:
         return frame.hstack(added)
 
 
+def _compared(comparisons: list[Comparison]) -> list[pl.Series]:
+    def column(records: Sequence[Any], key: str, dtype: Any, before: str = "") -> pl.Series:
+        return pl.Series(before + key.replace("_", " "), [getattr(record, key, None) for record in records], dtype)
+
+    ranks = list(zip_longest(*(found.comparables for found in comparisons)))
+    findings = {"indicated_value": float, "supported": bool, "verdict": str, "widened": str}
+    columns = [column(comparisons, key, dtype) for key, dtype in findings.items()]
+    columns.append(pl.Series("cautions", [" ".join(found.cautions) or None for found in comparisons], pl.String))
+    columns += [column(sales, "distance_unit", str) for sales in ranks[:1]]
+    facts = {"row": int, "price": float, "adjusted_price": float, "distance": float}
+    for rank, sales in enumerate(ranks, 1):
+        columns += [column(sales, key, dtype, f"comparable {rank} ") for key, dtype in facts.items()]
+    return columns
+
+
 def explain(
-    pipeline: Pipeline, rows: Matched, level: float, sales: Sales | None, only: Sequence[int] = ()
+    pipeline: Pipeline,
+    rows: Matched,
+    level: float,
+    sales: Sales | None,
+    only: Sequence[int] = (),
+    as_of: datetime | None = None,
+    within: float | None = None,
 ) -> Explanation:
-    """`only` picks rows by their place in the table, from 1."""
+    """`only` picks rows by their place in the table, from 1. `within` is in km."""
     if max(only, default=0) > rows.table.rows:
         raise RidgepoleError(
             f"{rows.table.source.name} has {rows.table.rows:,} rows, so there is no row {max(only):,}."
@@ -102,12 +135,26 @@ def explain(
     ]
     annotate = Annotator(pipeline, level, rows.threads, choose)
     annotated = pl.concat(map(unmixed, rows.workers.map(annotate, partitions, "Predicting")), how="vertical_relaxed")
-    raw, predicted = pipeline.schema.gather(frame), annotated[OUTPUTS[0]].to_numpy()
-    similar = None if sales is None else comparables(raw, predicted, sales)
-    baseline, shares = contributions(pipeline, raw, rows.workers)
+    subjects = Properties.of(pipeline, rows, frame, annotated.drop(OUTPUTS))
+    days, predicted = subjects.days, annotated[OUTPUTS[0]].to_numpy()
+    if as_of:
+        days = days if pipeline.schema.clock else np.full(len(days), float((as_of - EPOCH).days))
+        subjects = replace(subjects, days=np.full(len(days), np.nan))  # it is not when they sold
+    compared = None if sales is None else compare(sales, subjects, days, predicted, within, rows.workers)
+    baseline, shares = contributions(pipeline, subjects.raw, rows.workers)
     named = pl.DataFrame(dict(zip(pipeline.schema.kinds, shares.T, strict=True)))
-    notes = (*rows.table.notes, *filter(None, [pipeline.shortfall(level)]))
-    positions = frame[ROW].to_numpy() + 1
+    notes = (*rows.table.notes, *filter(None, [pipeline.shortfall(level)]), *(sales.notes if sales else ()))
+    positions, source = frame[ROW].to_numpy() + 1, rows.table.source
+    notes += _tallies(compared or [])
     return Explanation(
-        baseline, named, similar, positions, annotated, level, pipeline.encoder, raw, rows.table.source, notes
+        baseline, named, compared, positions, annotated, level, pipeline.encoder, subjects, days, sales, source, notes
     )
+
+
+def _tallies(comparisons: list[Comparison]) -> tuple[str, ...]:
+    counts = {
+        "The comparables do not support the prediction for": sum(found.supported is False for found in comparisons),
+        "There are too few comparables to check": sum(found.supported_range is None for found in comparisons),
+        "The search for comparables was widened for": sum(bool(found.widened) for found in comparisons),
+    }
+    return tuple(f"{says} {count:,} of {counted(len(comparisons), 'row')}." for says, count in counts.items() if count)

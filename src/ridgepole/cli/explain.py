@@ -22,9 +22,16 @@ def _row_numbers(context: click.Context, option: click.Parameter, text: str | No
 @click.command()
 @click.argument("model")
 @click.argument("table")
-@click.option("--comparables", metavar="TABLE", help="Also find the five most similar rows of this table.")
+@click.option("--comparables", metavar="TABLE", help="Check each prediction against five similar sales of this table.")
+@click.option(
+    "--within",
+    metavar="DISTANCE",
+    help="No comparable beyond this, such as 0.5mi, 1.5km or 800m. [default: 1mi, widened if there are too few]",
+)
 @click.option("--rows", metavar="1,4-6", callback=_row_numbers, help="Only these rows, counting from 1. [default: all]")
 @click.option("-o", "--output", metavar="FILE", help="Write a table: CSV, xlsx or Parquet, by the ending.")
+@click.option("--report", metavar="PAGE.html", help="Write an appeal sheet: one printed page for each row.")
+@click.option("--title", help="The appeal sheet's heading, such as the office's name.")
 @options.level
 @options.as_of
 @options.machines
@@ -37,10 +44,11 @@ def explain(model: str, table: str, comparables: str | None, output: str | None,
     Examples:
       ridgepole explain homes.ridgepole new.csv --rows 3 --comparables sales.csv
       ridgepole explain homes.ridgepole new.csv -o reasons.xlsx
+      ridgepole explain homes.ridgepole new.csv --rows 3 --comparables sales.csv --report appeal.html
     """
-    check_outputs([output], [model, table, comparables])
+    check_outputs([output, given["report"]], [model, table, comparables])
     with ProgressBar() as progress:
-        how = options.take(given, ("level", "as_of", *options.READING))
+        how = options.take(given, ("level", "as_of", "within", "report", "title", *options.READING))
         found = load(model, progress, given).explain(table, comparables, only=given["rows"], **how)
     from ridgepole.report.explanation_text import explanation_text
     from ridgepole.tables import write_table
@@ -52,4 +60,4 @@ def explain(model: str, table: str, comparables: str | None, output: str | None,
     elif output is None:
         for block in explanation_text(found):
             click.echo(block)
-    notice(*found.notes, f"Wrote {output}." if output else None)
+    notice(*found.notes, *(f"Wrote {path}." for path in (output, given["report"]) if path))

@@ -1,13 +1,14 @@
 """Explanations as text."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
 from ridgepole.analysis.explanation import Explanation
-from ridgepole.report.text import cell, grid, number, paragraphs, short
+from ridgepole.report.explanation_grids import Amounts, adjustment_grid, reasons
+from ridgepole.report.text import bullets, grid, paragraphs, short
 
 MOST_REASONS = 10
+LONGEST_NAME, LONGEST_VALUE = 36, 18
 
 
 def explanation_text(found: Explanation) -> Iterator[str]:
@@ -20,34 +21,38 @@ def explanation_text(found: Explanation) -> Iterator[str]:
     )
     typical = found.typical
     for at in range(len(found)):
-        yield "\n" + _explained(found.row(at), typical, found.level)
+        row = found.row(at)
+        amount = Amounts.of(row)
+        head = f"Row {row['row']:,}: {amount(row['prediction'])}"
+        if row["lower"] is not None:
+            head += f" ({100 * found.level:g}% range {amount(row['lower'])} to {amount(row['upper'])})"
+        lines = [[short(name, LONGEST_NAME), *rest] for name, *rest in reasons(row, typical, MOST_REASONS)]
+        warning = [f"Warning: {row['warning']}."] if row["warning"] else []
+        why = [head, *warning, *_indented(grid([["", "this row", "typical", "adds"], *lines]))]
+        yield "\n" + paragraphs(why, _indented(_comparables(found, at, row)), _indented(_findings(row)))
 
 
-def _explained(row: dict[str, Any], typical: dict[str, Any], level: float) -> str:
-    size = max(abs(row["baseline"]), abs(row["prediction"]))
-    places = max(3 - math.floor(math.log10(size)), 0) if size else 0  # the same in every line, so that they add up
-    form = f",.{places}f" if places < 10 and size < 1e13 else ".4g"
-    head = f"Row {row['row']:,}: {row['prediction']:{form}}"
-    if row["lower"] is not None:
-        head += f" ({100 * level:g}% range {row['lower']:{form}} to {row['upper']:{form}})"
-    shares = [(name, share) for name, share in row["contributions"].items() if share]
-    shown = shares[: MOST_REASONS + (len(shares) == MOST_REASONS + 1)]
-    lines = [["", "this row", "typical", "adds"], ["A typical row", "", "", format(row["baseline"], form)]]
-    lines += [[short(n, 36), cell(row["values"][n]), cell(typical[n]), format(v, "+" + form)] for n, v in shown]
-    if rest := shares[len(shown) :]:
-        lines.append([f"{len(rest)} other columns", "", "", format(sum(v for _, v in rest), "+" + form)])
-    lines.append(["Prediction", "", "", format(row["prediction"], form)])
-    warning = [f"Warning: {row['warning']}."] if row["warning"] else []
-    return paragraphs([head, *warning, *("  " + line for line in grid(lines))], _sales(row, form))
+def _indented(lines: list[str]) -> list[str]:
+    return ["  " + line for block in lines for line in block.split("\n")]
 
 
-def _sales(row: dict[str, Any], form: str) -> list[str]:
-    if not (sales := row.get("comparables")):
+def _comparables(found: Explanation, at: int, row: dict[str, Any]) -> list[str]:
+    lines = [["Comparable", "this row", *(f"row {sale['row']:,}" for sale in row.get("comparables", ()))]]
+    for line in adjustment_grid(found, at, row):
+        name = short(line.name, LONGEST_VALUE + 2)
+        if line.values:
+            lines.append([name, *(short(value, LONGEST_VALUE) for value in (line.subject, *line.values))])
+        if line.adjustments:
+            lines.append(["" if line.values else name, "", *line.adjustments])
+    return grid(lines) if lines[1:] else []
+
+
+def _findings(row: dict[str, Any]) -> list[str]:
+    if "verdict" not in row:
         return []
-    others, names = list(sales[0]["others"])[:2], list(row["contributions"])[:3]
-    lines = [["Comparable", "price", "adjusted", "distance", *(short(name, 16) for name in others + names)]]
-    for sale in sales:
-        figures = [format(sale[key], form) for key in ("price", "adjusted_price", "distance")]
-        shown = [sale["others"][name] for name in others] + [sale["values"][name] for name in names]
-        lines.append([f"row {number(sale['row'])}", *figures, *map(cell, shown)])
-    return ["  " + line for line in grid(lines)]
+    amount, said = Amounts.of(row), []
+    if row["indicated_value"] is not None:
+        ends = row["supported_range"]
+        supports = f", and support {amount(ends[0])} to {amount(ends[1])}" if ends else ""
+        said.append(f"The comparables indicate {amount(row['indicated_value'])}{supports}.")
+    return [*said, row["verdict"], *bullets(filter(None, [row["rules"], row["widened"], *row["cautions"]]))]

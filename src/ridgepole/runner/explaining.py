@@ -1,13 +1,21 @@
-"""The verb that says why a row got its prediction."""
+"""The verbs that say why a row got its prediction, and whether comparable sales support it."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from ridgepole.analysis.comparables import Sales
+import numpy as np
+
 from ridgepole.analysis.explanation import Explanation, explain
+from ridgepole.analysis.sales import Sales
+from ridgepole.errors import UsageError
+from ridgepole.features.coordinates import kilometres
+from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
+from ridgepole.report.appeal import appeal_sheets
+from ridgepole.runner.arguments import keywords
 from ridgepole.runner.predicting import Date, Predicting
-from ridgepole.settings import LEVEL, require_level, require_whole
+from ridgepole.settings import LEVEL, require, require_level, require_whole
+from ridgepole.tables import ReadOptions, parse_date
 
 
 class Explaining(Predicting):
@@ -18,7 +26,8 @@ class Explaining(Predicting):
         It belongs to this model, and any number of threads may use it at once.
         """
         with self._matched(table, reading, scored=True) as found:
-            return Sales.of(self.pipeline, found)
+            found.labelled(self.pipeline.schema.target)  # refuses a table with no prices, or with words for them
+            return Sales.of(self.pipeline, found, np.zeros(0, int))
 
     @fork_safe
     def explain(
@@ -29,18 +38,43 @@ class Explaining(Predicting):
         only: Iterable[int] = (),
         level: float = LEVEL,
         as_of: Date = None,
+        within: str | None = None,
+        report: PathLike | None = None,
+        title: str | None = None,
         **reading: Any,
     ) -> Explanation:
         """Each column's contribution to each row's prediction, in the target's units.
 
-        `comparables` is a table with the target, whose five most similar rows are found for each row. `only`
-        picks rows by their place, counting from 1.
+        `comparables` is a table of sales, or what `Runner.comparables` made of one. Each prediction is checked
+        against five of them, none further off than `within`, such as "1.5km". `only` picks rows by their place,
+        counting from 1. `report` receives an appeal sheet for each row, headed by `title`.
         """
         require_level(level)
         only = list(only) if isinstance(only, Iterable) else [only]
         for place in only:
             require_whole("each row number", place, 1)
-        with self._matched(rows, reading, as_of=as_of) as found:
-            if comparables is not None and not isinstance(comparables, Sales):
-                comparables = self.comparables(comparables, **reading)
-            return explain(self.pipeline, found, level, comparables, only)
+        require("title", title, isinstance(title, str | None), "text")
+        km = None if within is None else kilometres(within)
+        if within is not None and comparables is None:
+            raise UsageError("--within limits the distance to a comparable, so it goes with --comparables TABLE.")
+        if title is not None and report is None:
+            raise UsageError("--title heads the appeal sheet, so it goes with --report PAGE.html.")
+        if report is not None:
+            table = comparables.path if isinstance(comparables, Sales) else comparables
+            check_output(report, [rows, table, *self._inputs, *self._files])
+        moment = None if as_of is None else parse_date(as_of, keywords(ReadOptions, reading).date_format)
+        sales = None if comparables is None else self._prepared(comparables, reading)
+        if sales and sales.dated and not self.pipeline.schema.clock:
+            as_of = None  # the date then concerns only the comparables
+        with self._matched(rows, reading, as_of=as_of) as subjects:
+            found = explain(self.pipeline, subjects, level, sales, only, moment, km)
+        if report is not None:
+            appeal_sheets(found, title).save(report)
+        return found
+
+    def _prepared(self, comparables: Any, reading: dict[str, Any]) -> Sales:
+        if not isinstance(comparables, Sales):
+            return self.comparables(comparables, **reading)
+        if comparables.register.schema != self.pipeline.schema:
+            raise UsageError("These comparables were prepared for another model. Call comparables(table) on this one.")
+        return comparables

@@ -1,0 +1,131 @@
+"""Subjects or sales as an appraiser sees them: what each is, where, when, and for how much.
+
+A date of sale, coordinates and labels count even where the model does not read them.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ridgepole.arrays import Array
+from ridgepole.errors import RidgepoleError
+from ridgepole.features.columns import MICROSECONDS_A_DAY, Raw, Schema, Text
+from ridgepole.features.coordinates import coordinate_columns, degrees
+from ridgepole.features.labels import Label, labels_among
+from ridgepole.features.names import is_sale_date
+from ridgepole.features.roles import IDENTIFIER
+from ridgepole.pipeline.applying import Matched
+from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.tables import Kind, ReadOptions, open_table
+from ridgepole.tables.columns import cell_text
+
+BLANK, UNKNOWN = -1, -2  # the codes of a gap, and of a cell that no sale has
+
+
+@dataclass(frozen=True)
+class Properties:
+    raw: Raw
+    cells: pl.DataFrame  # as the table holds them, under the model's names where it has them
+    prices: Array  # NaN where there is none, as in `days` and `places`
+    days: Array  # since 1970, whole; a year or a month is taken at its first day
+    places: Array  # (rows, 2) latitude and longitude
+    clock: tuple[str, ...]  # the columns that gave `days`
+    coordinates: tuple[str, ...]  # and `places`
+    labels: dict[str, Label]
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __getitem__(self, rows: Array) -> "Properties":
+        arrays = {name: getattr(self, name)[rows] for name in ("raw", "cells", "prices", "days", "places")}
+        return replace(self, **arrays)
+
+    @staticmethod
+    def of(pipeline: Pipeline, table: Matched, frame: pl.DataFrame, cells: pl.DataFrame) -> "Properties":
+        """`frame` is some of the table's rows, typed, and `cells` the same rows as they were written."""
+        schema, renames, options = pipeline.schema, table.partitions[0].renames, table.table.source.options
+        raw, gaps = schema.gather(frame), np.full(frame.height, np.nan)
+        cells = cells.select(
+            column.alias(renames.get(column.name, column.name))
+            for column in cells
+            if column.name in renames or column.name not in renames.values()
+        )
+
+        def typed(name: str, kind: Kind) -> pl.Series:
+            known = frame.get_column(name, default=None)
+            return known if known is not None and known.dtype != pl.String else _typed(cells[name], kind, options)
+
+        days, clock = (_clock_days(schema, raw), schema.clock) if schema.clock else (gaps, ())
+        for name in () if clock else filter(is_sale_date, cells.columns):
+            dates = typed(name, "date")
+            if dates.dtype == pl.Datetime and dates.count():
+                days, clock = np.floor(dates.to_physical().to_numpy() / MICROSECONDS_A_DAY), (name,)
+                break
+        places, pair = np.column_stack([gaps, gaps]), coordinate_columns(cells.columns)
+        if pair:
+            places = degrees(pl.DataFrame([typed(name, "number") for name in pair]), pair)
+        priced = schema.target if schema.target in frame.columns else table.table.source.find(schema.target)
+        prices = typed(priced, "number").cast(pl.Float64).to_numpy() if priced else gaps
+        identifiers = [name for name, why in pipeline.training.left_out.items() if why == IDENTIFIER]
+        readable = [name for name, dtype in cells.schema.items() if not dtype.is_nested() and dtype != pl.Binary]
+        labels = labels_among([name for name in readable if name not in (priced, *clock)], identifiers)
+        return Properties(raw, cells, prices, days, places, clock, pair or (), labels)
+
+    def text(self, name: str) -> Text:
+        """Any of the table's columns, as text."""
+        column = self.cells[name]
+        if column.dtype != pl.String:
+            column = pl.Series([None if cell is None else cell_text(cell) for cell in column], dtype=pl.String)
+        return Text.of(column)
+
+    def date(self, schema: Schema, day: float) -> str | None:
+        """To the day, or to the month or year if the table tells no more."""
+        unit = "YMD"[min(len(self.clock), 3) - 1] if self.clock and self.clock[0] in schema.numbers else "D"
+        return None if np.isnan(day) else str(np.datetime64(int(day), "D").astype(f"datetime64[{unit}]"))
+
+
+def _typed(cells: pl.Series, kind: Kind, options: ReadOptions) -> pl.Series:
+    """A column that the model does not read, and whose faults therefore stop nothing."""
+    if kind == "number" and cells.dtype.is_numeric():
+        return cells
+    try:
+        source = open_table(cells.to_frame(), ReadOptions(decimal=options.decimal, date_format=options.date_format))
+        with source.read({source.names[0]: kind}, predicting=True) as table:
+            return pl.concat([part.frame() for part in table.partitions]).to_series().alias(cells.name)
+    except RidgepoleError:
+        return pl.Series(cells.name, np.full(len(cells), np.nan))
+
+
+def _clock_days(schema: Schema, raw: Raw) -> Array:
+    parts = raw.numbers[:, [list(schema.kinds).index(name) for name in schema.clock[:3]]]
+    if schema.clock[0] in schema.dates:
+        return np.floor(parts[:, 0])
+    known = (abs(parts) < 10_000).all(axis=1)
+    year, month, day = np.where(known, [*parts.T, *np.ones((3 - parts.shape[1], len(raw)))], 1).astype(int)
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    return np.where(known, months.astype("datetime64[D]").astype(int) + day - 1, np.nan)
+
+
+@dataclass(frozen=True)
+class Codes:
+    """The sales' cells in one column, numbered from 0, so that a subject's can be compared with all at once."""
+
+    key: Callable[[Any], str]
+    known: Mapping[str, int]
+    of_sales: Array
+
+    @staticmethod
+    def of(text: Text, key: Callable[[Any], str]) -> "Codes":
+        known, text = {"": BLANK}, text.used()
+        codes = np.array([known.setdefault(key(cell), len(known) - 1) for cell in text.values], np.int32)
+        return Codes(key, known, codes[text.index])
+
+    def __call__(self, text: Text) -> Array:
+        return np.array([self.known.get(self.key(cell), UNKNOWN) for cell in text.values], np.int32)[text.index]
+
+
+def rows_per_value(values: Array) -> float:
+    return len(values) / max(len(np.unique(values)), 1)
