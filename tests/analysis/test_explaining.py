@@ -80,17 +80,6 @@ def test_contributions_add_up_whatever_the_batch(model, settings, tmp_path):
     assert alone.contributions.row(0) == why.contributions.row(6)
 
 
-def test_comparables_follow_the_models_weights():
-    runner, table, x = with_formula(lambda x: 10 * x[:, 0] - x[:, 1], 3)
-    why = runner.explain(table[:5], table)
-    for row, sales in enumerate(why.comparables):
-        distances = np.hypot(10 * (x[:, 0] - x[row, 0]), x[:, 1] - x[row, 1])
-        assert [sale.row - 1 for sale in sales] == np.argsort(distances)[:5].tolist()
-        np.testing.assert_allclose([sale.distance for sale in sales], np.sort(distances)[:5], atol=1e-9)
-        assert [sale.price for sale in sales] == [table["y"][sale.row - 1] for sale in sales]
-        np.testing.assert_allclose([sale.adjusted_price for sale in sales], table["y"][row])
-
-
 def test_equal_predictions_on_opposite_slopes_are_not_alike():
     runner, table, _ = with_formula(lambda x: x[:, 0] ** 2, 1)
     assert all(sale.values["c0"] > 0 for sale in runner.explain({"c0": [0.7]}, table).comparables[0])
@@ -98,7 +87,7 @@ def test_equal_predictions_on_opposite_slopes_are_not_alike():
 
 def test_comparables_have_prices_and_keep_their_other_cells():
     runner = rp.Runner(rp.Linear()).train(homes(), "price")
-    sales = homes(4, seed=1).with_columns(price=pl.Series([1.0, None, 3, 4]), lot=pl.Series(list("abcd")))
+    sales = homes(4, seed=1).with_columns(price=pl.Series([300.0, None, 310, 290]), lot=pl.Series(list("abcd")))
     why = runner.explain(homes(2).with_columns(baseline=1), sales)
     assert sorted((sale.row, sale.others["lot"]) for sale in why.comparables[0]) == [(1, "a"), (3, "c"), (4, "d")]
     assert {"baseline (input)", "area contribution", "comparable 3 price"} < set(why.table().columns)

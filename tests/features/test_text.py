@@ -151,7 +151,7 @@ def test_explanations_and_importance_speak_of_the_original_columns(worded):
     why = runner.explain(table[:3], comparables=table)
     assert set(why.contributions.columns) == set(runner.evidence().importances) == {"area", "age", "town", "remarks"}
     assert why.baseline + why.contributions.sum_horizontal().to_numpy() == pytest.approx(why.predictions)
-    assert [sales[0].row for sales in why.comparables] == [1, 2, 3]
+    assert all(len(sales) == 5 and own not in [s.row for s in sales] for own, sales in enumerate(why.comparables, 1))
     assert "remarks" in runner.report().html
 
 

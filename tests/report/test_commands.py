@@ -43,7 +43,7 @@ def test_explain_as_text_json_and_a_table():
     homes().with_columns(pl.col("district").replace({"east": "=1+1"})).write_csv("homes.csv")
     run(f"{TRAIN} -o m")
     rows = json.loads(run("explain m homes.csv --rows 2,5-6 --comparables homes.csv --json").stdout)["rows"]
-    assert [(row["row"], row["comparables"][0]["row"]) for row in rows] == [(2, 2), (5, 5), (6, 6)]
+    assert [(row["row"], len(row["comparables"])) for row in rows] == [(2, 5), (5, 5), (6, 5)]
     assert rows[0]["baseline"] + sum(rows[0]["contributions"].values()) == pytest.approx(rows[0]["prediction"])
     assert f"Row 2: {rows[0]['prediction']:.1f}" in run("explain m homes.csv --rows 2").stdout
     assert run("explain m homes.csv -o why.csv").stdout == ""

@@ -13,7 +13,7 @@ from ridgepole.arrays import Array
 # What a rate is expected to be before these sales are seen: 0, give or take this many of the target's deviations.
 LEAST_SLOPE, LEAST_LEVEL, LEEWAY = 0.03, 0.03, 1.5  # added to the spread of a column's effects, and times it
 TREND, TURN = 0.2, 0.1  # of the market in a year, and of a change in that trend
-GRADIENT, HILL = 0.1, 0.1  # across these sales; and of the subject's own spot, at each of REACHES
+HILL = 0.12  # of each slope or hill in the surface of location
 TURNS = (0.5, 1.0, 2.0)  # years before the valuation date at which the trend may change
 REACHES = (0.1, 0.4, 1.6)  # km: a building, a few streets, a neighbourhood
 FORECAST = 0.5  # years past the latest sale for which the trend runs on
@@ -59,13 +59,15 @@ def _time(ages: Array) -> tuple[Array, Array]:
 
 
 def _location(offsets: Array) -> tuple[Array, Array]:
-    """A plane, and hills or hollows around the subject."""
+    """A slope across all the sales, and slopes and hills close to the subject."""
     distances = np.hypot(*offsets.T)
     if np.isnan(distances[1:]).all():
         return np.empty((len(offsets), 0)), np.empty(0)
     reach = max(np.median(distances[~np.isnan(distances)]), REACHES[0])
-    shapes = [np.tanh(offsets / reach), np.exp(-((distances[:, None] / REACHES) ** 2))]
-    return np.hstack(shapes), np.array([GRADIENT, GRADIENT, *[HILL] * len(REACHES)])
+    hills = np.exp(-((distances[:, None] / REACHES) ** 2))
+    slopes = [offsets / size * hill[:, None] for size, hill in zip(REACHES[1:], hills.T[1:], strict=True)]
+    shapes = np.hstack([np.tanh(offsets / reach), *slopes, hills])
+    return shapes, np.full(shapes.shape[1], HILL)
 
 
 def _indicators(levels: Array, first: int) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ FEWEST = 3  # comparables, for a verdict
 FALLOFF = 4.0  # the last of the sales that rates are fitted to counts 1 / (1 + this) as much as the first
 SLACK = 0.5  # standard deviations of the target, added to a gross adjustment before its inverse weighs a comparable
 DEVIATIONS = 1.28  # of the sales' scatter: about 80% of prices are this near the value indicated for them
-LEAST_SHARE, MOST_SHARE = 0.1, 0.5  # of a price: so small a gap is never flagged, and so large a one always is
+LEAST_SHARE, MOST_SHARE = 0.1, 0.35  # of a price: so small a gap is never flagged, and so large a one always is
 LEAST_GAP = 0.1  # of any other target's standard deviation
 AT_LARGE = 0.25  # of a column's effect on all prices, added to its adjustments here, for its place in the grid
 MOST_MOVE = 5.0  # the logarithm of any one adjustment, however wild the subject
@@ -67,10 +67,10 @@ def compare(
 ) -> list[Comparison]:
     """`days` are the valuation dates; without one, a subject is valued at the latest sale's."""
     if within is not None:
-        for name, located in ((sales.name, sales.located), ("the table to explain", subjects.coordinates)):
+        for name, located in ((sales.name, sales.located), ("The table to explain", subjects.coordinates)):
             if not located:
                 raise RidgepoleError(
-                    f"--within needs coordinates, and {name} has none. Give both tables columns named latitude "
+                    f"{name} has no coordinates, which --within needs. Give both tables columns named latitude "
                     "and longitude, in degrees, or leave --within out to prefer the same neighbourhood."
                 )
     keys = sales.register.keys_of(subjects)
@@ -106,7 +106,7 @@ def _adjusted(sales: Sales, subject: Subject, choice: Choice) -> tuple[list[Comp
         1 / (1 + FALLOFF * excess / (excess.max() or 1)),
     )
     moves, scatter = differences(sample, count, sales.rulers)
-    names, moves = _by_column(sales, moves)
+    names, moves = _by_column(sales, subject, moves)
     weights = 1 / (SLACK + abs(moves).sum(axis=1)) ** 2
     weights /= weights.sum()
 
@@ -125,7 +125,7 @@ def _adjusted(sales: Sales, subject: Subject, choice: Choice) -> tuple[list[Comp
                 float(adjusted[at]),
                 None if np.isnan(apart[at]) else float(apart[at]),
                 "km" if located else schema.target,
-                rows.date(schema, rows.days[sale]),
+                rows.date(rows.days[sale]),
                 dict(zip([names[j] for j in shown], added[at, shown].tolist(), strict=True)),
                 float(added[at].sum()),
                 float(gross[at]),
@@ -137,7 +137,7 @@ def _adjusted(sales: Sales, subject: Subject, choice: Choice) -> tuple[list[Comp
     return found, scatter, around[1 : 1 + count]
 
 
-def _by_column(sales: Sales, moves: Array) -> tuple[list[str], Array]:
+def _by_column(sales: Sales, subject: Subject, moves: Array) -> tuple[list[str], Array]:
     """Time and location, unnamed if the sales have none, and then a column of the table each.
 
     Those come first that matter most, to prices at large and to these comparables.
@@ -147,7 +147,8 @@ def _by_column(sales: Sales, moves: Array) -> tuple[list[str], Array]:
     names = list(dict.fromkeys(sources))
     owner = np.array([names.index(name) for name in sources])[:, None] == np.arange(len(names))
     merged = moves[:, 2:] @ owner
-    at_large = np.append(rulers.slopes, rulers.spreads) @ owner * [name not in sales.register.areas for name in names]
+    sizes = np.append(rulers.slopes * ~np.isnan(subject.traits.numbers), rulers.spreads)
+    at_large = sizes @ owner * [name not in sales.register.areas for name in names]
     order = np.argsort(-abs(merged).mean(axis=0) - AT_LARGE * at_large, kind="stable")
     first = [sales.rows.clock[0] if sales.dated else "", ", ".join(sales.rows.coordinates)]
     return [*first, *(names[j] for j in order)], np.hstack([moves[:, :2], merged[:, order]])

@@ -71,7 +71,7 @@ class Explanation:
         more: dict[str, Any] = {
             "contributions": dict(sorted(shares.items(), key=lambda item: -abs(item[1]))),
             "values": cells(self.encoder, self.subjects.raw, at),
-            "valuation_date": self.subjects.date(self.encoder.schema, self.days[at]),
+            "valuation_date": self.subjects.date(self.days[at]),
         }
         if self.comparisons is not None:
             more |= {name: getattr(self.comparisons[at], name) for name in FINDINGS}

@@ -80,7 +80,7 @@ class Columns:
         measured = [j for j, name in enumerate(encoder.measured_columns) if name not in apart]
         values = encoder.measured(sales.raw)[:, measured]
         # Wide enough for the sales, should the model have been trained on others.
-        low, high = np.quantile(np.nan_to_num(values, nan=usual.ends[0, measured]), [0.01, 0.99], axis=0)
+        low, high = np.quantile(np.where(np.isnan(values), usual.ends[0, measured], values), [0.01, 0.99], axis=0)
         limits = np.array([np.fmin(usual.limits[0, measured], low), np.fmax(usual.limits[1, measured], high)])
         texts = zip(schema.mixed, sales.raw.of(schema, schema.mixed), strict=True)
         forms = {name: Codes.of(text, _form) for name, text in texts if name not in apart}
@@ -148,7 +148,8 @@ class Rulers:
         kept = np.sort(np.argsort(-np.array(sizes), kind="stable")[:MOST_COLUMNS]).tolist()
         numbers = {j: (marks[j], along[j]) for j in kept if j < len(marks)}
         levels = {j - len(marks): effects[j - len(marks)] for j in kept if j >= len(marks)}
-        return Rulers(numbers, levels, *np.split(np.array(sizes)[kept], [len(numbers)]), noise)
+        slopes, spreads = np.split(np.array(sizes)[kept], [len(numbers)])
+        return Rulers(numbers, levels, slopes, spreads, noise)
 
     def kept(self, traits: Traits) -> Traits:
         return Traits(traits.numbers[:, list(self.numbers)], np.asfortranarray(traits.levels[:, list(self.levels)]))

@@ -14,7 +14,7 @@ from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import MICROSECONDS_A_DAY, Raw, Schema, Text
 from ridgepole.features.coordinates import coordinate_columns, degrees
-from ridgepole.features.labels import Label, labels_among
+from ridgepole.features.labels import Label, is_day_of_sale, labels_among, year_and_month
 from ridgepole.features.names import is_sale_date
 from ridgepole.features.roles import IDENTIFIER
 from ridgepole.pipeline.applying import Matched
@@ -22,6 +22,7 @@ from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.tables import Kind, ReadOptions, open_table
 from ridgepole.tables.columns import cell_text
 
+FEWEST_ADDRESSES = 10  # a category with fewer levels, such as a street's surface, is no part of one
 BLANK, UNKNOWN = -1, -2  # the codes of a gap, and of a cell that no sale has
 
 
@@ -33,7 +34,8 @@ class Properties:
     days: Array  # since 1970, whole; a year or a month is taken at its first day
     places: Array  # (rows, 2) latitude and longitude
     clock: tuple[str, ...]  # the columns that gave `days`
-    coordinates: tuple[str, ...]  # and `places`
+    unit: str  # that they tell: NumPy's D, M or Y
+    coordinates: tuple[str, ...]  # the columns that gave `places`
     labels: dict[str, Label]
 
     def __len__(self) -> int:
@@ -54,16 +56,11 @@ class Properties:
             if column.name in renames or column.name not in renames.values()
         )
 
-        def typed(name: str, kind: Kind) -> pl.Series:
+        def typed(name: str, kind: Kind | None) -> pl.Series:
             known = frame.get_column(name, default=None)
             return known if known is not None and known.dtype != pl.String else _typed(cells[name], kind, options)
 
-        days, clock = (_clock_days(schema, raw), schema.clock) if schema.clock else (gaps, ())
-        for name in () if clock else filter(is_sale_date, cells.columns):
-            dates = typed(name, "date")
-            if dates.dtype == pl.Datetime and dates.count():
-                days, clock = np.floor(dates.to_physical().to_numpy() / MICROSECONDS_A_DAY), (name,)
-                break
+        days, clock, unit = _when(schema, raw, cells.columns, typed)
         places, pair = np.column_stack([gaps, gaps]), coordinate_columns(cells.columns)
         if pair:
             places = degrees(pl.DataFrame([typed(name, "number") for name in pair]), pair)
@@ -72,7 +69,10 @@ class Properties:
         identifiers = [name for name, why in pipeline.training.left_out.items() if why == IDENTIFIER]
         readable = [name for name, dtype in cells.schema.items() if not dtype.is_nested() and dtype != pl.Binary]
         labels = labels_among([name for name in readable if name not in (priced, *clock)], identifiers)
-        return Properties(raw, cells, prices, days, places, clock, pair or (), labels)
+        for name, levels in zip(schema.categories, pipeline.encoder.levels, strict=False):
+            if labels.get(name) == "address" and len(levels.labels) < FEWEST_ADDRESSES:
+                del labels[name]
+        return Properties(raw, cells, prices, days, places, clock, unit, pair or (), labels)
 
     def text(self, name: str) -> Text:
         """Any of the table's columns, as text."""
@@ -81,13 +81,12 @@ class Properties:
             column = pl.Series([None if cell is None else cell_text(cell) for cell in column], dtype=pl.String)
         return Text.of(column)
 
-    def date(self, schema: Schema, day: float) -> str | None:
+    def date(self, day: float) -> str | None:
         """To the day, or to the month or year if the table tells no more."""
-        unit = "YMD"[min(len(self.clock), 3) - 1] if self.clock and self.clock[0] in schema.numbers else "D"
-        return None if np.isnan(day) else str(np.datetime64(int(day), "D").astype(f"datetime64[{unit}]"))
+        return None if np.isnan(day) else str(np.datetime64(int(day), "D").astype(f"datetime64[{self.unit}]"))
 
 
-def _typed(cells: pl.Series, kind: Kind, options: ReadOptions) -> pl.Series:
+def _typed(cells: pl.Series, kind: Kind | None, options: ReadOptions) -> pl.Series:
     """A column that the model does not read, and whose faults therefore stop nothing."""
     if kind == "number" and cells.dtype.is_numeric():
         return cells
@@ -99,12 +98,31 @@ def _typed(cells: pl.Series, kind: Kind, options: ReadOptions) -> pl.Series:
         return pl.Series(cells.name, np.full(len(cells), np.nan))
 
 
-def _clock_days(schema: Schema, raw: Raw) -> Array:
-    parts = raw.numbers[:, [list(schema.kinds).index(name) for name in schema.clock[:3]]]
-    if schema.clock[0] in schema.dates:
-        return np.floor(parts[:, 0])
-    known = (abs(parts) < 10_000).all(axis=1)
-    year, month, day = np.where(known, [*parts.T, *np.ones((3 - parts.shape[1], len(raw)))], 1).astype(int)
+def _when(
+    schema: Schema, raw: Raw, names: list[str], typed: Callable[[str, Kind | None], pl.Series]
+) -> tuple[Array, tuple[str, ...], str]:
+    """Each row's day, the columns that tell it, and how finely. The model's clock comes first."""
+    if schema.clock:
+        parts = raw.numbers[:, [list(schema.kinds).index(name) for name in schema.clock[:3]]]
+        if schema.clock[0] in schema.dates:
+            return np.floor(parts[:, 0]), schema.clock, "D"
+        return _days(parts), schema.clock, "YMD"[parts.shape[1] - 1]
+    for name in filter(is_sale_date, names):
+        dates = typed(name, "date" if is_day_of_sale(name) else None)
+        if dates.dtype == pl.Datetime and dates.count():
+            return np.floor(dates.to_physical().to_numpy() / MICROSECONDS_A_DAY), (name,), "D"
+    if clock := year_and_month(names):
+        columns = [typed(name, "number").cast(pl.Float64).to_numpy() for name in clock]
+        if not np.isnan(days := _days(np.column_stack(columns))).all():
+            return days, clock, "YM"[len(clock) - 1]
+    return np.full(len(raw), np.nan), (), "D"
+
+
+def _days(parts: Array) -> Array:
+    """Of a year, and perhaps a month and a day. NaN where they are no such thing."""
+    parts = np.hstack([parts, np.ones((len(parts), 3 - parts.shape[1]))])
+    known = ((parts >= (1000, 1, 1)) & (parts <= (3000, 12, 31))).all(axis=1)
+    year, month, day = np.where(known, parts.T, 1).astype(int)
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     return np.where(known, months.astype("datetime64[D]").astype(int) + day - 1, np.nan)
 
@@ -119,9 +137,9 @@ class Codes:
 
     @staticmethod
     def of(text: Text, key: Callable[[Any], str]) -> "Codes":
-        known, text = {"": BLANK}, text.used()
-        codes = np.array([known.setdefault(key(cell), len(known) - 1) for cell in text.values], np.int32)
-        return Codes(key, known, codes[text.index])
+        keys = list(map(key, (text := text.used()).values))
+        known = {own: code for code, own in enumerate(sorted({"", *keys}), BLANK)}  # in an order that every run shares
+        return Codes(key, known, np.array([known[own] for own in keys], np.int32)[text.index])
 
     def __call__(self, text: Text) -> Array:
         return np.array([self.known.get(self.key(cell), UNKNOWN) for cell in text.values], np.int32)[text.index]

@@ -14,11 +14,12 @@ from ridgepole.arrays import Array, scale_of
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.coordinates import in_space
 from ridgepole.features.labelled import NamedPartition
+from ridgepole.features.labels import is_day_of_sale
 from ridgepole.features.names import is_price
 from ridgepole.features.prices import can_be_prices, token_amount
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.tables.words import counted
+from ridgepole.tables.words import counted, quoted
 
 FOR_AREA = 3.0  # without coordinates, sharing a neighbourhood is all that stands for being near
 
@@ -78,7 +79,8 @@ class Sales:
         frames, cells = zip(*table.workers.map(_typed_and_written, table.partitions, "Reading"), strict=True)
         rows = Properties.of(pipeline, table, pl.concat(frames), pl.concat(cells, how="vertical_relaxed"))
         priced = ~np.isnan(rows.prices)
-        relative = (pipeline.training.logged or is_price(schema.target)) and can_be_prices(rows.prices[priced])
+        signed = (rows.prices < 0).any() and not can_be_prices(rows.prices[priced])
+        relative = pipeline.training.logged or (is_price(schema.target) and not signed)
         if relative:
             priced &= rows.prices > (token_amount(rows.prices[priced]) if pipeline.token is None else pipeline.token)
         undated = np.isnan(rows.days)
@@ -94,6 +96,8 @@ class Sales:
         if not usable.any():
             raise RidgepoleError(f"{source.name} has no sale to compare with: it has {', '.join(reasons)}.")
         notes = [f"Never used as comparables: {', '.join(reasons)}."] if reasons else []
+        if undated.all() and (name := next(filter(is_day_of_sale, rows.cells.columns), None)):
+            notes.append(f"No dates could be read in {quoted(name)}, so any sale may be used. Try --date-format.")
 
         positions = np.flatnonzero(usable)[np.argsort(rows.days[usable], kind="stable")]
         rows = rows[positions]

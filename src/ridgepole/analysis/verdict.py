@@ -18,10 +18,15 @@ def verdict(predicted: float, indicated: float | None, supported: bool | None, c
     if supported is None:
         return f"Not checked: only {counted(count, 'comparable')}, which is too few to judge by."
     gap = abs(predicted - indicated)
-    size = f"{gap / indicated:,.{int(gap < 0.01 * indicated)}%}" if relative else f"{float(f'{gap:.3g}'):,.12g}"
+    size = f"{gap / indicated:,.{int(gap < 0.01 * indicated)}%}" if relative else _rounded(gap)
     side = "above" if predicted > indicated else "below"
-    said = f"the prediction is {size} {side} the value that the comparables indicate."
+    how = "over ten times" if relative and predicted > 10 * indicated else f"{size} {side}"
+    said = f"the prediction is {how} the value that the comparables indicate."
     return f"Supported: {said}" if supported else f"Not supported: {said}"
+
+
+def _rounded(value: float) -> str:
+    return format(float(f"{value:.3g}"), ",.12g")
 
 
 def rules(sales: Sales, choice: Choice) -> str:
@@ -35,7 +40,8 @@ def widening(sales: Sales, choice: Choice) -> str | None:
         return None
     found = f"Only {counted(choice.under_rule, 'other sale')}" if choice.under_rule else "No other sale"
     wider = _limits(sales, choice.widened, choice.rule)
-    return f"{found} {_limits(sales, choice.rule)}, so the search was widened to sales {wider}."
+    verb = "are" if choice.under_rule > 1 else "is"
+    return f"{found} {verb} {_limits(sales, choice.rule)}, so the search was widened to sales {wider}."
 
 
 def cautions(sales: Sales, subject: Subject, choice: Choice, dated: bool) -> list[str]:
@@ -43,15 +49,14 @@ def cautions(sales: Sales, subject: Subject, choice: Choice, dated: bool) -> lis
     said, rows = [], sales.rows
     if choice.count < COUNT:
         fixed = ", and the distance given is never widened" if choice.widest.km < np.inf else ""
-        said.append(f"There {'is' if choice.count == 1 else 'are'} {counted(choice.count, 'comparable')}, not {COUNT}")
-        said[-1] += f": no other sale meets the rules{fixed}."
+        said.append(f"Found {choice.count} of {COUNT} comparables: no more sales meet the rules{fixed}.")
     if sales.dated and not dated:
-        latest = rows.date(sales.register.schema, subject.day)
+        latest = rows.date(subject.day)
         said.append(f"It has no date, so it is compared as of the latest sale, {latest}. --as-of gives it one.")
     if sales.located and np.isnan(subject.keys.places[0]):
         said.append("It has no coordinates, so distances are not known.")
     if choice.count and subject.day - (last := rows.days[choice.sales].max()) > FORECAST * YEAR:
-        end = rows.date(sales.register.schema, last + FORECAST * YEAR)
+        end = rows.date(last + FORECAST * YEAR)
         said.append(f"The sales end well before the valuation date, so prices are adjusted for time only to {end}.")
     return said
 
@@ -60,13 +65,13 @@ def _limits(sales: Sales, rule: Rule, before: Rule | None = None) -> str:
     """With the rule that it widens, a limit that has gone is named too."""
     said = []
     if rule.km < np.inf:
-        said.append(f"within {rule.km:.4g} km ({rule.km / MILE:.3g} mi)")
+        said.append(f"within {_rounded(rule.km)} km ({_rounded(rule.km / MILE)} mi)")
     elif rule.area is not None:
         said.append(f"in the same {shortened(sales.register.areas[rule.area], 40)}")
     elif before and (before.km < np.inf or before.area is not None):
         said.append("anywhere")
     if rule.years < np.inf:
-        said.append(f"at most {rule.years:g} years old")
+        said.append(f"from the last {rule.years:g} years")
     elif before and before.years < np.inf:
-        said.append("of any age")
+        said.append("from any earlier date")
     return " and ".join(said)

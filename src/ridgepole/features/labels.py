@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal
 
 from ridgepole.features.columns import level_key
-from ridgepole.features.names import COUNTER, OTHER_ID, OWN_ID, spaced
+from ridgepole.features.names import COUNTER, OTHER_ID, OWN_ID, is_sale_date, spaced
 from ridgepole.tables import MISSING_WORDS
 
 # A parcel's number names a property, and a deal's names one sale. A plain id may do either.
@@ -45,7 +45,21 @@ def label_of(name: str) -> Label | None:
 def labels_among(names: Collection[str], identifiers: Collection[str] = ()) -> dict[str, Label]:
     """`identifiers` are those that training took for such by their values, whatever they are called."""
     found = {name: label_of(name) or ("id" if name in identifiers else None) for name in names}
-    return {name: label for name, label in found.items() if label}
+    with_block = "block" in map(spaced, names)  # without one, a lot is its size
+    return {name: label for name, label in found.items() if label and (with_block or spaced(name) != "lot")}
+
+
+def is_day_of_sale(name: str) -> bool:
+    return is_sale_date(name) and bool(re.search("date|datum|fecha|日期|时间", spaced(name)))
+
+
+def year_and_month(names: Collection[str]) -> tuple[str, ...]:
+    """Columns such as YrSold and MoSold; or only the first, or neither."""
+    year, month = (
+        [name for name in names if is_sale_date(name) and re.search(rf"\b({unit})\b", spaced(name))][:1]
+        for unit in ("yr|year", "mo|month")
+    )
+    return (*year, *month) if year else ()
 
 
 def label_key(cell: str | None) -> str:

@@ -30,7 +30,7 @@ class Pin(NamedTuple):
 def appeal_sheets(found: Explanation, title: str | None = None) -> Report:
     typical = found.typical
     sheets = (_sheet(found, at, typical) for at in range(len(found)))
-    about = {"target": found.encoder.schema.target, "level": found.level, "table": found.source.short_name}
+    about = {"target": found.encoder.schema.target, "level": found.level, "table": found.source.path}
     return filled("appeal.html", about | {"title": title, "sheets": sheets, "sales": found.sales, "ring": RING})
 
 

@@ -97,7 +97,8 @@ def adjustment_grid(found: Explanation, at: int, row: Mapping[str, Any]) -> list
 
     # The parts of an address that vary most say most, and one number is enough.
     register = table.register
-    address = sorted(register.named("address"), key=lambda name: -len(register.codes[name].known))
+    address = [name for name in register.named("address") if name not in register.schema.numbers]
+    address.sort(key=lambda name: -len(register.codes[name].known))
     lines = [line(name, _label) for name in [*address[:2], *register.ids[:1]][:2]]
     lines = [line for line in lines if any(line.values)]
     lines.append(Line("Sale price" if table.relative else register.schema.target, "", [amount(s.price) for s in sales]))
@@ -122,7 +123,9 @@ def adjustment_grid(found: Explanation, at: int, row: Mapping[str, Any]) -> list
 
     return [
         *lines,
-        Line("Adjusted price" if table.relative else "Adjusted", "", [amount(s.adjusted_price) for s in sales], (), True),
+        Line(
+            "Adjusted price" if table.relative else "Adjusted", "", [amount(s.adjusted_price) for s in sales], (), True
+        ),
         Line("Net adjustment", "", [share(sale, sale.net_adjustment, "+") for sale in sales]),
         Line("Gross adjustment", "", [share(sale, sale.gross_adjustment) for sale in sales]),
         Line("Weight", "", [f"{sale.weight:.0%}" for sale in sales]),

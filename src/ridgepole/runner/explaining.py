@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
+import polars as pl
 
 from ridgepole.analysis.explanation import Explanation, explain
 from ridgepole.analysis.sales import Sales
 from ridgepole.errors import UsageError
 from ridgepole.features.coordinates import kilometres
+from ridgepole.features.split import ROW
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.report.appeal import appeal_sheets
@@ -16,6 +17,7 @@ from ridgepole.runner.arguments import keywords
 from ridgepole.runner.predicting import Date, Predicting
 from ridgepole.settings import LEVEL, require, require_level, require_whole
 from ridgepole.tables import ReadOptions, parse_date
+from ridgepole.training.screen import flagged_rows
 
 
 class Explaining(Predicting):
@@ -26,8 +28,11 @@ class Explaining(Predicting):
         It belongs to this model, and any number of threads may use it at once.
         """
         with self._matched(table, reading, scored=True) as found:
-            found.labelled(self.pipeline.schema.target)  # refuses a table with no prices, or with words for them
-            return Sales.of(self.pipeline, found, np.zeros(0, int))
+            if self.pipeline.schema.target in found.partitions[0].renames.values():
+                return Sales.of(self.pipeline, found, flagged_rows(self.pipeline, found))
+            # Screening reads the table itself, and the target of an (X, y) pair is no column of that.
+            with self._matched(pl.concat(p.frame() for p in found.partitions).drop(ROW), {}, scored=True) as whole:
+                return Sales.of(self.pipeline, found, flagged_rows(self.pipeline, whole))
 
     @fork_safe
     def explain(
@@ -64,7 +69,7 @@ class Explaining(Predicting):
             check_output(report, [rows, table, *self._inputs, *self._files])
         moment = None if as_of is None else parse_date(as_of, keywords(ReadOptions, reading).date_format)
         sales = None if comparables is None else self._prepared(comparables, reading)
-        if sales and sales.dated and not self.pipeline.schema.clock:
+        if sales and sales.dated and sales.rows.clock[0] not in self.pipeline.schema.kinds:
             as_of = None  # the date then concerns only the comparables
         with self._matched(rows, reading, as_of=as_of) as subjects:
             found = explain(self.pipeline, subjects, level, sales, only, moment, km)
