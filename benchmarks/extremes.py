@@ -14,6 +14,7 @@ import ridgepole as rp
 CASES = {
     "1,000,000 × 20": (1_000_000, 20, 0, 1, None),
     "200 × 2,000": (200, 2000, 0, 1, None),
+    "40 × 20,000": (40, 20_000, 0, 1, None),
     "50,000 rows with 10,000 levels": (50_000, 5, 10_000, 1, None),
     "The same, with keep_rows": (50_000, 5, 10_000, 1, None),
     "10 rows": (10, 3, 0, 1, None),

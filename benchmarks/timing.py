@@ -1,10 +1,13 @@
 """Timing calls and whole processes, side by side."""
 
+import compileall
+import importlib.util
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 RIDGEPOLE = str(Path(sys.executable).with_name("ridgepole"))
@@ -21,8 +24,15 @@ def best_times(*tasks: Callable[[], object], repeats: int = 5) -> list[float]:
     return [min(own) for own in times]
 
 
+@cache
+def _as_installed() -> None:
+    """pip compiles a package's bytecode, as it has the peers'. A checkout may have none."""
+    compileall.compile_dir(Path(importlib.util.find_spec("ridgepole").origin).parent, quiet=1)
+
+
 def process(*command: object) -> tuple[float, float]:
     """A command's seconds and peak megabytes. A small process starts it, since a child inherits its parent's peak."""
+    _as_installed()
     found = subprocess.run([sys.executable, __file__, *map(str, command)], stdout=subprocess.PIPE, check=True)
     seconds, megabytes = map(float, found.stdout.split())
     return seconds, megabytes

@@ -1,16 +1,18 @@
 """Every command and Python verb, for every model, on a small and a large made-up table, beside CatBoost.
 
-python benchmarks/verbs.py [start] [predict] [python] [commands] [growth]
+python benchmarks/verbs.py [start] [predict] [files] [valuing] [python] [commands] [growth]
 """
 
+import os
 import sys
 import tempfile
 from contextlib import chdir
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
-import pandas as pd
 from catboost import CatBoostRegressor
+from made_up import houses, sales
 from streaming import PEER
 from timing import RIDGEPOLE, best_times, heading, process, row, seconds
 
@@ -18,18 +20,13 @@ import ridgepole as rp
 from ridgepole.settings import MODELS
 from ridgepole.tables.opening import BOSTON
 
-SIZES = (500, 20_000)
-
-
-def houses(rows: int, seed: int = 0, text: bool = True) -> pd.DataFrame:
-    random = np.random.default_rng(seed)
-    x, town = random.normal(size=(rows, 12)), random.integers(0, 25, rows)
-    log_price = (
-        12 + 0.3 * x[:, 0] + 0.2 * np.sin(2 * x[:, 1]) * x[:, 2] + 0.03 * x.sum(axis=1) + 0.2 * np.cos(town) * text
-    )
-    frame = pd.DataFrame(x.round(4)).add_prefix("measure ")
-    frame = frame.assign(town=[f"town {n}" for n in town]) if text else frame
-    return frame.assign(price=np.exp(log_price + 0.1 * random.normal(size=rows)).round())
+SIZES, BATCH = (500, 20_000), 30_000
+SCRIPT = """
+import sys, pandas as pd
+from catboost import CatBoostRegressor
+model, table = CatBoostRegressor().load_model("model.cbm"), pd.read_csv(sys.argv[1])
+table.assign(prediction=model.predict(table[model.feature_names_])).to_csv("out.csv", index=False)
+"""
 
 
 def start() -> None:
@@ -43,20 +40,64 @@ def start() -> None:
     for name, command in commands.items():
         time, peak = min(process(*command) for _ in range(7))
         row(name, seconds(time), f"{peak:.0f} MB")
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=os.path.abspath("empty")):
+        time, peak = process(RIDGEPOLE, "demo")
+    row("The same on first use, which compiles", seconds(time), f"{peak:.0f} MB")
 
 
 def predict() -> None:
     heading("Default model, trained on", "Given", "Rows", "ridgepole", "CatBoost", "Ratio")
     for rows in SIZES:
         for kind in ("array", "pandas, numbers", "pandas, with text"):
-            x, new = houses(rows, 0, "text" in kind), houses(20_000, 1, "text" in kind).drop(columns="price")
+            x, new = houses(rows, 0, "text" in kind), houses(BATCH, 1, "text" in kind).drop(columns="price")
             y = x.pop("price")
             x, new = (x.to_numpy(), new.to_numpy()) if kind == "array" else (x, new)
             peer = CatBoostRegressor(verbose=0, cat_features=["town"] * ("text" in kind), allow_writing_files=False)
             models = rp.Runner(test_size=0).train(x, y), peer.fit(x, y)
-            for count, repeats in ((1, 300), (20_000, 7)):
+            for count, repeats in ((1, 300), (BATCH, 15)):
                 ours, theirs = best_times(*(partial(m.predict, new[:count]) for m in models), repeats=repeats)
                 row(f"{rows:,} rows", kind, f"{count:,}", seconds(ours), seconds(theirs), f"{ours / theirs:.1f}")
+
+
+def files() -> None:
+    heading("`predict`, file to file", "ridgepole", "pandas and CatBoost", "Faster by")
+    x = houses(SIZES[-1])
+    rp.Runner(test_size=0).train(x, "price").save("model")
+    y = x.pop("price")
+    CatBoostRegressor(verbose=0, cat_features=["town"], allow_writing_files=False).fit(x, y).save_model("model.cbm")
+    for rows, repeats in ((20, 9), (1_000_000, 3)):
+        houses(rows, 1).drop(columns="price").to_csv("new.csv", index=False)
+        commands = (
+            (RIDGEPOLE, "predict", "model", "new.csv", "-o", "out.csv"),
+            (sys.executable, "-c", SCRIPT, "new.csv"),
+        )
+        ours, theirs = np.min([[process(*command)[0] for command in commands] for _ in range(repeats)], axis=0)
+        row(f"{rows:,} rows", seconds(ours), seconds(theirs), f"{theirs / ours:.2f}×")
+
+
+def valuing() -> None:
+    fitting = "sales.csv --target price --drop assessed"
+    commands = {
+        "train --time": f"train {fitting} --time date -o model",
+        "screen": f"screen {fitting} -o out.csv",
+        "validate": f"validate {fitting}",
+        "validate --time": f"validate {fitting} --time date",
+        "index --plot": "index model --plot index.png",
+        "ratios --by --report": "ratios sales.csv --value assessed --price price --by estate --report page.html",
+        "evaluate --against": "evaluate model sales.csv --against assessed",
+        "evaluate --report": "evaluate model sales.csv --report page.html",
+        "predict --quantiles --as-of": "predict model sales.csv --quantiles 0.1,0.9 --as-of 2025-01-01 -o out.csv",
+        "explain --comparables --report": "explain model sales.csv --rows 1 --comparables sales.csv --report page.html",
+    }
+    sizes, times = (1000, 100_000, 1_000_000), dict[str, list[str]]()
+    for rows in sizes:
+        sales(rows).to_csv("sales.csv", index=False)
+        for name, line in commands.items():
+            skipped = rows == sizes[-1] and name.startswith("validate")  # five fits, as at the size before
+            times.setdefault(name, []).append("" if skipped else seconds(process(RIDGEPOLE, *line.split())[0]))
+    heading("Whole process", *(f"{rows:,} sales" for rows in sizes))
+    for name, own in times.items():
+        row(f"`{name}`", *own)
 
 
 def python() -> None:
@@ -102,10 +143,16 @@ def growth() -> None:
         train(tables[0])
         times = np.array(best_times(*(partial(train, table) for table in tables), repeats=1))
         row(name, *map(seconds, times), f"{max(times[1:] / times[:-1]):.1f}×")
+    heading("auto, on 30,000 sales", "Least", "Ten times that", "And again", "Worst growth")
+    train = partial(rp.Runner(test_size=0).train, target="price")
+    for name, key, least in (("100 levels", "estates", 100), ("4 words of text", "words", 4)):
+        tables = [sales(30_000, **{key: least * 10**power}) for power in range(3)]
+        times = np.array(best_times(*(partial(train, table) for table in tables), repeats=1))
+        row(f"From {name}", *map(seconds, times), f"{max(times[1:] / times[:-1]):.1f}×")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, predict, python, commands, growth)}
+    parts = {part.__name__: part for part in (start, predict, files, valuing, python, commands, growth)}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for chosen in sys.argv[1:] or parts:
             parts[chosen]()

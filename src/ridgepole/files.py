@@ -85,8 +85,8 @@ def _draft(path: Path) -> Iterator[BinaryIO]:
     nameless = None
     if hasattr(os, "O_TMPFILE") and os.path.isdir(_OPEN_FILES):
         with suppress(OSError):  # not every file system can
-            nameless = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    with open(path, "xb") if nameless is None else open(nameless, "wb") as stream:
+            nameless = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, 0o666)
+    with open(path, "x+b") if nameless is None else open(nameless, "w+b") as stream:
         yield stream
         if nameless is not None:  # a descriptor of any kind makes `link` follow this absolute path
             os.link(f"{_OPEN_FILES}/{nameless}", path, src_dir_fd=nameless)

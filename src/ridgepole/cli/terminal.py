@@ -1,6 +1,7 @@
 """Results go to stdout; progress, notices and errors to stderr."""
 
 import codecs
+import gc
 import json
 import logging
 import math
@@ -18,12 +19,21 @@ import click
 from ridgepole.errors import RidgepoleError, UsageError, printable
 
 INTERRUPTED = 130
+NEW_OBJECTS = 200_000  # between garbage collections; about as many as the libraries make
 _ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]  # Windows has no SIGHUP
 _IN_ASCII = {"²": "2", "±": "+/-", "…": "...", "−": "-", "–": "-", "×": "x", "α": "alpha"}
 
 
 class Commands(click.Group):
     """Turns what a user can cause into a message and an exit code."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """As a program. Searching the libraries' objects for cycles, while loading and at exit, would take 0.2 s."""
+        gc.set_threshold(NEW_OBJECTS)
+        try:
+            return super().__call__(*arguments, **keywords)
+        finally:
+            gc.freeze()
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

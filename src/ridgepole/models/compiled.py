@@ -1,8 +1,9 @@
-"""How ridgepole compiles: cached on disk, without the GIL, and with one notice when it has to wait."""
+"""How ridgepole compiles: cached on disk, without the GIL, and with notices while it has to wait."""
 
 import hashlib
 import logging
 import pickle
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,7 @@ import numpy as np
 from numba.core import caching, event, serialize
 from numba.core.runtime import rtsys
 
+NOTICE_SECONDS = 2.0
 YES: np.bool_ = np.bool_(True)  # given a literal True or False, Numba would compile a function once for each
 NO: np.bool_ = np.bool_(False)
 
@@ -104,15 +106,26 @@ class _CheckedFiles(caching.IndexDataCacheFile):
 
 
 class _Notice(event.Listener):
-    said = False
+    """Says that compiling has begun, and then every few seconds how far it has got."""
+
+    done: int = 0
+    due: float | None = None
 
     def on_start(self, started: Any) -> None:
-        if not self.said and str(started.data["dispatcher"].py_func.__module__).startswith("ridgepole."):
-            self.said = True
-            logging.getLogger("ridgepole").info("Compiling for this machine. This happens once per install.")
+        if self.due is None and self._ours(started):
+            self._say("Compiling for this machine. This happens once per install, and takes about 10 s.")
 
     def on_end(self, ended: Any) -> None:
-        pass
+        self.done += self._ours(ended)
+        if self.due is not None and time.monotonic() > self.due and self._ours(ended):
+            self._say(f"Compiling: {self.done} functions so far.")
+
+    def _ours(self, happened: Any) -> bool:
+        return str(happened.data["dispatcher"].py_func.__module__).startswith("ridgepole.")
+
+    def _say(self, words: str) -> None:
+        self.due = time.monotonic() + NOTICE_SECONDS
+        logging.getLogger("ridgepole").info(words)
 
 
 event.register("numba:compile", _Notice())

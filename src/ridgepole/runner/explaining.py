@@ -3,13 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-import polars as pl
-
 from ridgepole.analysis.explanation import Explanation, explain
 from ridgepole.analysis.sales import Sales
 from ridgepole.errors import UsageError
 from ridgepole.features.coordinates import kilometres
-from ridgepole.features.split import ROW
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.report.appeal import appeal_sheets
@@ -28,11 +25,7 @@ class Explaining(Predicting):
         It belongs to this model, and any number of threads may use it at once.
         """
         with self._matched(table, reading, scored=True) as found:
-            if self.pipeline.schema.target in found.partitions[0].renames.values():
-                return Sales.of(self.pipeline, found, flagged_rows(self.pipeline, found))
-            # Screening reads the table itself, and the target of an (X, y) pair is no column of that.
-            with self._matched(pl.concat(p.frame() for p in found.partitions).drop(ROW), {}, scored=True) as whole:
-                return Sales.of(self.pipeline, found, flagged_rows(self.pipeline, whole))
+            return Sales.of(self.pipeline, found, flagged_rows(self.pipeline, found))
 
     @fork_safe
     def explain(

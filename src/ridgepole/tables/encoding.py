@@ -19,9 +19,11 @@ _TELLING = re.compile(rb"[^\0-\x7f%b]|[%b]{3}" % (_SIGNS, _SIGNS))
 
 def find_encoding(name: str, byte_blocks: Iterator[bytes], remembered: str | None) -> str:
     """`remembered` is that of a model's training table, and stands where there is no sure answer."""
+    sample = next((block for block in islice(byte_blocks, 16) if not block.isascii() or b"\0" in block), None)
+    if sample is None:  # there is nothing to ask about
+        return "utf-8"
     import chardet
 
-    sample = next((block for block in islice(byte_blocks, 16) if not block.isascii() or b"\0" in block), b"\n")
     if not sample.isascii() and b"\0" not in sample[:4096]:
         sample += re.split(rb"[\0-/]", next(byte_blocks, b""), maxsplit=1)[0]  # the rest of its last word
         words = list(filter(_TELLING.search, dict.fromkeys(_WORD.findall(sample))))

@@ -234,5 +234,5 @@ def _settle(rules: dict[str, Rule], scratch: Scratch, draft: _Draft) -> Partitio
         return replace(partition, rules=rules, blank=changed)
     afresh = replace(partition, rules=rules, stored=None)
     frame = afresh.frame()
-    stored = spill(frame, partition.stored.path) if isinstance(partition.stored, Spilled) else frame
+    stored = spill(frame, scratch.new_file()) if isinstance(partition.stored, Spilled) else frame
     return replace(afresh, stored=stored)

@@ -1,5 +1,6 @@
 """A table that has been read: typed columns, in partitions."""
 
+import mmap
 import shutil
 import tempfile
 import warnings
@@ -79,7 +80,7 @@ def disk_errors() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Spilled:
-    """A typed frame on disk. Its numbers are one bare array, which loads several times faster than Arrow's format."""
+    """A typed frame on disk. Its numbers are one bare array, which is mapped and not read."""
 
     path: Path
     names: list[str]
@@ -88,7 +89,10 @@ class Spilled:
 
     def load(self) -> pl.DataFrame:
         with disk_errors(), open(self.path, "rb") as stream:
-            block = np.fromfile(stream, np.float64, len(self.numbers) * self.rows).reshape(len(self.numbers), self.rows)
+            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if self.names and self.rows else b""
+            block = np.frombuffer(mapped, np.float64, len(self.numbers) * self.rows)
+            block = block.reshape(len(self.numbers), self.rows)
+            stream.seek(block.nbytes)
             others = pl.read_ipc(stream.read()).get_columns() if len(self.numbers) < len(self.names) else []
         columns = {column.name: column for column in others}
         for (name, gaps), values in zip(self.numbers.items(), block, strict=True):

@@ -2,10 +2,10 @@
 
 import codecs
 import gzip
+import io
 import math
-import shutil
+import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import date, datetime, time, timedelta
@@ -28,6 +28,7 @@ from ridgepole.tables.table import Scratch, disk_errors, spill
 from ridgepole.tables.words import quoted
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
+MOVE_BYTES = 1 << 24
 _STYLES = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 
@@ -75,17 +76,22 @@ def beside(rows: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
 
 
 def _write_for_excel(blocks: Iterator[bytes], stream: BinaryIO) -> None:
-    """Excel needs a byte-order mark to show text beyond ASCII, so blocks wait until that is known."""
-    with tempfile.SpooledTemporaryFile(1 << 24) as waiting:
-        for block in blocks:
-            with disk_errors():
-                waiting.write(block)
-            if not block.isascii():
-                stream.write(codecs.BOM_UTF8)
-                break
-        waiting.seek(0)
-        shutil.copyfileobj(waiting, stream)
-    stream.writelines(blocks)
+    """Excel needs a byte-order mark to show text beyond ASCII. If that comes late, what is written moves up for it."""
+    for block in blocks:
+        if block.isascii():
+            stream.write(block)
+            continue
+        if stream.readable():  # a pipe is not, and gets no mark, like standard output
+            for end in range(stream.tell(), 0, -MOVE_BYTES):
+                start = stream.seek(max(end - MOVE_BYTES, 0))
+                earlier = stream.read(end - start)
+                stream.seek(start + len(codecs.BOM_UTF8))
+                stream.write(earlier)
+            stream.seek(0)
+            stream.write(codecs.BOM_UTF8)
+            stream.seek(0, os.SEEK_END)
+        stream.write(block)
+        stream.writelines(blocks)
 
 
 def _csv_blocks(frames: Iterable[pl.DataFrame], source: Source | None, tabs: bool) -> Iterator[bytes]:
@@ -97,7 +103,8 @@ def _csv_blocks(frames: Iterable[pl.DataFrame], source: Source | None, tabs: boo
             header = pl.DataFrame([names.to_list()], orient="row")
             yield header.write_csv(include_header=False, separator=sep).encode()
         cells = pl.DataFrame({str(at): _for_csv(nameless(column)) for at, column in enumerate(frame)})
-        yield cells.write_csv(include_header=False, separator=sep, decimal_comma=comma).encode()
+        cells.write_csv(block := io.BytesIO(), include_header=False, separator=sep, decimal_comma=comma)
+        yield block.getvalue()
 
 
 def _has_decimal_comma(source: Source) -> bool:
@@ -117,7 +124,8 @@ def _for_csv(column: pl.Series) -> pl.Series:
 
 def _defused(texts: pl.Series) -> pl.Series:
     """A leading ' on text that a spreadsheet would run. Numbers and a lone dash are left as they are."""
-    risky = texts.filter(texts.str.contains(_FORMULA))
+    if not len(risky := texts.filter(texts.str.contains(_FORMULA))):
+        return texts
     risky = risky.filter(~risky.str.contains(r"^\s*[-+][0-9.,]*$|^-+$"))
     formulas = [text for text in risky.unique() if not spell_number(plain_form(text))]
     return texts.replace(formulas, ["'" + text for text in formulas]) if formulas else texts

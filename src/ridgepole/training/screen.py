@@ -17,7 +17,7 @@ from ridgepole.models.base import Job
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.settings import VALIDATION_FOLDS, Assisted, Auto, Model, Settings
-from ridgepole.tables import Source
+from ridgepole.tables import Source, open_table
 from ridgepole.tables.writing import beside
 from ridgepole.training.folds import cross_validation, held_out_predictions
 from ridgepole.training.reading import Request, open_dataset, open_datasets
@@ -69,7 +69,9 @@ def flagged_rows(pipeline: Pipeline, sales: Matched) -> Array:
     """The positions of the rows that `screen` flags, given the options that the pipeline was trained with."""
     source, training, schema = sales.table.source, pipeline.training, pipeline.schema
     own = {ours: theirs for theirs, ours in sales.partitions[0].renames.items()}
-    own |= {name: found for name in schema.table if name not in own and (found := source.find(name))}
+    if schema.target not in own:  # it was given apart, so is no column of the source
+        source, own = open_table(pl.concat(part.frame() for part in sales.partitions).drop(ROW)), {}
+    own |= {name: found for name in (*schema.table, schema.target) if name not in own and (found := source.find(name))}
 
     def present(names: object) -> list[str]:
         return [own[name] for name in schema.table if name in own and name in names]  # type: ignore[operator]

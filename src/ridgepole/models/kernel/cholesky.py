@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import scipy.linalg.cython_lapack  # noqa: F401  (loaded before any limit is put on BLAS's threads)
 from numba.extending import get_cython_function_address
 
 from ridgepole.arrays import Array

@@ -7,6 +7,7 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg.cython_lapack  # noqa: F401  (for `cholesky`; loaded before any limit is put on BLAS's threads)
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import Batch, Rows
