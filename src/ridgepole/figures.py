@@ -21,8 +21,8 @@ from ridgepole.settings import require
 from ridgepole.tables import read_table
 
 __all__ = [
-    "boxes", "effects", "fit", "fits", "importance", "loss", "overview", "points", "predicted", "ratios",
-    "residuals", "save", "sweep",
+    "boxes", "effects", "fit", "fits", "importance", "index", "loss", "map", "overview", "points",
+    "predicted", "ratios", "residuals", "save", "sweep",
 ]  # fmt: skip
 Truth = str | Function | None
 
@@ -95,6 +95,16 @@ def effects(runner: Runner, table: Any = None, **how: Any) -> Figure:
 def ratios(runner: Runner, table: Any = None, **how: Any) -> Figure:
     """Prediction over price, against value."""
     return _of("ratios", runner, table, how)
+
+
+def index(runner: Runner) -> Figure:
+    """The market index of the model that was kept, with its forecast."""
+    return _of("index", runner, None, {})
+
+
+def map(runner: Runner, table: Any = None, **how: Any) -> Figure:
+    """Where predictions run high or low, for rows that have a latitude and a longitude."""
+    return _of("map", runner, table, how)
 
 
 def sweep(found: Sweep) -> Figure:

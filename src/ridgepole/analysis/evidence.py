@@ -2,38 +2,26 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ridgepole.analysis.curves import MOST_POINTS, Clipping, Scene, clippings, has_one_feature, scene_of
+from ridgepole.analysis.curves import Clipping, Scene, clippings, has_one_feature, scene_of
 from ridgepole.analysis.effects import CURVE_ROWS, Effect, effect, importances
+from ridgepole.analysis.market_index import MarketIndex, market_index, sale_period
 from ridgepole.analysis.metrics import Scored
-from ridgepole.analysis.probing import cells, taken
-from ridgepole.analysis.ratios import ratio_study
+from ridgepole.analysis.misses import Points, token_of
+from ridgepole.analysis.probing import taken
+from ridgepole.analysis.ratios import RatioStudy, StudyOptions, ratio_study, real_sales
 from ridgepole.analysis.summary import Summary
 from ridgepole.analysis.synthetic import Function
-from ridgepole.arrays import Array, evenly
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
-from ridgepole.features.split import ROW
+from ridgepole.features.names import is_price
+from ridgepole.features.prices import can_be_prices
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.pipeline.records import Evaluation
-
-
-@dataclass(frozen=True)
-class Points:
-    """At most a figure's worth of the rows, and the middle of each tenth of all of them."""
-
-    target: str
-    y: Array
-    predicted: Array
-    outside: Array  # of their ranges
-    level: float
-    total: int
-    residual_trend: Array  # (2, tenths): the median prediction and residual
-    ratio_trend: Array  # (2, tenths): the median value and ratio
+from ridgepole.pipeline.records import Evaluation, SetAside
 
 
 @dataclass(frozen=True)
@@ -46,6 +34,8 @@ class Evidence:
     training: Scored | None = None
     table: str | None = None  # the name of the table that the rows are from
     threads: int = 1
+    kept: Pipeline | None = None  # the model that was then refitted, whose market index is the one to show
+    skipped: tuple[SetAside, ...] = ()  # of the rows' table, unless that is the training table
 
     @property
     def rows(self) -> Scored:
@@ -53,32 +43,51 @@ class Evidence:
             raise RidgepoleError("A saved model holds no test rows. Pass a table that has the target.")
         return self.scored
 
-    def with_ratio_study(self, by: str | None) -> "Evidence":
-        rows = self.rows
+    def with_ratio_study(self, options: StudyOptions) -> "Evidence":
+        study = self._study(options)
         assert self.errors is not None
-        return replace(self, errors=replace(self.errors, ratio_study=ratio_study(rows, self.errors.rows, by)))
+        return replace(self, errors=replace(self.errors, ratio_study=study))
+
+    def _study(self, options: StudyOptions) -> RatioStudy:
+        rows, schema = self.rows, self.pipeline.schema
+        assert self.errors is not None
+        return ratio_study(rows, self.errors.rows, options, token_of(self.pipeline), (schema.target,), schema.texts)
+
+    @cached_property
+    def study(self) -> RatioStudy | None:
+        """The one that was asked for. Prices have one anyway."""
+        asked = self.errors and self.errors.ratio_study
+        return asked or (self._study(StudyOptions()) if self.scored and self.relative else None)
+
+    @cached_property
+    def relative(self) -> bool:
+        """Whether the target is a price, whose misses are ratios, whichever loss the model was fitted by."""
+        named = self.scored is not None and is_price(self.pipeline.schema.target) and can_be_prices(self.rows.y)
+        return self.pipeline.training.loss == "relative" or named
+
+    @cached_property
+    def shown(self) -> Scored:
+        """The rows for figures and lists. A token price has no ratio."""
+        return real_sales(self.rows, token_of(self.pipeline))[0] if self.relative else self.rows
 
     @cached_property
     def raw(self) -> Raw:
         return self.pipeline.schema.gather(self.rows.frame)
 
+    @property
+    def period(self) -> tuple[float, float] | None:
+        return None if self.scored is None else sale_period(self.pipeline.schema, self.raw.numbers)
+
+    @cached_property
+    def index(self) -> MarketIndex:
+        return market_index(self.kept or self.pipeline, self.threads)
+
     @cached_property
     def points(self) -> Points:
-        rows = self.rows
+        rows = self.shown
         assert self.errors is not None
-        # The farthest misses are always drawn, so a sample cannot flatter the model.
-        drawn = np.union1d(np.arange(len(rows.y))[evenly(len(rows.y), MOST_POINTS)], self._worst(10))
-        outside, priced = (rows.y < rows.lower) | (rows.y > rows.upper), rows.y > 0
-        return Points(
-            self.pipeline.schema.target,
-            rows.y[drawn],
-            rows.predicted[drawn],
-            outside[drawn],
-            self.errors.level,
-            self.errors.rows,
-            _tenths(rows.predicted, rows.y - rows.predicted),
-            _tenths((rows.y + rows.predicted)[priced] / 2, rows.predicted[priced] / rows.y[priced]),
-        )
+        total = self.errors.rows - len(self.rows.y) + len(rows.y)
+        return Points.of(rows, self.pipeline.schema.target, total, self.relative, self.errors.level)
 
     @cached_property
     def importances(self) -> dict[str, float]:
@@ -125,26 +134,3 @@ class Evidence:
         if self.scored is None or not (self.rows.y > 0).all():
             return None
         return float(np.median(abs(self.rows.predicted - self.rows.y) / self.rows.y))
-
-    def _worst(self, count: int) -> Array:
-        return np.argsort(-abs(self.rows.predicted - self.rows.y), kind="stable")[:count]
-
-    def worst_rows(self, count: int) -> list[dict[str, Any]]:
-        rows = self.rows
-        return [
-            {
-                "row": rows.frame[ROW][at] + 1,
-                "actual": float(rows.y[at]),
-                "predicted": float(rows.predicted[at]),
-                "miss": float(rows.predicted[at] - rows.y[at]),
-                "values": cells(self.pipeline.encoder, self.raw, at),
-            }
-            for at in self._worst(count).tolist()
-        ]
-
-
-def _tenths(x: Array, y: Array) -> Array:
-    if len(x) < 60:
-        return np.zeros((2, 0))
-    parts = np.array_split(np.argsort(x, kind="stable"), min(len(x) // 20, 10))
-    return np.array([[np.median(x[part]), np.median(y[part])] for part in parts]).T

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
 
@@ -30,6 +30,14 @@ class Scored:
     predicted: Array
     lower: Array  # NaN where there is no range
     upper: Array
+    identifiers: dict[int, dict[str, str]] = field(default_factory=dict)  # of the worst rows, by position and column
+
+    def __getitem__(self, kept: Array) -> "Scored":
+        """The rows that a mask marks."""
+        if kept.all():
+            return self
+        arrays = (values[kept] for values in (self.y, self.predicted, self.lower, self.upper))
+        return Scored(self.frame.filter(kept), *arrays, identifiers=self.identifiers)
 
 
 @dataclass(frozen=True)
@@ -155,4 +163,8 @@ def _evaluation(
 def percent_errors(predicted: Array, price: Array) -> tuple[float, float, float]:
     """The median percentage error, the share within 10%, and the median ratio. Every price must be above 0."""
     miss = abs(predicted - price) / price
-    return float(100 * np.median(miss)), float((miss <= 0.1 + 1e-12).mean()), float(np.median(predicted / price))
+    return float(100 * np.median(miss)), float(within_10_percent(miss).mean()), float(np.median(predicted / price))
+
+
+def within_10_percent(miss: Array) -> Array:
+    return miss <= 0.1 + 1e-12  # exactly 10% counts, however it was rounded

@@ -9,6 +9,9 @@ from ridgepole.cli import options
 from ridgepole.cli.terminal import notice, show_json
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.report.formats import KINDS, figure_format
+from ridgepole.standard import HIGHEST_COD, PROPERTY_CLASS, TRIM_RANGES
+
+STUDY = ("by", "trim", "property_class")
 
 
 def _plots(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -30,10 +33,23 @@ def _plots(context: click.Context, option: click.Parameter, texts: tuple[str, ..
 truth = click.option(
     "--truth", type=click.Choice(["line", "sine"]), help="The function that `generate` made the table from."
 )
+title = click.option("--title", metavar="TEXT", help="The report's heading.")
+study = options.group(
+    click.option("--by", metavar="COL", help="Give the ratio study for each value, or band, of this column too."),
+    click.option(
+        "--trim", is_flag=True, help=f"Leave out ratios over {TRIM_RANGES} interquartile ranges beyond a quartile."
+    ),
+    click.option(
+        "--property-class",
+        type=click.Choice(list(HIGHEST_COD)),
+        help=f"Sets the highest COD that is accepted. [default: {PROPERTY_CLASS}]",
+    ),
+)
 asked = options.group(
     click.option("--report", metavar="PAGE.html", help="Write a page with the results, figures and reasons."),
-    click.option("--ratio-study", is_flag=True, help="Add the IAAO figures: median ratio, COD, PRD and PRB."),
-    click.option("--by", metavar="COL", help="Give the ratio study for each value of this column too."),
+    title,
+    click.option("--ratio-study", is_flag=True, help="Add the IAAO figures: median ratio, COD, PRD, PRB and VEI."),
+    study,
     click.option(
         "--plot",
         metavar="[KIND=]FILE",
@@ -52,13 +68,17 @@ class Wanted:
     plots: list[tuple[str, str]]
     truth: str | None
     study: dict[str, Any]  # keywords for `Runner.evidence`; empty for no ratio study
+    title: str | None = None
 
     @staticmethod
     def of(given: dict[str, Any]) -> "Wanted":
         if given["truth"] and not any(kind in ("overview", "fit") for kind, _ in given["plot"]):
             raise UsageError("--truth adds the true curve to a figure, so it goes with --plot fit=FILE.")
-        study = {"ratio_study": True, "by": given["by"]} if given["ratio_study"] or given["by"] else {}
-        return Wanted(given["report"], given["plot"], given["truth"], study)
+        if given["title"] is not None and given["report"] is None:
+            raise UsageError("--title is the heading of a report, so it goes with --report PAGE.html.")
+        study = {name: given[name] for name in ("ratio_study", *STUDY) if given[name]}
+        study |= {"ratio_study": True} if study else {}
+        return Wanted(given["report"], given["plot"], given["truth"], study, given["title"])
 
     @property
     def paths(self) -> list[str | None]:
@@ -69,7 +89,7 @@ class Wanted:
         if self.report is not None:
             from ridgepole.report.page import render
 
-            render(evidence).save(self.report)
+            render(evidence, self.title).save(self.report)
             notice(f"Wrote {self.report}.")
         failures = []
         for kind, path in self.plots:

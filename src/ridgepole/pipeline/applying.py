@@ -1,6 +1,7 @@
 """Matching a new table to a trained pipeline's columns, and running the pipeline over its partitions."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,15 +11,23 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Schema
+from ridgepole.features.coordinates import coordinate_columns
 from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, chain, named_partitions, target_values
-from ridgepole.features.names import is_sale_date
+from ridgepole.features.names import OTHER_ID, OWN_ID, is_sale_date, spaced
+from ridgepole.features.roles import IDENTIFIER
 from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import Pipeline, output_names
-from ridgepole.tables import Kind, ReadOptions, Table, open_table
+from ridgepole.pipeline.records import SetAside, Training
+from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
+from ridgepole.tables.columns import unmixed
 from ridgepole.workers import Workers
 
 Result = TypeVar("Result")
+MOST_IDENTIFIERS = 3
+_ADDRESS = re.compile(
+    r"(.* )?(addr|address|adresse?|dirección|direccion|situs)( .*)?|.*地址|(apartment|apt|unit) (no|number)"
+)
 
 
 @dataclass(frozen=True)
@@ -58,10 +67,11 @@ def matched(
     timed: bool = False,
     by: str | None = None,
     where: str | None = None,
+    mapped: bool = False,
 ) -> Iterator[Matched]:
     """`scored` also needs the target: its column, or the values or other column that `target` gives.
 
-    A model is `timed` if it was told which date is the sale's.
+    A model is `timed` if it was told which date is the sale's. Rows that may be `mapped` keep their coordinates.
     """
     if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
         table, target = table
@@ -90,6 +100,7 @@ def matched(
     if condition:
         kinds = dict.fromkeys(condition.columns.values()) | kinds
         condition = Where(condition.condition, {name: renames.get(n, n) for name, n in condition.columns.items()})
+    kinds |= {name: kind for name, kind in (coordinates(source) if mapped else {}).items() if name not in kinds}
     source = replace(source, options=options.given(schema.convention.renamed(own)))
     priced = own.get(schema.target) or (source.find(schema.target) if apart is None else None)
     with source.read(kinds, workers, target=priced, predicting=not scored) as read:
@@ -99,6 +110,47 @@ def matched(
             NamedPartition(c.source, c.renames, c.given + literals) for c in named_partitions(read, renames, apart)
         ]
         yield Matched(read, partitions, workers, by, condition)
+
+
+def coordinates(source: Source) -> dict[str, Kind | None]:
+    """How to read them for a map: as text, which no cell can fail to be."""
+    return dict.fromkeys(coordinate_columns(n for n in source.names if n not in source.unreadable) or (), "text")
+
+
+def skipped_rows(rows: Labelled) -> list[SetAside]:
+    usable, (excluded, *counts) = rows.usable, rows.skipped.tolist()
+    reasons = (
+        f"no {usable.target}{' or no weight' if usable.weight else ''}",
+        f"no real {usable.target}: {usable.token or 0:,.10g} or less",
+    )
+    return unmet(usable.where, excluded) + [SetAside(why, n) for why, n in zip(reasons, counts, strict=True) if n]
+
+
+def unmet(where: Where | None, rows: int) -> list[SetAside]:
+    return [SetAside(f"values that do not meet --where {where.condition}", rows)] if where and rows else []
+
+
+def identifiers(table: Table, positions: Iterable[int], training: Training | None = None) -> dict[int, dict[str, str]]:
+    """What these rows are known by, as the table spells it, whether or not a model reads those columns."""
+    source = table.source
+    found = [name for name, why in training.left_out.items() if why == IDENTIFIER] if training else []
+    own, address, other = (
+        [n for n in source.names if kind.fullmatch(spaced(n))] for kind in (OWN_ID, _ADDRESS, OTHER_ID)
+    )
+    names = [*own, *filter(None, map(source.find, found)), *address] or other
+    names = [name for name in dict.fromkeys(names) if name not in source.unreadable][:MOST_IDENTIFIERS]
+    cells, positions = {}, set(positions) if names else set()
+    for part in table.partitions:
+        if inside := [row for row in positions if 0 <= row - part.start < part.rows]:
+            frame = unmixed(part.untyped.load(names).frame[[row - part.start for row in inside]])
+            for row, values in zip(inside, frame.iter_rows(named=True), strict=True):
+                cells[row] = {name: _spelled(values[name]) for name in names}
+    return cells
+
+
+def _spelled(value: Any) -> str:
+    """A workbook holds every number as a float."""
+    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value).strip()
 
 
 @dataclass(frozen=True)

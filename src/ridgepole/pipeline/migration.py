@@ -145,4 +145,6 @@ def _outcome(about: dict[str, Any]) -> dict[str, Any]:
         "train": evaluation(about["train"]),
         "test": about["test"] and evaluation(about["test"]),
         "validation_rows": about["split"].get("validation"),
+        "period": None,
+        "set_aside": None,
     }

@@ -1,11 +1,16 @@
 """How a pipeline was trained, and what that found. All of it goes into the model file."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypedDict
 
+from ridgepole.arrays import Array
+from ridgepole.features.findings import listed
 from ridgepole.models.details import Details
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.settings import Model, Settings
+from ridgepole.tables.words import counted
+
+NAMED_ROWS = 5
 
 
 class Baseline(TypedDict):
@@ -36,8 +41,35 @@ class Evaluation:
     median_ratio: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        found = asdict(self)
-        return {key: value for key, value in found.items() if key != "ratio_study" or value is not None}
+        found = asdict(replace(self, ratio_study=None))
+        del found["ratio_study"]
+        return found | ({"ratio_study": self.ratio_study.to_dict()} if self.ratio_study else {})
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Rows that were not used, for one reason. It holds places in a table, and none of their values."""
+
+    reason: str  # follows "rows with"
+    rows: int
+    first: tuple[int, ...] = ()  # a few of them, counted from 1
+
+    @staticmethod
+    def of(reason: str, positions: Array) -> "list[SetAside]":
+        """One, or none if there are no `positions`."""
+        first = tuple((positions[:NAMED_ROWS] + 1).tolist())
+        return [SetAside(reason, len(positions), first)] if first else []
+
+    @property
+    def named(self) -> str:
+        rows = listed([str(row) for row in self.first], NAMED_ROWS, self.rows)
+        return f"{'row' if self.rows == 1 else 'rows'} {rows}" if self.first else ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"first": list(self.first)}
+
+    def __str__(self) -> str:
+        return f"{counted(self.rows, 'row')} with {self.reason}" + (f" ({self.named})" if self.first else "")
 
 
 @dataclass(frozen=True)
@@ -58,6 +90,8 @@ class Outcome:
     refitted: bool
     interrupted: bool
     notes: tuple[str, ...]
+    period: tuple[float, float] | None = None  # of a clock of several columns: the first and last day, since 1970
+    set_aside: tuple[SetAside, ...] | None = None  # a file of format 1 did not record them
 
 
 @dataclass(frozen=True)

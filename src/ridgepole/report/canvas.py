@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.transforms import offset_copy
 
 from ridgepole.errors import printable
 from ridgepole.files import PathLike, atomic_write
@@ -29,6 +30,7 @@ _WIDE_FONTS = (
     "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "SimHei",
     "PingFang SC", "Hiragino Sans GB", "Arial Unicode MS", "WenQuanYi Zen Hei", "Droid Sans Fallback",
 )  # fmt: skip
+_LETTERS_AN_INCH, _KEY_LETTERS = 17, 6  # of a legend; and the room that a key takes
 _UNDATED: dict[str, Any] = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type"))}
 _UNDATED["pdf"] = {"CreationDate": None}
 
@@ -101,6 +103,28 @@ def tile(width: float, height: float, left: float, bottom: float) -> Axes:
     return Chart((width, height)).add_axes(box)
 
 
+def legend(axes: Axes, handles: list[Any] | None = None, columns: int | None = None, below: float = 31) -> None:
+    """`below` the panel by so many points, which clears its ticks and label: there it can hide nothing."""
+    if not (handles := handles or axes.get_legend_handles_labels()[0]):
+        return
+    figure: Any = axes.figure
+    letters = sum(len(handle.get_label()) + _KEY_LETTERS for handle in handles)
+    lines = math.ceil(letters / (_LETTERS_AN_INCH * figure.get_figwidth() * axes.get_position().width))
+    axes.legend(
+        handles=handles,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=offset_copy(axes.transAxes, figure, y=-below, units="points"),
+        ncols=columns or math.ceil(len(handles) / lines),
+        handlelength=1.5,
+        handletextpad=0.5,
+        columnspacing=1.2,
+        labelspacing=0.3,
+        borderaxespad=0,
+        frameon=False,
+    )
+
+
 def label(text: str, most: int = 40) -> str:
     """A user's text on one line, shortened in the middle, where similar names seldom differ."""
     text = printable(text, keep="")
@@ -113,11 +137,15 @@ class _Plain(ticker.Formatter):
 
     def __call__(self, value: float, position: int | None = None) -> str:
         size = max(map(abs, self.axis.get_view_interval()))  # type: ignore[union-attr]
-        value = 0.0 if abs(value) < 1e-12 * size else value
-        for unit, letter in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-            if value and max(unit, 1e4) <= size < 1e13:
-                return f"{value / unit:.10g}{letter}".replace("-", "−")
-        return f"{value:.10g}".replace("-", "−")
+        return _amount(0.0 if abs(value) < 1e-12 * size else value, size if size >= 1e4 else 0)
+
+
+def _amount(value: float, size: float) -> str:
+    """In the unit that suits `size`."""
+    for unit, letter in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
+        if value and unit <= size < 1e13:
+            return f"{value / unit:.10g}{letter}".replace("-", "−")
+    return f"{value:.10g}".replace("-", "−")
 
 
 def ticks(axis: Axis, count: int = 7, dated: bool = False, whole: bool = False) -> None:
@@ -138,6 +166,21 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
     axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     axis.set_minor_locator(ticker.NullLocator())
     axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e6 else f"{value:g}")
+
+
+def price_axis(axis: Axis, ratios: bool = False) -> None:
+    """Logarithmic, with round ticks however narrow or wide the range. Call it once the panel is drawn."""
+    axes: Any = axis.axes
+    (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
+    axes.autoscale_view()
+    low, high = axis.get_view_interval()
+    if high < 4 * low:
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    else:
+        steps = (1, 1.5, 2, 3, 5, 7) if high < 15 * low else (1, 2, 5) if high < 400 * low else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=9))
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(lambda value, _: f"{value:.10g}" if ratios else _amount(value, value if high > 1e4 else 0))
 
 
 def _encoded(figure: Figure, ending: str, dpi: int) -> bytes:

@@ -7,12 +7,14 @@ from matplotlib.axes import Axes
 
 from ridgepole.analysis.curves import Clipping, Scene
 from ridgepole.analysis.effects import Effect
-from ridgepole.analysis.evidence import Points
-from ridgepole.analysis.ratios import ACCEPTED
+from ridgepole.analysis.market_index import BASE, MarketIndex
+from ridgepole.analysis.misses import Points
+from ridgepole.analysis.ratio_estimates import value_proxy
 from ridgepole.analysis.sweeping import Sweep
 from ridgepole.arrays import Array, evenly
-from ridgepole.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, label, log_ticks, ticks
+from ridgepole.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, label, legend, log_ticks, price_axis, ticks
 from ridgepole.report.text import number
+from ridgepole.standard import ACCEPTED
 
 SIDE_COLOURS = {"train": BLUE, "validation": ORANGE, "test": GREY, "truth": GREEN}
 
@@ -27,13 +29,12 @@ def _by_range(axes: Axes, points: Points, x: Array, y: Array) -> None:
     _dots(axes, x[~outside], y[~outside], BLUE, len(x))
     if outside.any():
         _dots(axes, x[outside], y[outside], ORANGE, len(x), f"outside its {100 * points.level:g}% range")
-    ticks(axes.xaxis)
-    ticks(axes.yaxis)
 
 
-def _legend(axes: Axes, place: Any = "upper left") -> None:
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc=place, handlelength=1.5, borderaxespad=0.2)
+def _finish(axes: Axes, points: Points, of_ratios: bool = False) -> None:
+    for axis in (axes.xaxis, axes.yaxis):
+        price_axis(axis, of_ratios and axis is axes.yaxis) if points.relative else ticks(axis)
+    legend(axes)
 
 
 def predicted(axes: Axes, points: Points) -> None:
@@ -41,29 +42,43 @@ def predicted(axes: Axes, points: Points) -> None:
     ends = [min(points.y.min(), points.predicted.min()), max(points.y.max(), points.predicted.max())]
     axes.plot(ends, ends, color=INK, linewidth=0.9, label="a perfect prediction")
     axes.set(xlabel=f"Actual {label(points.target)}", ylabel="Predicted")
-    _legend(axes)
+    _finish(axes, points)
 
 
 def residuals(axes: Axes, points: Points) -> None:
-    _by_range(axes, points, points.predicted, points.y - points.predicted)
-    axes.axhline(0, color=GREY, linewidth=0.9)
-    _trend(axes, points.residual_trend)
-    axes.set(xlabel=f"Predicted {label(points.target)}", ylabel="Actual − predicted")
+    y, predicted, relative = points.y, points.predicted, points.relative
+    _by_range(axes, points, predicted, y / predicted if relative else y - predicted)
+    axes.axhline(1 if relative else 0, color=GREY, linewidth=0.9)
+    _trend(axes, points.residual_trend, "running median")
+    axes.set(xlabel=f"Predicted {label(points.target)}", ylabel=f"Actual {'÷' if relative else '−'} predicted")
+    _finish(axes, points, of_ratios=True)
 
 
-def ratios(axes: Axes, points: Points) -> None:
+def ratios(axes: Axes, points: Points, value: str = "Prediction") -> None:
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(points.y > 0, points.predicted / points.y, np.nan)
     axes.axhspan(*ACCEPTED["median_ratio"], color=PALE, alpha=0.6, linewidth=0, label="within 10%")
-    _by_range(axes, points, (points.y + points.predicted) / 2, ratio)
-    _trend(axes, points.ratio_trend, "upper right")
-    axes.set(xlabel="Value (the mean of price and prediction)", ylabel="Prediction ÷ price")
+    _by_range(axes, points, value_proxy(points.predicted, points.y, points.median_ratio), ratio)
+    _trend(axes, points.ratio_trend, "each band's median")
+    axes.set(xlabel=f"Market value (the mean of price and {value.lower()})", ylabel=f"{value} ÷ price")
+    _finish(axes, points, of_ratios=True)
 
 
-def _trend(axes: Axes, trend: Array, place: str = "upper left") -> None:
+def _trend(axes: Axes, trend: Array, name: str) -> None:
     if trend.size:
-        axes.plot(*trend, color=INK, linewidth=1.4, label="running median")
-    _legend(axes, place)
+        axes.plot(*trend, color=INK, linewidth=1.4, label=name)
+
+
+def index(axes: Axes, found: MarketIndex) -> None:
+    known = max(int((~found.forecast).sum()), 1)
+    style: dict[str, Any] = {"linewidth": 2, "marker": "o" if len(found.dates) < 16 else None, "markersize": 4}
+    axes.axhline(BASE if found.relative else 0, color=GREY, linewidth=0.9)
+    axes.plot(found.dates[known - 1 :], found.index[known - 1 :], "--", color=ORANGE, label="forecast", **style)
+    axes.plot(found.dates[:known], found.index[:known], color=BLUE, label="over the sales", **style)
+    ticks(axes.xaxis, 6, dated=True)
+    ticks(axes.yaxis)
+    axes.set_ylabel(label(found.base[0].upper() + found.base[1:], 46))
+    legend(axes, axes.get_legend_handles_labels()[0][::-1], below=17)
 
 
 def loss(axes: Axes, history: Array, name: str, kept: int | None) -> None:
@@ -78,7 +93,7 @@ def loss(axes: Axes, history: Array, name: str, kept: int | None) -> None:
     ticks(axes.xaxis, whole=True)
     _error_axis(axes, history)
     axes.set(xlabel="Epoch", ylabel=f"Loss ({name})")
-    _legend(axes, "upper right")
+    legend(axes)
 
 
 def _error_axis(axes: Axes, errors: Array) -> None:
@@ -90,7 +105,7 @@ def _error_axis(axes: Axes, errors: Array) -> None:
         ticks(axes.yaxis)
 
 
-def scene(axes: Axes, found: Scene, fit: str | None, legend: bool = True) -> None:
+def scene(axes: Axes, found: Scene, fit: str | None, keyed: bool = True) -> None:
     among = sum(len(x) for x, _ in found.points.values())
     for name, (x, y) in reversed(found.points.items()):  # the training points are on top
         own = name == "training"
@@ -104,8 +119,8 @@ def scene(axes: Axes, found: Scene, fit: str | None, legend: bool = True) -> Non
     ticks(axes.xaxis, dated=found.dated)
     ticks(axes.yaxis)
     axes.set(xlabel=label(found.x_name), ylabel=label(found.y_name))
-    if legend:
-        _legend(axes, "best")
+    if keyed:
+        legend(axes)
 
 
 def effect(axes: Axes, found: Effect, limits: tuple[float, float]) -> None:
@@ -169,4 +184,4 @@ def sweep(axes: Axes, found: Sweep) -> None:
     axes.set_xticks(places[::every], names[::every])
     _error_axis(axes, errors)
     axes.set(xlabel=found.setting.capitalize(), ylabel=f"RMSE of {label(found.target)}")
-    _legend(axes, "best")
+    legend(axes)

@@ -5,11 +5,12 @@ from matplotlib.figure import Figure
 
 from ridgepole.analysis.curves import Clipping, Scene
 from ridgepole.analysis.evidence import Evidence
+from ridgepole.analysis.maps import FEWEST_ROWS, map_of
 from ridgepole.analysis.sweeping import Sweep
 from ridgepole.analysis.synthetic import Function
 from ridgepole.errors import RidgepoleError
 from ridgepole.models.details import MLPDetails
-from ridgepole.report import drawing
+from ridgepole.report import drawing, map_drawing
 from ridgepole.report.canvas import label, panels, styled
 from ridgepole.report.text import number
 
@@ -46,17 +47,35 @@ def draw(axes: Axes, kind: str, evidence: Evidence, truth: str | Function | None
 
 @styled()
 def model_figure(kind: str, evidence: Evidence, truth: str | Function | None = None) -> Figure:
-    if kind in ("importance", "effects"):
-        return _importance(evidence) if kind == "importance" else _effects(evidence)
+    if whole := {"importance": _importance, "effects": _effects, "index": _index, "map": _map}.get(kind):
+        return whole(evidence)
     if kind == "overview":
         kinds = kinds_for(evidence) or ["predicted"]
-        figure, grid = panels(len(kinds), 3 if len(kinds) == 3 else 2, 4.2, 3.3)
+        figure, grid = panels(len(kinds), 3 if len(kinds) == 3 else 2, 4.2, 3.6)
     else:
-        kinds, (figure, grid) = [kind], panels(1, 1, 5.6, 3.7)
+        kinds, (figure, grid) = [kind], panels(1, 1, 5.6, 3.9)
     for one, axes in zip(kinds, grid, strict=True):
         draw(axes, one, evidence, truth)
         rows = "" if one in ("fit", "loss") else f": {evidence.points.total:,} {evidence.origin} rows"
         axes.set_title(TITLES[one] + rows.replace(" table rows", " rows"))
+    return figure
+
+
+def _index(evidence: Evidence) -> Figure:
+    figure, (axes,) = panels(1, 1, 6.4, 3.5)
+    drawing.index(axes, evidence.index)
+    axes.set_title(f"Market index of {label(evidence.index.target)}, by {evidence.index.period}")
+    return figure
+
+
+def _map(evidence: Evidence) -> Figure:
+    if (found := map_of(evidence.shown, evidence.relative)) is None:
+        raise RidgepoleError(
+            f"A map needs {FEWEST_ROWS} rows at different places, in columns with names such as latitude and longitude."
+        )
+    figure, (axes,) = panels(1, 1, 5.6, map_drawing.height_for(found, 5.6))
+    map_drawing.draw(axes, found)
+    axes.set_title(f"Where predictions run high or low: {found.rows:,} rows")
     return figure
 
 
@@ -119,7 +138,7 @@ def fits_figure(sweep: Sweep) -> Figure:
     steps = [step for step in sweep.steps if not step.failure]
     figure, grid = panels(len(steps), 2 if len(steps) in (2, 4) else 3, 3.7, 2.6)
     for step, axes in zip(steps, grid, strict=True):
-        drawing.scene(axes, sweep.scene, step.label, legend=False)
+        drawing.scene(axes, sweep.scene, step.label, keyed=False)
         axes.set_title(f"{sweep.over} {step.label}: validation RMSE {number(step.validation, 3)}", fontsize=9)
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure

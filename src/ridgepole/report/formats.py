@@ -6,7 +6,7 @@ from ridgepole.errors import UsageError
 from ridgepole.files import PathLike
 
 FORMATS = ("png", "svg", "pdf")
-KINDS = ("overview", "fit", "loss", "predicted", "residuals", "importance", "effects", "ratios")
+KINDS = ("overview", "fit", "loss", "predicted", "residuals", "importance", "effects", "ratios", "index", "map")
 
 
 def figure_format(path: PathLike) -> str:

@@ -2,38 +2,67 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from itertools import count
 from typing import Any
 
 from ridgepole.analysis.effects import Effect
 from ridgepole.analysis.evidence import Evidence
-from ridgepole.analysis.ratios import FEWEST_SALES
-from ridgepole.report import ratio_text, text
+from ridgepole.analysis.market_index import finest_period, period_name, training_period, why_no_index
+from ridgepole.analysis.metrics import percent_errors
+from ridgepole.report import text
 from ridgepole.report.html import Report, filled
+from ridgepole.report.sections import CHART, Pictures, map_facts, period_text, study_facts, worst_facts
+from ridgepole.settings import require
 
-MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_GROUPS, MOST_WORST, MOST_NOTES = (15, 9, 6, 40, 60, 10, 40)
+MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_NOTES, WORST_COLUMNS = (15, 9, 6, 40, 40, 3)
 CAPTIONS = {
     "fit": "The model's prediction along the one column, over the rows themselves.",
     "predicted": "Each dot is a row. The closer to the line, the better the prediction.",
     "residuals": "A curve means bias; a fan, misses that grow with the prediction.",
     "loss": "Validation loss that rises while training loss falls is overfitting.",
-    "ratios": "A level line means that cheap and dear are valued alike.",
 }
 
 
-def render(evidence: Evidence) -> Report:
+def check_title(title: Any) -> None:
+    require("title", title, isinstance(title, str | None), "text")
+
+
+def render(evidence: Evidence, title: str | None = None) -> Report:
     with ThreadPoolExecutor(1) as aside:  # the model predicts in compiled code while Matplotlib loads
         loading = aside.submit(import_module, "ridgepole.report.figures")
-        found = _facts(evidence)
+        found = {"title": title} | _facts(evidence) | _market(evidence) | study_facts(evidence.study)
         effects = [] if evidence.scored is None else evidence.effects(MOST_EFFECTS)
         loading.result()
-    return filled("page.html", found | _pictures(evidence, effects))
+    return filled("page.html", found | _pictures(evidence, effects, found["index"] is not None))
+
+
+def _market(evidence: Evidence) -> dict[str, Any]:
+    pipeline = evidence.kept or evidence.pipeline
+    unit = finest_period(pipeline.encoder) if pipeline.schema.clock else "day"
+    found = {
+        "period": period_text(evidence.period, unit),
+        "trained_period": period_text(training_period(pipeline), unit),
+    }
+    if why_no_index(pipeline):
+        return found | {"index": None}
+    index = evidence.index
+    last = max(int((~index.forecast).sum()) - 1, 0)
+    moments = [(period_name(index.dates[at], index.period), float(index.index[at])) for at in (0, last, -1)]
+    return found | {"index": index, "index_moments": moments}
+
+
+def _percents(evidence: Evidence) -> tuple[float, float, float] | None:
+    """Of every real sale, whatever the study trims."""
+    errors = evidence.errors
+    if evidence.relative and evidence.scored is not None:
+        return percent_errors(evidence.shown.predicted, evidence.shown.y)
+    found: Any = errors and (errors.median_percent_error, errors.within_10_percent, errors.median_ratio)
+    return found if found and None not in found else None
 
 
 def _facts(evidence: Evidence) -> dict[str, Any]:
     summary, errors, has_rows = evidence.summary, evidence.errors, evidence.scored is not None
-    study = errors and errors.ratio_study
     moves = evidence.importances if has_rows else {}
+    columns = list(dict.fromkeys([*summary.encoder.schema.clock, *list(moves)[:WORST_COLUMNS]]))
     coefficients = None if summary.coefficients is None else summary.coefficients.table()
     return {
         "evidence": evidence,
@@ -49,17 +78,12 @@ def _facts(evidence: Evidence) -> dict[str, Any]:
         "tested": summary.evaluation("test"),
         "cautions": list(errors.notes if errors else ()),
         "notes": [note for note in summary.notes if not note.startswith("Left out: ")][:MOST_NOTES],
-        "study": study,
-        "ratio_rows": list(ratio_text.ratio_rows(study)) if study else [],
-        "ratio_groups": ratio_text.largest_groups(study, MOST_GROUPS) if study else {},
-        "ratio_cells": ratio_text.ratio_cells,
-        "fewest_sales": FEWEST_SALES,
+        "relative": evidence.relative,
+        "percents": _percents(evidence),
         "moves": [item for item in moves.items() if item[1] > 0][:MOST_BARS],
         "terms": None if coefficients is None else _leading_terms(coefficients, list(moves)),
         "term_count": 0 if coefficients is None else coefficients.height,
-        "worst": evidence.worst_rows(MOST_WORST) if has_rows else [],
-        "worst_columns": list(moves)[:4],
-    }
+    } | worst_facts(evidence.shown if has_rows else None, evidence.relative, columns)
 
 
 def _leading_terms(table: Any, columns: list[str]) -> list[dict[str, Any]]:
@@ -74,27 +98,20 @@ def _leading_terms(table: Any, columns: list[str]) -> list[dict[str, Any]]:
     return list(table[sorted(sorted(range(len(order)), key=order.__getitem__)[:MOST_TERMS])].to_dicts())
 
 
-def _pictures(evidence: Evidence, effects: list[Effect]) -> dict[str, Any]:
-    from markupsafe import Markup
-
+def _pictures(evidence: Evidence, effects: list[Effect], indexed: bool) -> dict[str, Any]:
     from ridgepole.report import drawing, figures
-    from ridgepole.report.canvas import inline_svg, styled, tile
+    from ridgepole.report.canvas import styled
 
-    numbers = count()
-
-    def picture(size: tuple[float, ...], draw: Any, *arguments: Any) -> Markup:
-        axes = tile(*size)
-        draw(axes, *arguments)
-        return Markup(inline_svg(axes.figure, f"f{next(numbers)}"))
-
-    def chart(kind: str) -> tuple[str, str, Markup]:
-        return (figures.TITLES[kind], CAPTIONS[kind], picture((4.5, 3.4, 0.75, 0.5), figures.draw, kind, evidence))
-
-    has_rows = evidence.scored is not None
+    picture, has_rows = Pictures(), evidence.scored is not None
     with styled():
         return {
-            "charts": [chart(kind) for kind in figures.kinds_for(evidence)],
-            "ratio_chart": chart("ratios") if evidence.errors and evidence.errors.ratio_study else None,
+            **map_facts(evidence.shown if has_rows else None, evidence.relative, picture),
+            "ratio_picture": evidence.study and picture(CHART, drawing.ratios, evidence.points),
+            "index_picture": indexed and picture((4.5, 3.1, 0.65, 0.55), drawing.index, evidence.index),
+            "charts": [
+                (figures.TITLES[kind], CAPTIONS[kind], picture(CHART, figures.draw, kind, evidence))
+                for kind in figures.kinds_for(evidence)
+            ],
             "effects": [
                 (
                     e,

@@ -1,60 +1,97 @@
 """Ratio studies as text. The pages take their ratio tables from here too."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
-from ridgepole.analysis.ratios import ACCEPTED, FEWEST_SALES, RatioStudy
+from ridgepole.analysis.ratios import RatioStudy
 from ridgepole.report.text import bullets, grid, paragraphs, short
+from ridgepole.standard import ACCEPTED, CONFIDENCE, FEWEST_SALES
 
 MOST_GROUPS = 40
 RATIO_FIGURES = {  # name, format, meaning
-    "median_ratio": ("Median ratio", ".3f", "Level: are values too high or too low overall?"),
-    "cod": ("COD", ".1f", "Uniformity: the mean scatter around the median, in percent"),
-    "prd": ("PRD", ".3f", "Above 1, dear properties are valued low relative to cheap ones"),
-    "prb": ("PRB", "+.3f", "The relative change in the ratio as value doubles"),
-    "median_percent_error": ("Median error", ".1f", "Half of the predictions are closer than this"),
-    "within_10_percent": ("Within 10%", ".0%", "The share of predictions within 10% of the price"),
+    "median_ratio": ("Median ratio", "{:.3f}", "Level: are values too high or too low overall?"),
+    "cod": ("COD", "{:.1f}", "Uniformity: the mean scatter around the median, in percent"),
+    "prd": ("PRD", "{:.3f}", "Above 1, dear properties are valued low relative to cheap ones"),
+    "prb": ("PRB", "{:+z.3f}", "The relative change in the ratio as value doubles"),
+    "vei": ("VEI", "{:+z.1f}", "The dearest band's ratio less the cheapest's, in percent"),
+    "median_percent_error": ("Median error", "{:.1f}%", "Half of the values are closer to the price than this"),
+    "within_10_percent": ("Within 10%", "{:.0%}", "The share of values within 10% of the price"),
 }
+INTERVAL = f"{CONFIDENCE:.0%} interval"
+STARRED = (
+    f"* The whole {INTERVAL} is outside the accepted range. A group of fewer than {FEWEST_SALES} rows is not judged."
+)
 
 
-def ratio_cells(study: RatioStudy) -> list[tuple[str, bool | None]]:
-    """Each figure as text, and whether it is accepted."""
-    cells = []
-    for key, (_, form, _) in RATIO_FIGURES.items():
-        value = getattr(study, key)
-        text = "n/a" if value is None else format(value, form) + ("%" if key == "median_percent_error" else "")
-        cells.append((text, study.accepted(key) if key in ACCEPTED else None))
+class Cell(NamedTuple):
+    """One figure of a study, as text."""
+
+    name: str
+    value: str
+    interval: str
+    accepted: str
+    verdict: str
+    failed: bool
+    meaning: str
+
+    @property
+    def starred(self) -> str:
+        return f"{self.value}*" if self.failed else f"{self.value} "
+
+
+def ratio_cells(study: RatioStudy) -> dict[str, Cell]:
+    cells = {}
+    for key, (name, form, meaning) in RATIO_FIGURES.items():
+        value, ok, verdict = getattr(study, key), study.accepted(key) if key in ACCEPTED else None, ""
+        if ok is not None:
+            low, high = study.ranges[key]
+            passed = "met" if low <= round(value, 12) <= high else "met, within chance"
+            verdict = passed if ok else "too high" if value > high else "too low"
+        cells[key] = Cell(
+            name,
+            "n/a" if value is None else form.format(value),
+            " to ".join(map(form.format, study.intervals[key] or ())),
+            " to ".join(f"{end:.0f}" if abs(end) > 2 else f"{end:.2f}" for end in study.ranges.get(key, ())),
+            verdict,
+            ok is False,
+            meaning,
+        )
     return cells
 
 
-def ratio_rows(study: RatioStudy) -> Iterator[tuple[str, str, str, str, str]]:
-    """Name, value, accepted range, verdict and meaning."""
-    for (key, (name, _, meaning)), (text, ok) in zip(RATIO_FIGURES.items(), ratio_cells(study), strict=True):
-        span = " to ".join(format(end, ".0f" if key == "cod" else ".2f") for end in ACCEPTED.get(key, ()))
-        verdict = "" if ok is None else "met" if ok else "too low"
-        yield (
-            name,
-            text,
-            span,
-            "too high" if ok is False and getattr(study, key) > ACCEPTED[key][1] else verdict,
-            meaning,
-        )
+def failures(study: RatioStudy) -> int:
+    return sum(study.accepted(key) is False for key in ACCEPTED)
 
 
-def largest_groups(study: RatioStudy, most: int) -> dict[str, RatioStudy]:
-    kept = set(sorted(study.groups, key=lambda name: -study.groups[name].rows)[:most])
+def leading_groups(study: RatioStudy, most: int) -> dict[str, RatioStudy]:
+    """If they are too many, those that fail come first, and then the largest. They keep their order."""
+    kept = set(
+        sorted(study.groups, key=lambda name: (not failures(study.groups[name]), -study.groups[name].rows))[:most]
+    )
     return {name: group for name, group in study.groups.items() if name in kept}
 
 
+def groups_line(study: RatioStudy, shown: int) -> str:
+    failed, count = sum(failures(group) > 0 for group in study.groups.values()), len(study.groups)
+    line = f"{failed:,} of {count:,} groups {'fails' if failed == 1 else 'fail'} on at least one figure."
+    return line + (f" Here are {shown}, chosen by failure and then by size." if shown < count else "")
+
+
 def ratio_text(study: RatioStudy) -> str:
-    head = [f"Ratio study, {study.rows:,} rows", "", "accepted", ""]
-    whole, split = grid([head, *(row[:4] for row in ratio_rows(study))]), []
-    if groups := largest_groups(study, MOST_GROUPS):
+    trimmed = f", {study.trimmed:,} trimmed" if study.trimmed else ""
+    head = [f"Ratio study, {study.rows:,} rows{trimmed}", "", INTERVAL, "accepted", study.property_class]
+    whole, bands, split = grid([head, *(cell[:5] for cell in ratio_cells(study).values())]), [], []
+    if study.bands:
+        rows = []
+        for name, band in study.bands.items():
+            level, cod, *_ = ratio_cells(band).values()
+            rows.append([name, band.rows, level.value, level.interval, cod.value])
+        bands = grid([["Band of value", "rows", "Median ratio", INTERVAL, "COD"], *rows])
+    if groups := leading_groups(study, MOST_GROUPS):
         rows = [
-            [short(name, 28), group.rows, *(f"{text}*" if ok is False else text for text, ok in ratio_cells(group))]
+            [short(name, 28), group.rows, *(cell.starred for cell in ratio_cells(group).values())]
             for name, group in groups.items()
         ]
         split = grid([[study.by, "rows", *(name for name, _, _ in RATIO_FIGURES.values())], *rows])
-        split.append(f"* Outside the accepted range. A group of fewer than {FEWEST_SALES} rows is not judged.")
-        if rest := len(study.groups) - len(groups):
-            split.append(f"… and {rest:,} smaller groups: --json gives them all.")
-    return paragraphs(whole, split, bullets(study.notes))
+        rest = " --json gives them all." if len(groups) < len(study.groups) else ""
+        split += [STARRED, groups_line(study, len(groups)) + rest]
+    return paragraphs(whole, bands, split, bullets(study.notes))

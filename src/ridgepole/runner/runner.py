@@ -11,7 +11,10 @@ import polars as pl
 
 from ridgepole.analysis.coefficients import Coefficients, coefficients_of
 from ridgepole.analysis.evidence import Evidence
+from ridgepole.analysis.market_index import market_index
 from ridgepole.analysis.metrics import Metric, score
+from ridgepole.analysis.misses import identified, token_of
+from ridgepole.analysis.ratios import StudyOptions
 from ridgepole.analysis.summary import Summary
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.features.split import ROW
@@ -21,13 +24,15 @@ from ridgepole.interrupts import Stop
 from ridgepole.models.base import Job
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline import storage
+from ridgepole.pipeline.applying import skipped_rows
 from ridgepole.pipeline.records import Evaluation
 from ridgepole.report.html import Report
-from ridgepole.report.page import render
+from ridgepole.report.page import check_title, render
 from ridgepole.report.text import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
 from ridgepole.runner.explaining import Explaining
 from ridgepole.settings import LEVEL, Assisted, Auto, Deep, Kernel, Model, Settings, require, require_level
+from ridgepole.standard import PROPERTY_CLASS
 from ridgepole.tables import ReadOptions, match_key
 from ridgepole.training.reading import Request
 from ridgepole.training.train import Trained, train
@@ -119,29 +124,50 @@ class Runner(Explaining):
         level: float = LEVEL,
         ratio_study: bool = False,
         by: str | None = None,
+        trim: bool = False,
+        property_class: str | None = None,
         **reading: Any,
     ) -> Evaluation:
-        """Errors on a table or, without one, on the held-out rows. `by` splits the ratio study.
+        """Errors on a table or, without one, on the held-out rows.
 
-        `where`, among the keywords, picks the table's rows.
+        `by`, `trim` and `property_class` each imply the ratio study, and are as for `ridgepole.ratios`. `where`,
+        among the keywords, picks the table's rows.
         """
-        found = self.evidence(table, target, level=level, ratio_study=ratio_study, by=by, **reading)
+        study: dict[str, Any] = {"ratio_study": ratio_study, "by": by, "trim": trim, "property_class": property_class}
+        found = self.evidence(table, target, level=level, **study, **reading)
         if found.errors is None or found.origin == "training":
             raise RidgepoleError("Training held no rows out. Pass evaluate a table, or train with a test_size above 0.")
         return found.errors
 
     @fork_safe
-    def report(self, path: PathLike | None = None, table: Any = None, target: Any = None, **how: Any) -> Report:
+    def report(
+        self,
+        path: PathLike | None = None,
+        table: Any = None,
+        target: Any = None,
+        *,
+        title: str | None = None,
+        **how: Any,
+    ) -> Report:
         """One HTML page on the held-out rows, or on a table. Takes `evaluate`'s keywords.
 
         The result shows inline in a notebook, and is also written to `path` if that is given.
         """
+        check_title(title)
         if path is not None:
             check_output(path, [table, *self._inputs, *self._files])
-        page = render(self.evidence(table, target, **how))
+        page = render(self.evidence(table, target, **how), title)
         if path is not None:
             page.save(path)
         return page
+
+    @fork_safe
+    def index(self) -> pl.DataFrame:
+        """The market index: `date`, the middle of each period; `index`; and `forecast`, true past the last sale.
+
+        The first period is 100. For a target that can be negative it is 0, and the index is an amount.
+        """
+        return market_index(self.pipeline, self.settings.threads or core_count()).table()
 
     @fork_safe
     def evidence(
@@ -152,10 +178,14 @@ class Runner(Explaining):
         level: float = LEVEL,
         ratio_study: bool = False,
         by: str | None = None,
+        trim: bool = False,
+        property_class: str | None = None,
         **reading: Any,
     ) -> Evidence:
         """What `evaluate`, `report` and the figures are made from. Held-out rows go with the tested model."""
         require_level(level)
+        options = StudyOptions(by, trim, PROPERTY_CLASS if property_class is None else property_class)
+        ratio_study = bool(ratio_study or by or trim or property_class)
         if table is not None:
             found, by = self._on_table(table, target, level, by, reading)
         elif level != LEVEL:
@@ -165,22 +195,24 @@ class Runner(Explaining):
             found = self._on_own_rows()
             by = self._kept_column(found, by) if by else self._trained.by if self._trained and ratio_study else None
         found = replace(found, threads=self.settings.threads or core_count())
-        return found.with_ratio_study(by) if ratio_study or by else found
+        return found.with_ratio_study(replace(options, by=by)) if ratio_study else found
 
     def _on_table(
         self, table: Any, target: Any, level: float, by: str | None, reading: Mapping[str, Any]
     ) -> tuple[Evidence, str | None]:
         pipeline, reading = self.pipeline, dict(reading)
         where = Settings(where=reading.pop("where", None)).where
-        with self._matched(table, reading, scored=True, target=target, by=by, where=where) as rows:
+        with self._matched(table, reading, scored=True, target=target, by=by, where=where, mapped=True) as rows:
             usable = rows.labelled(pipeline.schema.target, pipeline.token)
             errors, scored = score(pipeline, usable, level, self.metrics)
+            scored = identified(scored, rows.table, token_of(pipeline), pipeline.training)
         notes, source = [*rows.table.notes, *usable.usable.notes(usable.skipped)], rows.table.source
         if errors.seen_share > MANY_SEEN:
             notes.append("The model was trained on this table, or on many of its rows, so these errors are too good.")
         notes += filter(None, [pipeline.shortfall(level)])
         errors, name = replace(errors, notes=tuple(notes)), source.short_name
-        return Evidence(pipeline, self.summary, "table", errors, scored, table=name), rows.by
+        skipped = tuple(skipped_rows(usable))
+        return Evidence(pipeline, self.summary, "table", errors, scored, table=name, skipped=skipped), rows.by
 
     def _on_own_rows(self) -> Evidence:
         summary, trained = self.summary, self._trained
@@ -188,7 +220,8 @@ class Runner(Explaining):
         if trained is None:
             return Evidence(self.pipeline, summary, origin, summary.evaluation(side), None)
         rows = trained.test_rows or trained.train_rows
-        return Evidence(trained.tested, summary, origin, summary.evaluation(side), rows, trained.train_rows)
+        found = Evidence(trained.tested, summary, origin, summary.evaluation(side), rows, trained.train_rows)
+        return replace(found, kept=trained.kept, skipped=trained.untested)
 
     def _kept_column(self, found: Evidence, by: str) -> str:
         names = {match_key(name): name for name in found.rows.frame.columns if name != ROW}

@@ -8,12 +8,12 @@ from ridgepole.features.dataset import Dataset
 from ridgepole.features.findings import listed
 from ridgepole.features.split import ROW
 from ridgepole.models.base import Fit
+from ridgepole.pipeline.applying import skipped_rows
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.pipeline.records import Evaluation
+from ridgepole.pipeline.records import NAMED_ROWS, Evaluation, SetAside
 from ridgepole.tables.words import counted
 
 MOSTLY = 0.5
-NAMED_ROWS = 5
 
 
 def split_notes(data: Dataset, train: Evaluation, test: Evaluation | None) -> list[str]:
@@ -59,9 +59,19 @@ def screening_notes(data: Dataset, pipeline: Pipeline, fit: Fit) -> list[str]:
     if fit.doubts and (count := len(fit.doubts.positions)):
         worst = zip(fit.doubts.positions[:NAMED_ROWS], fit.doubts.too_high, strict=False)
         named = listed([f"{place(row)} (too {'high' if high else 'low'})" for row, high in worst], NAMED_ROWS, count)
-        why = "is far from what the other rows expect" if data.relative else "alone would decide the fit"
+        why = _why_doubted(data)
         notes.append(f"Set aside {counted(count, 'row')} whose {schema.target} {why}: {named}. --no-screen keeps them.")
     return notes
+
+
+def _why_doubted(data: Dataset) -> str:
+    return "is far from what the other rows expect" if data.relative else "alone would decide the fit"
+
+
+def set_aside(data: Dataset, fit: Fit) -> tuple[SetAside, ...]:
+    """The training table's rows that the model did not learn from."""
+    doubted = fit.doubts.positions if fit.doubts else np.zeros(0, int)
+    return (*skipped_rows(data.labelled), *SetAside.of(f"a {data.schema.target} that {_why_doubted(data)}", doubted))
 
 
 def model_notes(pipeline: Pipeline, fit: Fit) -> list[str]:

@@ -5,18 +5,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ridgepole.analysis.market_index import sale_period
 from ridgepole.analysis.metrics import Metric, Scored, score, score_split
+from ridgepole.analysis.misses import identified, token_of
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.findings import findings
 from ridgepole.models.base import Job
-from ridgepole.pipeline.applying import Annotator, matched
+from ridgepole.pipeline.applying import Annotator, matched, skipped_rows
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.pipeline.records import Outcome, TableRead
+from ridgepole.pipeline.records import Outcome, SetAside, TableRead
 from ridgepole.pipeline.storage import save
 from ridgepole.settings import LEVEL, LeastSquares, Model, Settings
 from ridgepole.tables import write_table
 from ridgepole.training.fitting import fit_pipeline
-from ridgepole.training.notes import model_notes, screening_notes, split_notes
+from ridgepole.training.notes import model_notes, screening_notes, set_aside, split_notes
 from ridgepole.training.reading import Request, open_dataset
 from ridgepole.workers import one_blas_thread
 
@@ -33,6 +35,7 @@ class Trained:
     by: str | None  # the name in `test_rows.frame` of the column to group by
     notes: tuple[str, ...]  # what reading the table skipped or assumed; these may quote cells, so are not saved
     failure: RidgepoleError | None = None  # in writing the test rows, which must not cost the model
+    untested: tuple[SetAside, ...] = ()  # the rows of a test table that were skipped
 
 
 def train(model: Model, settings: Settings, request: Request, metrics: Mapping[str, Metric], job: Job) -> Trained:
@@ -44,7 +47,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         other = partial(
             matched, schema, options=request.options, workers=job.workers, scored=True, where=settings.where
         )
-        given = None if request.test is None else stack.enter_context(other(request.test, by=request.by))
+        given = None if request.test is None else stack.enter_context(other(request.test, by=request.by, mapped=True))
         test_table = data.labelled if given is None else given.labelled(schema.target, token)
         validation = None
         if request.validation is not None:
@@ -69,6 +72,9 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         on_training, *on_test = score_split(tested, data.labelled, metrics, data.masks(), data.test is not None)
         on_test = [score(tested, test_table, LEVEL, metrics)] if given else on_test
         test_errors, test_rows = on_test[0] if on_test else (None, None)
+        # A report lists the worst of the test rows, or without any, of the training rows.
+        shown = identified(test_rows or on_training[1], test_table.table, token_of(tested), tested.training)
+        train_rows, test_rows = (on_training[1], shown) if test_rows else (shown, None)
         failure = None
         if request.test_output is not None:
             annotate = Annotator(tested, LEVEL, choose=data.choose(data.test) if data.test else test_table.usable)
@@ -87,6 +93,11 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         notes = [*split_notes(data, on_training[0], test_errors), *screening_notes(data, kept, fit)]
         if given:
             notes += [f"In the test table: {note}" for note in test_table.usable.notes(test_table.skipped)]
+        period = None
+        if len(schema.clock) > 1:  # the encoder knows the range of any one column
+            period = sale_period(
+                schema, schema.gather(data.sample(data.train if kept is tested else data.every)).numbers
+            )
     outcome = Outcome(
         TableRead(table.source.short_name, table.source.format, table.rows),
         on_training[0],
@@ -95,9 +106,12 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         refitted=kept is not tested,
         interrupted=job.stop.asked,
         notes=(*notes, *model_notes(kept, fit), *noticed),
+        period=period,
+        set_aside=set_aside(data, fit),
     )
     kept = replace(kept, training=replace(kept.training, outcome=outcome))
     if checkpoint:
         checkpoint(kept)
     by = given.by if given else request.by and table.source.find(request.by)
-    return Trained(kept, tested, on_training[1], test_rows, by, tuple(table.notes), failure)
+    untested = tuple(skipped_rows(test_table)) if given else ()
+    return Trained(kept, tested, train_rows, test_rows, by, tuple(table.notes), failure, untested)
