@@ -1,14 +1,17 @@
+import json
 from datetime import datetime
 
 import numpy as np
 import polars as pl
 import pytest
 from homes import homes
-from scipy.stats import linregress
+from scipy.stats import binom, linregress, t
 
 import ridgepole as rp
 from ridgepole.analysis.metrics import Scored
-from ridgepole.analysis.ratios import ratio_figures, ratio_study
+from ridgepole.analysis.ratios import FIGURES, StudyOptions, ratio_figures, ratio_study
+from ridgepole.features.split import ROW
+from ridgepole.standard import ACCEPTED
 
 
 def test_a_study_worked_on_paper():
@@ -34,9 +37,117 @@ def test_prb_is_the_slope_and_only_the_level_feels_a_factor(seed):
     )
 
 
+def fair(rows, random, noise=0.085):
+    """Values and prices that are equally noisy readings of the market value."""
+    true = random.lognormal(12.5, 0.5, rows)
+    return true * random.lognormal(0, noise, rows), true * random.lognormal(0, noise, rows)
+
+
+@pytest.mark.parametrize(("rows", "bands"), [(19, 0), (20, 2), (50, 2), (52, 4), (500, 4), (510, 10)])
+def test_vei_compares_the_last_band_with_the_first(rows, bands):
+    value, price = fair(rows, np.random.default_rng(rows))
+    study = rp.ratios({"v": 0.6 * value, "p": price}, "v", "p")
+    ratio = 0.6 * value / price
+    ranked = ratio[np.argsort(price + 0.6 * value / np.median(ratio))]
+    medians = np.median(ranked.reshape(bands, -1), axis=1) if bands else []
+    assert [band.median_ratio for band in study.bands.values()] == pytest.approx(list(medians))
+    assert study.vei == (pytest.approx(100 * (medians[-1] - medians[0]) / np.median(ratio)) if bands else None)
+
+
+def test_intervals_against_their_definitions():
+    value, price = fair(101, np.random.default_rng(0))
+    ratio, found = value / price, ratio_figures(value, price).intervals
+    ordered, m = np.sort(ratio), np.median(ratio)
+    assert found["median_ratio"] == (ordered[50 - 9], ordered[50 + 9])  # 1.645 √101 / 2 = 8.3 ranks, rounded up
+    line = linregress(np.log2((value / m + price) / 2), ratio / m - 1)
+    assert found["prb"] == pytest.approx(t.interval(0.9, 99, line.slope, line.stderr))
+    without = [ratio_figures(np.delete(value, row), np.delete(price, row)).prd for row in range(101)]
+    assert np.ptp(found["prd"]) == pytest.approx(2 * t.ppf(0.95, 100) * 10 * np.std(without))
+    part = (0.05 - binom.cdf(4, 17, 0.5)) / binom.pmf(5, 17, 0.5)
+    assert ratio_figures(np.arange(1.0, 18), np.ones(17)).intervals["median_ratio"] == pytest.approx(
+        (5 + part, 13 - part)
+    )
+
+
+@pytest.mark.parametrize("rows", [20, 50, 500])
+def test_intervals_hold_the_truth_and_fair_values_pass(rows):
+    random = np.random.default_rng(rows)
+    truth = ratio_figures(*fair(300_000, random))
+    studies = [ratio_figures(*fair(rows, random)) for _ in range(600)]
+    for key in FIGURES:
+        held = np.mean([s.intervals[key][0] <= getattr(truth, key) <= s.intervals[key][1] for s in studies])
+        assert 0.86 <= held <= 0.965, key
+    assert all(np.mean([not study.accepted(key) for study in studies]) < 0.02 for key in ACCEPTED)
+
+
+def test_real_faults_fail_and_the_class_sets_the_cod():
+    value, price = fair(2000, np.random.default_rng(0), 0.16)
+    table = {"fair": value, "regressive": 9 * value**0.8, "p": price}
+    study = rp.ratios(table, "regressive", "p")
+    assert [study.accepted(key) for key in ("median_ratio", "prd", "prb", "vei")] == [False] * 4
+    classes = ("residential", "income-producing", "vacant-land")
+    assert [rp.ratios(table, "fair", "p", property_class=c).accepted("cod") for c in classes] == [False, True, True]
+
+
+def test_bands_of_price_show_no_false_regressivity():
+    value, price = fair(20_000, np.random.default_rng(0), 0.15)
+    study = rp.ratios({"v": value.round(), "p": price.round()}, "v", "p", by="p")
+    assert (len(study.groups), len(study.bands)) == (5, 10)
+    assert all(abs(band.median_ratio - 1) < 0.02 for band in [*study.groups.values(), *study.bands.values()])
+    assert np.median((value / price)[price < np.quantile(price, 0.2)]) > 1.05  # as banding by price alone would show
+
+
+def test_trimming_uses_the_standards_quartiles_and_counts():
+    ratio = np.array([0.5, 0.9, 0.95, 1, 1.05, 1.1, 1.39])  # quartiles 0.9 and 1.1, so limits 0.6 and 1.4
+    table = {"v": 100 * ratio, "p": [100.0] * 7, "town": list("aabbbbb")}
+    study = rp.ratios(table, "v", "p", trim=True, by="town")
+    assert (study.rows, study.trimmed, study.set_aside[0].first) == (6, 1, (1,))
+    assert [(group.rows, group.trimmed) for group in study.groups.values()] == [(1, 1), (5, 0)]
+    assert rp.ratios({"v": [9.0] * 8 + [10], "p": [10.0] * 9}, "v", "p", trim=True).trimmed == 0
+
+
+def test_junk_is_skipped_counted_and_named():
+    value, price = (values.tolist() for values in fair(40, np.random.default_rng(0)))
+    table = {"v": [5e5, 5e5, 5e5, None, 0, *value], "p": [None, 0, 1, 5e5, 5e5, *price]}
+    study = rp.ratios(table, "v", "p")
+    assert [(one.rows, one.first) for one in study.set_aside] == [(1, (1,)), (2, (2, 3)), (2, (4, 5))]
+    assert study.intervals == ratio_figures(np.array(value), np.array(price)).intervals
+    assert rp.ratios(table, "v", "p", screen=False).rows == 41
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [1, 2, 5, 30])
+@pytest.mark.parametrize("factor", [1.1, 0, -1])
+def test_values_with_no_scatter(rows, factor):
+    for price in (np.full(rows, 7.0), np.arange(1.0, rows + 1)):
+        study = ratio_figures(factor * price, price)
+        assert study.median_ratio == pytest.approx(factor)
+        assert study.accepted("median_ratio") is (None if rows < 5 else factor > 0)
+        json.dumps(study.to_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "groups"),
+    [("area", 900, 5), ("year built", 1950, 5), ("Postcode", 3000, 60), ("NBHD", 1, 60), ("sector", 98001, 60)],
+)
+def test_measurements_give_bands_and_codes_give_groups(name, first, groups):
+    table = {name: first + np.arange(120) % 60, "v": np.arange(1.0, 121), "p": np.arange(2.0, 122)}
+    assert len(rp.ratios(table, "v", "p", by=name).groups) == groups
+    assert len(rp.ratios(table, "v", "p", by=name, categorical=name).groups) == 60
+
+
+def test_any_values_get_the_study_that_a_model_gets(tmp_path):
+    runner = rp.Runner(rp.Linear(), refit=False).train(homes(noise=30), "price", test_output=tmp_path / "test.parquet")
+    for by in ("district", "price", "area"):
+        how = {"by": by, "trim": True, "property_class": "vacant-land"}
+        found = runner.evaluate(tmp_path / "test.parquet", **how).ratio_study
+        assert rp.ratios(tmp_path / "test.parquet", value="prediction", price="price", **how) == found
+        assert runner.evaluate(**how).ratio_study.groups == found.groups
+
+
 def scored(by, y=None):
     y = np.arange(1.0, len(by) + 1) if y is None else np.array(y, float)
-    return Scored(pl.DataFrame({"by": by}), y, y * 1.1, y, y)
+    return Scored(pl.DataFrame({"by": by, ROW: range(len(y))}), y, y * 1.1, y, y)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +160,7 @@ def scored(by, y=None):
     ],
 )
 def test_groups(by, sizes):
-    groups = ratio_study(scored(by), len(by), "by").groups
+    groups = ratio_study(scored(by), len(by), StudyOptions("by")).groups
     assert [(name, group.rows) for name, group in groups.items()] == list(sizes.items())
 
 

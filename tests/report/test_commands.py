@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import markdown_blocks
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -39,6 +40,23 @@ def test_both_commands_give_the_same_ratio_study():
     assert "ratio_study" not in json.loads(run("evaluate m new.csv --json").stdout)
 
 
+def test_ratios_as_text_json_and_a_table():
+    homes().with_columns(assessed=homes(noise=0)["price"] * 1.3).write_csv("roll.csv")
+    line = "ratios roll.csv --value assessed --price price --by district --trim --where age>9"
+    result = run(f"{line} --json -o study.csv")
+    found, written = json.loads(result.stdout), pl.read_csv("study.csv")
+    assert found["rows"] + found["trimmed"] == (homes()["age"] > 9).sum() and "--where age>9" in result.stderr
+    assert all(found["intervals"][key][0] <= found[key] <= found["intervals"][key][1] for key in found["accepted"])
+    assert written["group"].to_list() == [None, *found["groups"]] and written["vei"][0] == found["vei"]
+    text = run(line).stdout
+    assert "too high" in text and f"{found['groups']['east']['median_ratio']:.3f}*" in text
+
+
+def test_trim_and_class_go_with_a_models_study():
+    found = json.loads(run(f"{TRAIN} --trim --property-class vacant-land --by price --json").stdout)["ratio_study"]
+    assert (found["ranges"]["cod"], found["rows"] + found["trimmed"], len(found["groups"])) == ([5, 25], 60, 5)
+
+
 def test_explain_as_text_json_and_a_table():
     homes().with_columns(pl.col("district").replace({"east": "=1+1"})).write_csv("homes.csv")
     run(f"{TRAIN} -o m")
@@ -69,6 +87,12 @@ def test_sweep_values(values):
         (f"{TRAIN} -o m --plot loss=f.png", 2, "mlp"),
         (f"{TRAIN} -o m --by distrct", 1, 'Did you mean "district"'),
         (f"{TRAIN} -o m --ratio-study --test-size 0", 2, "leaves none"),
+        (f"{TRAIN} -o m --title Roll", 2, "goes with --report"),
+        ("ratios homes.csv --value price --price price", 2, "both"),
+        ("ratios homes.csv --value aera --price price", 1, 'Did you mean "area"'),
+        ("ratios homes.csv --value area --price price --report homes.csv", 1, "also an input"),
+        ("ratios homes.csv --value area --price price --where age<0", 1, "no row that meets"),
+        ("ratios homes.csv --value colour --price price", 1, "not a number"),
         ("sweep homes.csv --target price --over degree --degree 2", 2, "--values"),
         ("sweep homes.csv --target price --over degree --hidden 2", 2, "does not use --hidden"),
         ("sweep homes.csv --target price --over alpha --values a", 2, '"a"'),
@@ -122,3 +146,8 @@ assert not {{"matplotlib", "jinja2", "numba"}} & set(sys.modules)
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr
     assert b"R2" in done.stdout and rb"\u9762\u79ef" in done.stdout
+
+
+def test_the_guide_to_ratios_runs():
+    ran = markdown_blocks.run(Path(__file__).parents[2] / "docs" / "ratios.md", Path.cwd())
+    assert "Band of value" in ran[-1].stdout and "Ratios by RAD" in Path("ratios.html").read_text("utf-8")

@@ -2,7 +2,9 @@ import matplotlib
 import numpy as np
 import pytest
 from homes import homes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cbook import boxplot_stats
+from samples import sales
 
 import ridgepole as rp
 from ridgepole.analysis.curves import clippings
@@ -51,11 +53,38 @@ def test_files_and_no_global_change(ending, mark, tmp_path):
     assert matplotlib.rcParams.copy() == before and figure.canvas.manager is None
 
 
+def test_no_legend_is_over_a_panel_or_off_its_figure():
+    runner = rp.Runner(rp.Linear()).train(sales(), "price")
+    points = rp.generate("sine", 40)
+    figures = [draw(runner) for draw in (rp.figures.overview, rp.figures.ratios, rp.figures.index)]
+    figures += [
+        rp.figures.points(points, points, truth="sine"),
+        rp.figures.sweep(rp.sweep(points, "y", over="degree", truth="sine")),
+    ]
+    for figure in figures:
+        FigureCanvasAgg(figure).draw()
+        for axes in figure.axes:
+            box = axes.get_legend().get_window_extent()
+            assert not any(box.overlaps(other.bbox) for other in figure.axes)
+            assert not (axes.get_xlabel() and box.overlaps(axes.xaxis.label.get_window_extent()))
+            assert box.x0 >= 0 and box.y0 >= 0 and box.x1 <= figure.bbox.x1
+
+
+@pytest.mark.parametrize(("target", "scale"), [("price", "log"), ("y", "linear")])
+def test_prices_have_logarithmic_axes(target, scale):
+    runner = rp.Runner(rp.Linear()).train(homes().rename({"price": target}), target)
+    for draw in (rp.figures.predicted, rp.figures.residuals, rp.figures.ratios):
+        (axes,) = draw(runner).axes
+        assert axes.get_xscale() == axes.get_yscale() == scale
+
+
 def test_figures_that_do_not_apply_say_why(tmp_path):
     runner = rp.Runner(rp.Ridge()).train(homes(), "price")
     runner.save(tmp_path / "model")
     for draw, says in (
         (lambda: rp.figures.loss(runner), "Only an mlp"),
+        (lambda: rp.figures.index(runner), "no date of sale"),
+        (lambda: rp.figures.map(runner), "latitude and longitude"),
         (lambda: rp.figures.fit(runner), "one numeric feature"),
         (lambda: rp.figures.points(homes()), "two numeric columns"),
         (lambda: rp.figures.predicted(rp.Runner.load(tmp_path / "model")), "Pass a table"),

@@ -1,5 +1,6 @@
 import html
 import re
+import zipfile
 from html.parser import HTMLParser
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 from browser import CHROMIUM, browse
 from homes import homes
+from market import houses, times
 
 import ridgepole as rp
 
@@ -39,18 +41,59 @@ def report(runner):
     return runner.report(by=NAMES["district"])
 
 
-def test_it_opens_with_the_answer_and_lists_the_worst_row(runner, report):
-    errors, text, rows = runner.evaluate(), Page(report.html).text, runner.evidence().rows
-    opening = text[text.index("Model report") : text.index("What was read")]
+def test_it_opens_with_the_answer_and_lists_the_worst_row():
+    runner = rp.Runner(rp.Linear()).train(homes().rename({"price": "y"}), "y")
+    errors, text, rows = runner.evaluate(), Page(runner.report().html).text, runner.evidence().rows
+    opening = text[text.index("Model report") : text.index("The worst rows")]
     for said in (f"{errors.mae:.4g}", f"{1 - errors.mae / errors.baseline['mae']:.0%} better", "60 rows"):
         assert said in opening
-    worst = np.argmax(abs(rows.y - rows.predicted))
-    row = homes()["price"].to_list().index(rows.y[worst]) + 1
-    assert f"{row} {rows.y[worst]:.4g} {rows.predicted[worst]:.4g}" in text.partition("The worst rows")[2]
-    assert re.findall("<h2>(.*?)</h2>", report.html) == [
-        "What was read", "The models compared", "The fit", "Ratio study", "Which columns matter",
-        "Coefficients", "The worst rows",
+    at = np.argmax(abs(rows.y - rows.predicted))
+    row, actual, predicted = homes()["price"].to_list().index(rows.y[at]) + 1, rows.y[at], rows.predicted[at]
+    assert f"{row} {predicted - actual:+.4g} {actual:.4g} {predicted:.4g}" in text.partition("The worst rows")[2]
+    assert "Ratio study" not in text
+
+
+def roll(seed=0):
+    """Sales with identifiers and places. Row 8's price is a token, and row 21's a fifth of what it should be."""
+    random = np.random.default_rng(seed)
+    table = times(houses(400, seed, 0.05, lambda years: 0.05 * years), {7: 0.0, 20: 0.2})
+    places = {"lat": random.uniform(47, 47.2, 400), "lon": random.uniform(8, 8.3, 400)}
+    return table.with_columns(parcel=pl.Series([f"{seed}{row:05}" for row in range(400)]), **places)
+
+
+@pytest.mark.parametrize("dropped", [(), ("parcel", "lat", "lon")])
+def test_a_board_gets_its_parts_first(dropped, tmp_path):
+    roll().write_csv(tmp_path / "roll.csv")
+    runner = rp.Runner(rp.Ridge(), log_target=True, where="price > 0", drop=dropped, test_size=0)
+    runner.train(tmp_path / "roll.csv", "price").save(tmp_path / "model")
+    assert "21 000020 " in Page(runner.report().html).text
+    page = rp.Runner.load(tmp_path / "model").report(None, new := roll(1), title="<i>Roll</i>", by="town").html
+    assert re.findall("<h2>(.*?)</h2>", page)[:7] == [
+        "Ratio study", "Where predictions run high or low", "The market index", "Ratios by town", "The worst rows",
+        "What was set aside", "What was read",
     ]  # fmt: skip
+    text, first = Page(page).text, new["sold"].min()
+    assert text.startswith("<i>Roll</i>") and f"from {first.day} {first:%B %Y} to" in text
+    assert (
+        f"the median error was {rp.ratios(runner.predict_table(new), 'prediction', 'price').median_percent_error:.1f}%"
+        in text
+    )
+    assert re.search(r"Row parcel Ratio Actual Predicted \D* 21 100020 [45]\.", text)
+    assert re.search(
+        r"Training 1 values that do not meet --where price > 0 The ratio study 1 no real price.*? row 8", text
+    )
+    with zipfile.ZipFile(tmp_path / "model") as saved:
+        assert not any(b"000020" in saved.read(name).replace(b".000020", b"") for name in saved.namelist())
+
+
+def test_the_page_of_any_values(tmp_path):
+    table = roll().with_columns(assessed=0.5 * houses(400, 0, 0.0, lambda years: 0.05 * years)["price"])
+    table.write_excel(tmp_path / "roll.xlsx")
+    rp.ratios(tmp_path / "roll.xlsx", "assessed", "price", report=tmp_path / "page.html", title="A & <u>B</u>")
+    page = Page((tmp_path / "page.html").read_text("utf-8"))
+    assert page.text.startswith("A & <u>B</u>") and not page.tags & {"script", "u", "img"}
+    for said in ("Median ratio too low", "Where values run", "sold 21 000020 2.", "January 2015 to", "row 8"):
+        assert said in page.text
 
 
 def test_names_stay_text_and_nothing_is_fetched(report):

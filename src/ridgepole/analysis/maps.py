@@ -17,7 +17,7 @@ FEWEST_NEIGHBOURS, MOST_NEIGHBOURS, NEIGHBOUR_SHARE = 10, 300, 0.02
 WINSORISED = 0.05  # of the misses at each end, so that one wild sale cannot colour its surroundings
 STANDARD_ERRORS = 2.6  # chance alone then colours about one square in a hundred
 CORE, STRAY = 0.05, 1.0  # a stray is beyond the middle 90% of the sales by this many times their extent
-RATIO_STEP, SMALLEST_STEP = 0.05, 0.2  # between shades; a difference under this part of a step is not worth one
+RATIO_STEP, SMALLEST_STEP = 0.05, 0.5  # between shades; a difference under this part of a step is not worth one
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,29 @@
 """The market index: what a model predicts for the same properties at each date.
 
 It is measured through predictions, since a model may follow time with more than its `Market`: a trend of its own, or
-a yearly cycle. A model file holds no rows, so the properties are made up from the ranges and levels that it knows.
+a yearly cycle. Training measures it on some of its own rows, and the model file keeps only the averages.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.probing import as_dates
-from ridgepole.arrays import Array
+from ridgepole.analysis.probing import as_dates, taken
+from ridgepole.arrays import GOLDEN_RATIO, Array, evenly
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw, Schema, Text
+from ridgepole.features.columns import Raw, Schema
 from ridgepole.features.encoder import Encoder
 from ridgepole.features.encoders.dates import YEAR
 from ridgepole.pipeline.fitted import Pipeline
 
 BASE = 100.0
+CALENDAR = (-1968 * YEAR, 8020 * YEAR)  # the days, since 1970, that Python has dates for, less room for a forecast
 # Each period: NumPy's unit, the longest span of sales in days that it is for, and how many are forecast.
 PERIODS = {"hour": ("h", 3, 12), "day": ("D", 21, 7), "week": ("W", 120, 13), "month": ("M", 40 * YEAR, 12)}
 PERIODS["year"] = ("Y", np.inf, 2)
-PREDICTIONS, FEWEST_ROWS, MOST_ROWS = 8000, 28, 112  # in all, and in a period: whole weeks' worth
-SPREAD = 0.2  # a made-up value's standard deviation, as a share of the way from the median to the usual range's end
+PREDICTIONS, FEWEST_ROWS = 6000, 28  # in all, which costs little beside a fit; and in each period
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,16 @@ class MarketIndex:
     def base(self) -> str:
         first = period_name(self.dates[0], self.period)
         return f"{first} = {BASE:g}" if self.relative else f"the change in {self.target} since {first}"
+
+    @property
+    def last(self) -> int:
+        """The place of the last period that is no forecast."""
+        return max(int((~self.forecast).sum()) - 1, 0)
+
+    def change(self, since: int = 0) -> float:
+        """From a period to the last: a share, or an amount."""
+        now, then = self.index[[self.last, since]].tolist()
+        return now / then - 1 if self.relative else now - then
 
     def table(self) -> pl.DataFrame:
         return pl.DataFrame({"date": self.dates, "index": self.index, "forecast": self.forecast})
@@ -58,7 +68,7 @@ def period_name(moment: Any, period: str = "day") -> str:
 def finest_period(encoder: Encoder) -> str:
     """That the clock can tell: a column of whole years knows no months."""
     schema = encoder.schema
-    if schema.clock[0] in schema.dates:
+    if _is_dated(schema):
         return "hour" if _has_fractions(encoder) else "day"
     return ("month" if _has_fractions(encoder) else "year", "month", "day")[min(len(schema.clock), 3) - 1]
 
@@ -76,11 +86,11 @@ def sale_period(schema: Schema, numbers: Array) -> tuple[float, float] | None:
     if not schema.clock:
         return None
     days = numbers[:, _place(schema)]
-    if schema.clock[0] not in schema.dates:
+    if not _is_dated(schema):
         year, *rest = (numbers[:, _place(schema, part)] for part in range(len(schema.clock)))
         within = (rest[0] - 0.5) / 12 if rest else 0.0 if (year % 1 > 0).any() else 0.5
         days = (year - 1970 + within) * YEAR + (rest[1] - 15.5 if len(rest) > 1 else 0)
-    days = days[(days > -1969 * YEAR) & (days < 8000 * YEAR)]  # a calendar's years, which also leaves out the gaps
+    days = days[(days > CALENDAR[0]) & (days < CALENDAR[1])]  # which a gap is not
     return (float(days.min()), float(days.max())) if len(days) else None
 
 
@@ -103,53 +113,68 @@ def why_no_index(pipeline: Pipeline) -> str | None:
     return f"This model has no date of sale, so it has no market index. Train with --time COL {way}."
 
 
+def with_market_levels(pipeline: Pipeline, rows: Raw, threads: int = 1) -> Pipeline:
+    """A trained pipeline, with what its index needs from a sample of its training `rows`."""
+    schema, outcome = pipeline.schema, pipeline.training.outcome
+    assert outcome is not None
+    if len(schema.clock) > 1:
+        outcome = replace(outcome, period=sale_period(schema, rows.numbers))
+    pipeline = replace(pipeline, training=replace(pipeline.training, outcome=outcome))
+    if why_no_index(pipeline):
+        return pipeline
+    period, edges = _periods(pipeline)
+    some = taken(rows, np.arange(len(rows))[evenly(len(rows), max(PREDICTIONS // len(edges), FEWEST_ROWS))])
+    outcome = replace(outcome, market_levels=tuple(_levels(pipeline, some, period, edges, threads).tolist()))
+    return replace(pipeline, training=replace(pipeline.training, outcome=outcome))
+
+
 def market_index(pipeline: Pipeline, threads: int = 1) -> MarketIndex:
+    """A checkpoint, or a file of format 1, has no levels. Its index is that of the typical row."""
     if reason := why_no_index(pipeline):
         raise RidgepoleError(reason)
-    first, last = training_period(pipeline) or (0, 0)
-    names = list(PERIODS)
+    (period, edges), outcome, intervals = _periods(pipeline), pipeline.training.outcome, pipeline.intervals
+    levels = np.array(outcome.market_levels if outcome else ())
+    if len(levels) != len(edges) - 1:
+        levels = _levels(pipeline, pipeline.encoder.typical_row()[np.zeros(FEWEST_ROWS, int)], period, edges, threads)
+    relative = bool((levels > 0).all() and (intervals is None or intervals.never_negative))
+    dates = as_dates((edges[:-1] + edges[1:]) / 2).astype("datetime64[ms]" if period == "hour" else "datetime64[D]")
+    _, last = training_period(pipeline) or (0, 0)
+    # A clock of months or years does not say on which day the last sale was.
+    forecast = dates > as_dates(np.array(last)) if _is_dated(pipeline.schema) else edges[:-1] > last
+    index = BASE * (levels / levels[0]) if relative else levels - levels[0]
+    return MarketIndex(pipeline.schema.target, period, dates, index, forecast, relative)
+
+
+def _is_dated(schema: Schema) -> bool:
+    return schema.clock[0] in schema.dates
+
+
+def _periods(pipeline: Pipeline) -> tuple[str, Array]:
+    """Their kind, and their edges in days since 1970: through the sales, and on for at most as long again."""
+    (first, last), names = training_period(pipeline) or (0, 0), list(PERIODS)
     period = next(n for n in names[names.index(finest_period(pipeline.encoder)) :] if last - first <= PERIODS[n][1])
     unit, _, ahead = PERIODS[period]
     start, end = as_dates(np.array([first, last])).astype(f"datetime64[{unit}]")
     ahead = min(ahead, int((end - start).astype(int)) + 1)
-    edges = np.arange(start, end + ahead + 2).astype("datetime64[s]").astype(float) / 86_400
+    return period, np.arange(start, end + ahead + 2).astype("datetime64[s]").astype(float) / 86_400
 
-    # Each property has its own moment within a period, so a cycle of days or hours averages out.
-    count = int(np.clip(PREDICTIONS // len(edges) // FEWEST_ROWS * FEWEST_ROWS, FEWEST_ROWS, MOST_ROWS))
-    days = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(count) + 0.5) / count
-    rows = _made_up(pipeline.encoder, count)[np.tile(np.arange(count), len(days))]
+
+def _levels(pipeline: Pipeline, rows: Raw, period: str, edges: Array, threads: int) -> Array:
+    """The mean prediction for the same rows in each period: geometric if it can be, or the dearest would decide it."""
+    # The rows' dates are spread over a period, and each keeps its weekday and hour, whose effects then cancel.
+    places = np.arange(len(rows))
+    days = edges[:-1, None] + np.diff(edges)[:, None] * (places * GOLDEN_RATIO % 1)
+    if _is_dated(pipeline.schema) and period in ("month", "year"):
+        days += (7 * (places * np.sqrt(2) % 1) - days + 3.5) % 7 - 3.5
+    rows = rows[np.tile(places, len(days))]
     _set_clock(pipeline.encoder, rows.numbers, days.ravel())
     predicted = pipeline.predict(rows, threads).reshape(days.shape)
-
-    levels, intervals = predicted.mean(axis=1), pipeline.intervals
-    relative = bool((levels > 0).all() and (intervals.never_negative if intervals else (predicted > 0).all()))
-    if relative and (predicted > 0).all():  # so that the dearest properties do not decide it
-        levels = np.exp(np.log(predicted).mean(axis=1))
-    dates = as_dates((edges[:-1] + edges[1:]) / 2).astype("datetime64[ms]" if period == "hour" else "datetime64[D]")
-    # A clock of months or years does not say on which day the last sale was.
-    dated = pipeline.schema.clock[0] in pipeline.schema.dates
-    forecast = dates > as_dates(np.array(last)) if dated else edges[:-1] > last
-    index = BASE * levels / levels[0] if relative else levels - levels[0]
-    return MarketIndex(pipeline.schema.target, period, dates, index, forecast, relative)
-
-
-def _made_up(encoder: Encoder, count: int) -> Raw:
-    """Numbers around their medians, and each category's levels as often as training met them."""
-    random, median = np.random.default_rng(0), encoder.imputer.median
-    low, high = np.where(np.isnan(ends := encoder.usual.ends[:, : len(median)]), median, ends)
-    steps = np.clip(SPREAD * random.standard_normal((count, len(median))), -1, 1)
-    numbers = median + steps * np.where(steps < 0, median - low, high - median)
-    whole = (low % 1 == 0) & (high % 1 == 0) & (median % 1 == 0)
-    counts, texts = dict(zip(encoder.schema.categories, (own.counts for own in encoder.levels), strict=False)), []
-    for name, labels in encoder.labels.items():
-        weight = counts.get(name, np.ones(len(labels))).astype(float)
-        texts.append(Text(labels, random.choice(len(labels), count, p=weight / weight.sum())).used())
-    return Raw(np.where(whole, numbers.round(), numbers), tuple(texts))
+    return np.exp(np.log(predicted).mean(axis=1)) if (predicted > 0).all() else predicted.mean(axis=1)
 
 
 def _set_clock(encoder: Encoder, numbers: Array, days: Array) -> None:
     schema, moments = encoder.schema, as_dates(days)
-    if schema.clock[0] in schema.dates:
+    if _is_dated(schema):
         parts = [days if _has_fractions(encoder) else np.floor(days)]
     elif len(schema.clock) == 1 and _has_fractions(encoder):
         parts = [1970 + days / YEAR]

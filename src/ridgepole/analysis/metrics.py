@@ -36,8 +36,8 @@ class Scored:
         """The rows that a mask marks."""
         if kept.all():
             return self
-        arrays = (values[kept] for values in (self.y, self.predicted, self.lower, self.upper))
-        return Scored(self.frame.filter(kept), *arrays, identifiers=self.identifiers)
+        y, predicted, lower, upper = (values[kept] for values in (self.y, self.predicted, self.lower, self.upper))
+        return Scored(self.frame.filter(kept), y, predicted, lower, upper, self.identifiers)
 
 
 @dataclass(frozen=True)

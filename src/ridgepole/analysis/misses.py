@@ -11,7 +11,7 @@ from ridgepole.analysis.ratios import real_sales
 from ridgepole.analysis.strata import value_bands
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.split import ROW
-from ridgepole.pipeline.applying import identifiers
+from ridgepole.pipeline.applying import as_written, identifier_columns
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Training
 from ridgepole.settings import LEVEL
@@ -29,8 +29,9 @@ def misses(rows: Scored, relative: bool) -> Array:
     return np.log(np.where(rows.predicted > 0, rows.predicted / rows.y, LOWEST_RATIO))
 
 
-def worst(rows: Scored, relative: bool) -> Array:
-    return np.argsort(-abs(misses(rows, relative)), kind="stable")[:MOST_WORST]
+def worst(rows: Scored, relative: bool, level: float = 1.0) -> Array:
+    """For prices, the farthest from the ratio that is the aim: an office may assess at a fraction of market value."""
+    return np.argsort(-abs(misses(rows, relative) - np.log(level)), kind="stable")[:MOST_WORST]
 
 
 def token_of(pipeline: Pipeline) -> float | None:
@@ -38,11 +39,15 @@ def token_of(pipeline: Pipeline) -> float | None:
     return pipeline.token if pipeline.training.settings.screen else 0.0
 
 
-def identified(rows: Scored, table: Table, token: float | None, training: Training | None = None) -> Scored:
+def identified(
+    rows: Scored, table: Table, token: float | None, training: Training | None = None, level: float = 1.0
+) -> Scored:
     """With the identifiers of those that a report may list, which can be read only while the table is open."""
+    if not (names := identifier_columns(table.source, training)):
+        return rows
     sales = real_sales(rows, token)[0]
-    positions = [some.frame[ROW].to_numpy()[worst(some, ratio)] for some, ratio in ((rows, False), (sales, True))]
-    return replace(rows, identifiers=identifiers(table, np.concatenate(positions).tolist(), training))
+    positions = {*rows.frame[ROW].gather(worst(rows, False)), *sales.frame[ROW].gather(worst(sales, True, level))}
+    return replace(rows, identifiers=as_written(table, names, positions))
 
 
 @dataclass(frozen=True)

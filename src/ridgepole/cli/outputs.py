@@ -8,7 +8,7 @@ import click
 from ridgepole.cli import options
 from ridgepole.cli.terminal import notice, show_json
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
-from ridgepole.report.formats import KINDS, figure_format
+from ridgepole.report.formats import KINDS, check_title, figure_format
 from ridgepole.standard import HIGHEST_COD, PROPERTY_CLASS, TRIM_RANGES
 
 STUDY = ("by", "trim", "property_class")
@@ -74,8 +74,7 @@ class Wanted:
     def of(given: dict[str, Any]) -> "Wanted":
         if given["truth"] and not any(kind in ("overview", "fit") for kind, _ in given["plot"]):
             raise UsageError("--truth adds the true curve to a figure, so it goes with --plot fit=FILE.")
-        if given["title"] is not None and given["report"] is None:
-            raise UsageError("--title is the heading of a report, so it goes with --report PAGE.html.")
+        check_title(given["title"], given["report"] is not None)
         study = {name: given[name] for name in ("ratio_study", *STUDY) if given[name]}
         study |= {"ratio_study": True} if study else {}
         return Wanted(given["report"], given["plot"], given["truth"], study, given["title"])

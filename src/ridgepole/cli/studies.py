@@ -43,7 +43,7 @@ def index(model: str, output: str | None, plot: str | None, as_json: bool) -> No
 @click.option("--value", metavar="COL", required=True, help="The values to study, such as assessments.")
 @click.option("--price", metavar="COL", required=True, help="The sale prices.")
 @outputs.study
-@click.option("--categorical", is_flag=True, help="Take the numbers of --by as codes, however many there are.")
+@click.option("--categorical", metavar="COL", help="Take the numbers in the --by column as codes, and not as sizes.")
 @click.option("--no-screen", is_flag=True, help="Count token prices, such as 1, as real ones.")
 @options.where
 @click.option("-o", "--output", metavar="FILE", help="Write the figures, with a row for each group, as a table.")

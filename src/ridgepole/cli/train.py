@@ -71,8 +71,9 @@ def train(table: str, target: str | None, output: str | None, model: str, as_jso
             runner.save(output)
     notice(runner.why_no_range(), f"Saved the model as {output}." if output else None)
     found = runner.evidence()
-    try:  # training has kept the column to group by
-        found = runner.evidence(**wanted.study | {"by": None}) if wanted.study else found
+    study = {name: value for name, value in wanted.study.items() if name != "by"}  # training has kept that column
+    try:
+        found = runner.evidence(**study) if study else found
     finally:  # a ratio study that fails does not hide the errors
         outputs.show(runner.summary.to_dict() if as_json else str(runner), found.errors and found.errors.ratio_study)
     if not stop.asked:

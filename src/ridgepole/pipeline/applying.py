@@ -1,7 +1,7 @@
 """Matching a new table to a trained pipeline's columns, and running the pipeline over its partitions."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -130,16 +130,18 @@ def unmet(where: Where | None, rows: int) -> list[SetAside]:
     return [SetAside(f"values that do not meet --where {where.condition}", rows)] if where and rows else []
 
 
-def identifiers(table: Table, positions: Iterable[int], training: Training | None = None) -> dict[int, dict[str, str]]:
-    """What these rows are known by, as the table spells it, whether or not a model reads those columns."""
-    source = table.source
+def identifier_columns(source: Source, training: Training | None = None) -> list[str]:
+    """What a row is known by, whether or not a model reads it."""
     found = [name for name, why in training.left_out.items() if why == IDENTIFIER] if training else []
-    own, address, other = (
-        [n for n in source.names if kind.fullmatch(spaced(n))] for kind in (OWN_ID, _ADDRESS, OTHER_ID)
-    )
+    words = {name: spaced(name) for name in source.names}
+    own, address, other = ([n for n in words if kind.fullmatch(words[n])] for kind in (OWN_ID, _ADDRESS, OTHER_ID))
     names = [*own, *filter(None, map(source.find, found)), *address] or other
-    names = [name for name in dict.fromkeys(names) if name not in source.unreadable][:MOST_IDENTIFIERS]
-    cells, positions = {}, set(positions) if names else set()
+    return [name for name in dict.fromkeys(names) if name not in source.unreadable][:MOST_IDENTIFIERS]
+
+
+def as_written(table: Table, names: list[str], positions: set[int]) -> dict[int, dict[str, str]]:
+    """Some cells as the table spells them, such as with their leading zeros. Only their partitions are read again."""
+    cells = {}
     for part in table.partitions:
         if inside := [row for row in positions if 0 <= row - part.start < part.rows]:
             frame = unmixed(part.untyped.load(names).frame[[row - part.start for row in inside]])

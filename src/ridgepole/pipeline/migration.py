@@ -146,5 +146,6 @@ def _outcome(about: dict[str, Any]) -> dict[str, Any]:
         "test": about["test"] and evaluation(about["test"]),
         "validation_rows": about["split"].get("validation"),
         "period": None,
+        "market_levels": [],
         "set_aside": None,
     }

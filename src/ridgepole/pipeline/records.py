@@ -91,6 +91,7 @@ class Outcome:
     interrupted: bool
     notes: tuple[str, ...]
     period: tuple[float, float] | None = None  # of a clock of several columns: the first and last day, since 1970
+    market_levels: tuple[float, ...] = ()  # the mean prediction for the same rows in each period of the market index
     set_aside: tuple[SetAside, ...] | None = None  # a file of format 1 did not record them
 
 

@@ -108,7 +108,7 @@ def legend(axes: Axes, handles: list[Any] | None = None, columns: int | None = N
     if not (handles := handles or axes.get_legend_handles_labels()[0]):
         return
     figure: Any = axes.figure
-    letters = sum(len(handle.get_label()) + _KEY_LETTERS for handle in handles)
+    letters = sum(len(str(handle.get_label())) + _KEY_LETTERS for handle in handles)
     lines = math.ceil(letters / (_LETTERS_AN_INCH * figure.get_figwidth() * axes.get_position().width))
     axes.legend(
         handles=handles,

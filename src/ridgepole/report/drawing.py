@@ -16,6 +16,7 @@ from ridgepole.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, label,
 from ridgepole.report.text import number
 from ridgepole.standard import ACCEPTED
 
+RATIO_REACH = 3.5  # times the 90th percentile of the misses: nearly six standard deviations of normal ones
 SIDE_COLOURS = {"train": BLUE, "validation": ORANGE, "test": GREY, "truth": GREEN}
 
 
@@ -24,8 +25,17 @@ def _dots(axes: Axes, x: Array, y: Array, colour: str, among: int, name: str | N
     axes.plot(x, y, "o", color=colour, markersize=size, alpha=alpha, markeredgewidth=0, label=name)
 
 
-def _by_range(axes: Axes, points: Points, x: Array, y: Array) -> None:
+def _by_range(axes: Axes, points: Points, x: Array, y: Array, of_ratios: bool = False) -> None:
     outside = points.outside
+    if of_ratios and points.relative:  # a few wild ratios stand at the edge, so that they do not flatten the rest
+        logs = np.log(y / np.median(y))
+        reach = max(RATIO_REACH * np.quantile(abs(logs), 0.9), np.log(2))
+        for side, marker in ((1, "^"), (-1, "v")):
+            if (far := side * logs > reach).any():
+                name = None if side < 0 and (logs > reach).any() else "off the scale"
+                edge = np.full(far.sum(), np.median(y) * np.exp(side * reach))
+                axes.plot(x[far], edge, marker, color=INK, markersize=4, markeredgewidth=0, label=name)
+        x, y, outside = (values[abs(logs) <= reach] for values in (x, y, outside))
     _dots(axes, x[~outside], y[~outside], BLUE, len(x))
     if outside.any():
         _dots(axes, x[outside], y[outside], ORANGE, len(x), f"outside its {100 * points.level:g}% range")
@@ -47,7 +57,7 @@ def predicted(axes: Axes, points: Points) -> None:
 
 def residuals(axes: Axes, points: Points) -> None:
     y, predicted, relative = points.y, points.predicted, points.relative
-    _by_range(axes, points, predicted, y / predicted if relative else y - predicted)
+    _by_range(axes, points, predicted, y / predicted if relative else y - predicted, of_ratios=True)
     axes.axhline(1 if relative else 0, color=GREY, linewidth=0.9)
     _trend(axes, points.residual_trend, "running median")
     axes.set(xlabel=f"Predicted {label(points.target)}", ylabel=f"Actual {'÷' if relative else '−'} predicted")
@@ -58,7 +68,7 @@ def ratios(axes: Axes, points: Points, value: str = "Prediction") -> None:
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(points.y > 0, points.predicted / points.y, np.nan)
     axes.axhspan(*ACCEPTED["median_ratio"], color=PALE, alpha=0.6, linewidth=0, label="within 10%")
-    _by_range(axes, points, value_proxy(points.predicted, points.y, points.median_ratio), ratio)
+    _by_range(axes, points, value_proxy(points.predicted, points.y, points.median_ratio), ratio, of_ratios=True)
     _trend(axes, points.ratio_trend, "each band's median")
     axes.set(xlabel=f"Market value (the mean of price and {value.lower()})", ylabel=f"{value} ÷ price")
     _finish(axes, points, of_ratios=True)
@@ -70,7 +80,7 @@ def _trend(axes: Axes, trend: Array, name: str) -> None:
 
 
 def index(axes: Axes, found: MarketIndex) -> None:
-    known = max(int((~found.forecast).sum()), 1)
+    known = found.last + 1
     style: dict[str, Any] = {"linewidth": 2, "marker": "o" if len(found.dates) < 16 else None, "markersize": 4}
     axes.axhline(BASE if found.relative else 0, color=GREY, linewidth=0.9)
     axes.plot(found.dates[known - 1 :], found.index[known - 1 :], "--", color=ORANGE, label="forecast", **style)

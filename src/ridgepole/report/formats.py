@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ridgepole.errors import UsageError
 from ridgepole.files import PathLike
+from ridgepole.settings import require
 
 FORMATS = ("png", "svg", "pdf")
 KINDS = ("overview", "fit", "loss", "predicted", "residuals", "importance", "effects", "ratios", "index", "map")
@@ -14,3 +15,9 @@ def figure_format(path: PathLike) -> str:
     if ending not in FORMATS:
         raise UsageError(f"Cannot tell the figure's format from {path}. End its name in .png, .svg or .pdf.")
     return ending
+
+
+def check_title(title: object, has_page: bool = True) -> None:
+    require("title", title, isinstance(title, str | None), "text")
+    if title is not None and not has_page:
+        raise UsageError("--title is the heading of a report, so it goes with --report PAGE.html.")

@@ -11,7 +11,6 @@ from ridgepole.analysis.metrics import percent_errors
 from ridgepole.report import text
 from ridgepole.report.html import Report, filled
 from ridgepole.report.sections import CHART, Pictures, map_facts, period_text, study_facts, worst_facts
-from ridgepole.settings import require
 
 MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_NOTES, WORST_COLUMNS = (15, 9, 6, 40, 40, 3)
 CAPTIONS = {
@@ -20,10 +19,6 @@ CAPTIONS = {
     "residuals": "A curve means bias; a fan, misses that grow with the prediction.",
     "loss": "Validation loss that rises while training loss falls is overfitting.",
 }
-
-
-def check_title(title: Any) -> None:
-    require("title", title, isinstance(title, str | None), "text")
 
 
 def render(evidence: Evidence, title: str | None = None) -> Report:
@@ -45,9 +40,10 @@ def _market(evidence: Evidence) -> dict[str, Any]:
     if why_no_index(pipeline):
         return found | {"index": None}
     index = evidence.index
-    last = max(int((~index.forecast).sum()) - 1, 0)
-    moments = [(period_name(index.dates[at], index.period), float(index.index[at])) for at in (0, last, -1)]
-    return found | {"index": index, "index_moments": moments}
+    names = [period_name(moment, index.period) for moment in index.dates]
+    # The same month a year before is free of the season.
+    yearly = index.change(index.last - 12) if index.period == "month" and index.last > 12 else None
+    return found | {"index": index, "index_names": names, "yearly_change": yearly}
 
 
 def _percents(evidence: Evidence) -> tuple[float, float, float] | None:

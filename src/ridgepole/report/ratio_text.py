@@ -72,7 +72,7 @@ def leading_groups(study: RatioStudy, most: int) -> dict[str, RatioStudy]:
 
 def groups_line(study: RatioStudy, shown: int) -> str:
     failed, count = sum(failures(group) > 0 for group in study.groups.values()), len(study.groups)
-    line = f"{failed:,} of {count:,} groups {'fails' if failed == 1 else 'fail'} on at least one figure."
+    line = f"Groups that fail on at least one figure: {failed:,} of {count:,}."
     return line + (f" Here are {shown}, chosen by failure and then by size." if shown < count else "")
 
 

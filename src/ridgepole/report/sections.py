@@ -65,12 +65,12 @@ def study_facts(study: RatioStudy | None) -> dict[str, Any]:
     }
 
 
-def worst_facts(rows: Scored | None, relative: bool, columns: Sequence[str]) -> dict[str, Any]:
+def worst_facts(rows: Scored | None, relative: bool, columns: Sequence[str], level: float = 1.0) -> dict[str, Any]:
     """`columns` are those of the rows' frame to show, beside the identifiers."""
     if rows is None:
         return {"worst": []}
     found: list[Mapping[str, Any]] = []
-    for at in worst(rows, relative).tolist():
+    for at in worst(rows, relative, level).tolist():
         position, actual, value = rows.frame[ROW][at], float(rows.y[at]), float(rows.predicted[at])
         cells = {name: _plain(rows.frame[name][at]) for name in columns}
         row = {"row": position + 1, "actual": actual, "value": value, "cells": cells}
@@ -106,7 +106,9 @@ def render_study(
     points, picture = Points.of(sales, price, len(sales.y), True), Pictures()
     with styled():
         drawn = {"ratio_picture": picture(CHART, drawing.ratios, points, "Value")} | map_facts(sales, True, picture)
-    return filled("ratios.html", found | drawn | study_facts(study) | worst_facts(sales, True, columns))
+    return filled(
+        "ratios.html", found | drawn | study_facts(study) | worst_facts(sales, True, columns, study.median_ratio)
+    )
 
 
 def _period(dates: pl.Series) -> tuple[float, float] | None:

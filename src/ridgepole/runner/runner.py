@@ -26,8 +26,9 @@ from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline import storage
 from ridgepole.pipeline.applying import skipped_rows
 from ridgepole.pipeline.records import Evaluation
+from ridgepole.report.formats import check_title
 from ridgepole.report.html import Report
-from ridgepole.report.page import check_title, render
+from ridgepole.report.page import render
 from ridgepole.report.text import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
 from ridgepole.runner.explaining import Explaining

@@ -1,5 +1,6 @@
 """The verb that studies any column of values against prices: ratios."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from ridgepole.features.where import Where
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import coordinates, unmet
-from ridgepole.report.page import check_title
+from ridgepole.report.formats import check_title
 from ridgepole.report.sections import render_study
 from ridgepole.runner.arguments import keywords
 from ridgepole.settings import Settings, require
@@ -35,7 +36,7 @@ def ratios(
     trim: bool = False,
     property_class: str | None = None,
     where: str | None = None,
-    categorical: bool = False,
+    categorical: str | Sequence[str] = (),
     screen: bool = True,
     report: PathLike | None = None,
     title: str | None = None,
@@ -44,19 +45,15 @@ def ratios(
 ) -> RatioStudy:
     """The IAAO ratio study of a column of values, such as assessments, against a column of sale prices.
 
-    `by` adds a study for each value of a column, or each fifth of a measurement unless it is `categorical`. `trim`
+    `by` adds a study for each value of a column, or each fifth of a measurement that is not `categorical`. `trim`
     leaves out outlying ratios. `property_class` sets the highest COD that is accepted: "residential",
     "income-producing" or "vacant-land". Without `screen`, token prices above 0 count. `report` is a page to write.
     """
     options = StudyOptions(by, trim, PROPERTY_CLASS if property_class is None else property_class)
-    settings = Settings(where=where, screen=screen)
+    settings = Settings(where=where, screen=screen, categorical=categorical)
     for name, column in (("value", value), ("price", price)):
         require(name, column, isinstance(column, str), "a column's name")
-    check_title(title)
-    if title is not None and report is None:
-        raise UsageError("--title is the heading of a report, so it goes with --report PAGE.html.")
-    if categorical and by is None:
-        raise UsageError("--categorical says how to group, so it goes with --by COL.")
+    check_title(title, report is not None)
     if report is not None:
         check_output(report, [table])
 
@@ -67,6 +64,7 @@ def ratios(
             f'--value and --price are both "{price}". Name the values and the prices that they are to meet.'
         )
     by = None if by is None else source.require(by, "--by")
+    codes = tuple(source.require(name, "--categorical") for name in settings.categorical)
     condition = None if settings.where is None else Where.of(settings.where, source)
     kinds: dict[str, Kind | None] = dict.fromkeys(
         [*(condition.columns.values() if condition else ()), *filter(None, [by])]
@@ -82,12 +80,11 @@ def ratios(
         skipped = unmet(condition, read.rows - frame.height)
         if not frame.height:
             raise RidgepoleError(f"{source.name} has no row{f' that meets --where {where}' if skipped else 's'}.")
-        amounts, codes = (value, price), (by,) if by and categorical else ()
-        study = ratio_study(rows, frame.height, replace(options, by=by), token, amounts, codes)
+        study = ratio_study(rows, frame.height, replace(options, by=by), token, (value, price), codes)
         notes = [*read.notes, *(f"The ratio study leaves out {one}." for one in skipped), *study.notes]
         study = replace(study, set_aside=(*skipped, *study.set_aside), notes=tuple(notes))
         if report is not None:
-            sales = identified(real_sales(rows, token)[0], read, 0.0)
+            sales = identified(real_sales(rows, token)[0], read, 0.0, level=study.median_ratio)
             render_study(study, sales, source.short_name, value, price, title, read.notes).save(report)
     return study
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ridgepole.analysis.market_index import sale_period
+from ridgepole.analysis.market_index import with_market_levels
 from ridgepole.analysis.metrics import Metric, Scored, score, score_split
 from ridgepole.analysis.misses import identified, token_of
 from ridgepole.errors import RidgepoleError
@@ -93,11 +93,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         notes = [*split_notes(data, on_training[0], test_errors), *screening_notes(data, kept, fit)]
         if given:
             notes += [f"In the test table: {note}" for note in test_table.usable.notes(test_table.skipped)]
-        period = None
-        if len(schema.clock) > 1:  # the encoder knows the range of any one column
-            period = sale_period(
-                schema, schema.gather(data.sample(data.train if kept is tested else data.every)).numbers
-            )
+        timed = schema.gather(data.sample(data.train if kept is tested else data.every)) if schema.clock else None
     outcome = Outcome(
         TableRead(table.source.short_name, table.source.format, table.rows),
         on_training[0],
@@ -106,10 +102,12 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         refitted=kept is not tested,
         interrupted=job.stop.asked,
         notes=(*notes, *model_notes(kept, fit), *noticed),
-        period=period,
         set_aside=set_aside(data, fit),
     )
     kept = replace(kept, training=replace(kept.training, outcome=outcome))
+    if timed is not None:
+        with one_blas_thread():
+            kept = with_market_levels(kept, timed, job.workers.threads)
     if checkpoint:
         checkpoint(kept)
     by = given.by if given else request.by and table.source.find(request.by)
