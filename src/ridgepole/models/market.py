@@ -164,7 +164,9 @@ def _slope(years: Array, levels: Array, window: float) -> float:
 def _covariances(knots: Array, readings: Array, noise: Array, seasonal: bool) -> tuple[Array, Array]:
     """Of the trend and of the season between the knots, with the likeliest DEVIATIONS, each chosen in turn."""
     early, late, middle = np.minimum.outer(knots, knots), np.maximum.outer(knots, knots), knots / knots[-1] - 0.5
-    shapes = [np.outer(middle, middle), early, early**2 * (3 * late - early) / 6, np.cos(2 * np.pi * (late - early))]
+    # The slope's walk began a span before the first row. From a standing start, it would flatten the first months.
+    bends = early**2 * (3 * late - early) / 6 + knots[-1] * early * late
+    shapes = [np.outer(middle, middle), early, bends, np.cos(2 * np.pi * (late - early))]
     size, chosen = readings.var(), [options[0] for options in DEVIATIONS]
 
     def parts(deviations: list[float]) -> tuple[Array, Array]:
