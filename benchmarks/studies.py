@@ -28,8 +28,9 @@ MARKETS = {
     "No change": lambda years: 0 * years,
 }
 NOISES = {
-    "normal": lambda random, rows: 0.12 * random.normal(size=rows),
-    "heavy-tailed": lambda random, rows: 0.09 * random.standard_t(5, rows),
+    "normal": lambda random, size: 0.12 * random.normal(size=len(size)),
+    "heavy-tailed": lambda random, size: 0.09 * random.standard_t(5, len(size)),
+    "larger at the ends": lambda random, size: 0.08 * np.sqrt(1 + size**2) * random.normal(size=len(size)),
 }
 
 
@@ -65,8 +66,8 @@ def index() -> None:
 
 def fair(random: np.random.Generator, rows: int, noise) -> tuple[np.ndarray, np.ndarray]:
     """Values and prices that are equally noisy readings of the market value."""
-    true = random.lognormal(12.5, 0.5, rows)
-    return tuple(true * np.exp(noise(random, rows) / np.sqrt(2)) for _ in range(2))
+    size = random.normal(size=rows)
+    return tuple(np.exp(12.5 + 0.5 * size + noise(random, size) / np.sqrt(2)) for _ in range(2))
 
 
 def coverage() -> None:

@@ -4,6 +4,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from homes import homes
 from scipy.stats import binom, linregress, t
 
@@ -57,10 +58,13 @@ def test_vei_compares_the_last_band_with_the_first(rows, bands):
 def test_intervals_against_their_definitions():
     value, price = fair(101, np.random.default_rng(0))
     ratio, found = value / price, ratio_figures(value, price).intervals
-    ordered, m = np.sort(ratio), np.median(ratio)
+    ordered = np.sort(ratio)
     assert found["median_ratio"] == (ordered[50 - 9], ordered[50 + 9])  # 1.645 √101 / 2 = 8.3 ranks, rounded up
-    line = linregress(np.log2((value / m + price) / 2), ratio / m - 1)
-    assert found["prb"] == pytest.approx(t.interval(0.9, 99, line.slope, line.stderr))
+    for scatter in (1, abs(np.log(price) - 12.5)):
+        uneven = ratio**scatter
+        line = sm.OLS(uneven / np.median(uneven), sm.add_constant(np.log2(price * (1 + uneven / np.median(uneven)))))
+        ends = [line.fit(cov_type=kind, use_t=True).conf_int(0.1)[1] for kind in ("nonrobust", "HC3")]
+        assert ratio_figures(uneven * price, price).intervals["prb"] == pytest.approx(max(ends, key=np.ptp))
     without = [ratio_figures(np.delete(value, row), np.delete(price, row)).prd for row in range(101)]
     assert np.ptp(found["prd"]) == pytest.approx(2 * t.ppf(0.95, 100) * 10 * np.std(without))
     part = (0.05 - binom.cdf(4, 17, 0.5)) / binom.pmf(5, 17, 0.5)

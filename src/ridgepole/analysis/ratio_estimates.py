@@ -123,7 +123,10 @@ def _prd(ratio: Array, value: Array, price: Array) -> Estimate:
 
 
 def _prb(relative: Array, proxy: Array) -> Estimate:
-    """A least-squares slope, with its usual interval."""
+    """A least-squares slope, with its usual interval or the robust one (HC3), whichever is wider.
+
+    Real ratios scatter most among the cheapest and dearest sales, and then the usual interval is too narrow.
+    """
     x, y = np.log2(proxy[proxy > 0]), relative[proxy > 0]
     if len(x) < 2 or np.ptp(x) == 0:
         return Estimate()
@@ -131,7 +134,10 @@ def _prb(relative: Array, proxy: Array) -> Estimate:
     slope = x @ y / (x @ x)
     if len(x) < FEWEST_SALES:
         return Estimate(slope)
-    return _plus_or_minus(slope, _student(len(x) - 2) * np.sqrt(((y - slope * x) ** 2).sum() / (len(x) - 2) / (x @ x)))
+    n, spread, residuals = len(x), x @ x, y - slope * x
+    usual = residuals @ residuals / (n - 2) / spread
+    robust = ((x * residuals / (1 - 1 / n - x**2 / spread)) ** 2).sum() / spread**2
+    return _plus_or_minus(slope, _student(n - 2) * np.sqrt(np.fmax(usual, robust)))
 
 
 def _vei(relative: Array, proxy: Array) -> Estimate:

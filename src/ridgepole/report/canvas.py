@@ -154,7 +154,7 @@ def ticks(axis: Axis, count: int = 7, dated: bool = False, whole: bool = False) 
         low, high = axis.get_view_interval()
         if low < first or high > last:
             axis.axes.set_xlim(max(low, first), min(high, last))
-        locator = dates.AutoDateLocator(minticks=2, maxticks=count + 1)
+        locator = dates.AutoDateLocator(minticks=max(count // 2, 2), maxticks=count + 1)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))
     else:

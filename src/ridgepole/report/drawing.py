@@ -85,7 +85,7 @@ def index(axes: Axes, found: MarketIndex) -> None:
     axes.axhline(BASE if found.relative else 0, color=GREY, linewidth=0.9)
     axes.plot(found.dates[known - 1 :], found.index[known - 1 :], "--", color=ORANGE, label="forecast", **style)
     axes.plot(found.dates[:known], found.index[:known], color=BLUE, label="over the sales", **style)
-    ticks(axes.xaxis, 6, dated=True)
+    ticks(axes.xaxis, 8, dated=True)
     ticks(axes.yaxis)
     axes.set_ylabel(label(found.base[0].upper() + found.base[1:], 46))
     legend(axes, axes.get_legend_handles_labels()[0][::-1], below=17)
