@@ -7,13 +7,16 @@ from matplotlib.axes import Axes
 
 from ridgepole.analysis.curves import Clipping, Scene
 from ridgepole.analysis.effects import Effect
-from ridgepole.analysis.evidence import Points
-from ridgepole.analysis.ratios import ACCEPTED
+from ridgepole.analysis.market_index import BASE, MarketIndex
+from ridgepole.analysis.misses import Points
+from ridgepole.analysis.ratio_estimates import value_proxy
 from ridgepole.analysis.sweeping import Sweep
 from ridgepole.arrays import Array, evenly
-from ridgepole.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, label, log_ticks, ticks
+from ridgepole.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, label, legend, log_ticks, price_axis, ticks
 from ridgepole.report.text import number
+from ridgepole.standard import ACCEPTED
 
+RATIO_REACH = 3.5  # times the 90th percentile of the misses: nearly six standard deviations of normal ones
 SIDE_COLOURS = {"train": BLUE, "validation": ORANGE, "test": GREY, "truth": GREEN}
 
 
@@ -22,18 +25,26 @@ def _dots(axes: Axes, x: Array, y: Array, colour: str, among: int, name: str | N
     axes.plot(x, y, "o", color=colour, markersize=size, alpha=alpha, markeredgewidth=0, label=name)
 
 
-def _by_range(axes: Axes, points: Points, x: Array, y: Array) -> None:
+def _by_range(axes: Axes, points: Points, x: Array, y: Array, of_ratios: bool = False) -> None:
     outside = points.outside
+    if of_ratios and points.relative:  # a few wild ratios stand at the edge, so that they do not flatten the rest
+        logs = np.log(y / np.median(y))
+        reach = max(RATIO_REACH * np.quantile(abs(logs), 0.9), np.log(2))
+        for side, marker in ((1, "^"), (-1, "v")):
+            if (far := side * logs > reach).any():
+                name = None if side < 0 and (logs > reach).any() else "off the scale"
+                edge = np.full(far.sum(), np.median(y) * np.exp(side * reach))
+                axes.plot(x[far], edge, marker, color=INK, markersize=4, markeredgewidth=0, label=name)
+        x, y, outside = (values[abs(logs) <= reach] for values in (x, y, outside))
     _dots(axes, x[~outside], y[~outside], BLUE, len(x))
     if outside.any():
         _dots(axes, x[outside], y[outside], ORANGE, len(x), f"outside its {100 * points.level:g}% range")
-    ticks(axes.xaxis)
-    ticks(axes.yaxis)
 
 
-def _legend(axes: Axes, place: Any = "upper left") -> None:
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc=place, handlelength=1.5, borderaxespad=0.2)
+def _finish(axes: Axes, points: Points, of_ratios: bool = False) -> None:
+    for axis in (axes.xaxis, axes.yaxis):
+        price_axis(axis, of_ratios and axis is axes.yaxis) if points.relative else ticks(axis)
+    legend(axes)
 
 
 def predicted(axes: Axes, points: Points) -> None:
@@ -41,29 +52,43 @@ def predicted(axes: Axes, points: Points) -> None:
     ends = [min(points.y.min(), points.predicted.min()), max(points.y.max(), points.predicted.max())]
     axes.plot(ends, ends, color=INK, linewidth=0.9, label="a perfect prediction")
     axes.set(xlabel=f"Actual {label(points.target)}", ylabel="Predicted")
-    _legend(axes)
+    _finish(axes, points)
 
 
 def residuals(axes: Axes, points: Points) -> None:
-    _by_range(axes, points, points.predicted, points.y - points.predicted)
-    axes.axhline(0, color=GREY, linewidth=0.9)
-    _trend(axes, points.residual_trend)
-    axes.set(xlabel=f"Predicted {label(points.target)}", ylabel="Actual − predicted")
+    y, predicted, relative = points.y, points.predicted, points.relative
+    _by_range(axes, points, predicted, y / predicted if relative else y - predicted, of_ratios=True)
+    axes.axhline(1 if relative else 0, color=GREY, linewidth=0.9)
+    _trend(axes, points.residual_trend, "running median")
+    axes.set(xlabel=f"Predicted {label(points.target)}", ylabel=f"Actual {'÷' if relative else '−'} predicted")
+    _finish(axes, points, of_ratios=True)
 
 
-def ratios(axes: Axes, points: Points) -> None:
+def ratios(axes: Axes, points: Points, value: str = "Prediction") -> None:
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(points.y > 0, points.predicted / points.y, np.nan)
     axes.axhspan(*ACCEPTED["median_ratio"], color=PALE, alpha=0.6, linewidth=0, label="within 10%")
-    _by_range(axes, points, (points.y + points.predicted) / 2, ratio)
-    _trend(axes, points.ratio_trend, "upper right")
-    axes.set(xlabel="Value (the mean of price and prediction)", ylabel="Prediction ÷ price")
+    _by_range(axes, points, value_proxy(points.predicted, points.y, points.median_ratio), ratio, of_ratios=True)
+    _trend(axes, points.ratio_trend, "each band's median")
+    axes.set(xlabel=f"Market value (the mean of price and {value.lower()})", ylabel=f"{value} ÷ price")
+    _finish(axes, points, of_ratios=True)
 
 
-def _trend(axes: Axes, trend: Array, place: str = "upper left") -> None:
+def _trend(axes: Axes, trend: Array, name: str) -> None:
     if trend.size:
-        axes.plot(*trend, color=INK, linewidth=1.4, label="running median")
-    _legend(axes, place)
+        axes.plot(*trend, color=INK, linewidth=1.4, label=name)
+
+
+def index(axes: Axes, found: MarketIndex) -> None:
+    known = found.last + 1
+    style: dict[str, Any] = {"linewidth": 2, "marker": "o" if len(found.dates) < 16 else None, "markersize": 4}
+    axes.axhline(BASE if found.relative else 0, color=GREY, linewidth=0.9)
+    axes.plot(found.dates[known - 1 :], found.index[known - 1 :], "--", color=ORANGE, label="forecast", **style)
+    axes.plot(found.dates[:known], found.index[:known], color=BLUE, label="over the sales", **style)
+    ticks(axes.xaxis, 8, dated=True)
+    ticks(axes.yaxis)
+    axes.set_ylabel(label(found.base[0].upper() + found.base[1:], 46))
+    legend(axes, axes.get_legend_handles_labels()[0][::-1], below=17)
 
 
 def loss(axes: Axes, history: Array, name: str, kept: int | None) -> None:
@@ -78,7 +103,7 @@ def loss(axes: Axes, history: Array, name: str, kept: int | None) -> None:
     ticks(axes.xaxis, whole=True)
     _error_axis(axes, history)
     axes.set(xlabel="Epoch", ylabel=f"Loss ({name})")
-    _legend(axes, "upper right")
+    legend(axes)
 
 
 def _error_axis(axes: Axes, errors: Array) -> None:
@@ -90,7 +115,7 @@ def _error_axis(axes: Axes, errors: Array) -> None:
         ticks(axes.yaxis)
 
 
-def scene(axes: Axes, found: Scene, fit: str | None, legend: bool = True) -> None:
+def scene(axes: Axes, found: Scene, fit: str | None, keyed: bool = True) -> None:
     among = sum(len(x) for x, _ in found.points.values())
     for name, (x, y) in reversed(found.points.items()):  # the training points are on top
         own = name == "training"
@@ -104,8 +129,8 @@ def scene(axes: Axes, found: Scene, fit: str | None, legend: bool = True) -> Non
     ticks(axes.xaxis, dated=found.dated)
     ticks(axes.yaxis)
     axes.set(xlabel=label(found.x_name), ylabel=label(found.y_name))
-    if legend:
-        _legend(axes, "best")
+    if keyed:
+        legend(axes)
 
 
 def effect(axes: Axes, found: Effect, limits: tuple[float, float]) -> None:
@@ -169,4 +194,4 @@ def sweep(axes: Axes, found: Sweep) -> None:
     axes.set_xticks(places[::every], names[::every])
     _error_axis(axes, errors)
     axes.set(xlabel=found.setting.capitalize(), ylabel=f"RMSE of {label(found.target)}")
-    _legend(axes, "best")
+    legend(axes)
