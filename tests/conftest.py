@@ -28,11 +28,11 @@ def cli(tmp_path, monkeypatch):
     """Runs a command in an empty folder, and checks its exit code. With --json it returns the object."""
     monkeypatch.chdir(tmp_path)
 
-    def run(line, *more, code=0, input=None):
+    def run(line, *more, code=0, input=None, text=False):
         arguments = [*line.split(), *map(str, more)]
         result = CliRunner().invoke(main, arguments, input=input, catch_exceptions=False)
         assert result.exit_code == code, result.output
-        return json.loads(result.stdout) if "--json" in arguments and not code else result
+        return json.loads(result.stdout) if "--json" in arguments and not (code or text) else result
 
     return run
 

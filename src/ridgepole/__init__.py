@@ -11,7 +11,7 @@ from ridgepole.version import __version__ as __version__
 if TYPE_CHECKING:
     from ridgepole import figures
     from ridgepole.analysis.synthetic import generate
-    from ridgepole.runner import Runner, inspect, screen, sweep, validate
+    from ridgepole.runner import Runner, inspect, ratios, screen, sweep, validate
     from ridgepole.tables import read_table
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "figures",
     "generate",
     "inspect",
+    "ratios",
     "read_table",
     "screen",
     "sweep",
@@ -37,6 +38,7 @@ __all__ = [
 _HOMES = {
     "Runner": "runner",
     "inspect": "runner",
+    "ratios": "runner",
     "screen": "runner",
     "sweep": "runner",
     "validate": "runner",

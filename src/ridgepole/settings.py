@@ -258,9 +258,8 @@ class Settings:
         return Settings(**self.saved())
 
 
-def require_used(models: Any, settings: Settings) -> None:
-    """That a model, or one of a list of them, has a use for each setting."""
-    models = models if isinstance(models, list) else [models]
+def require_used(models: Sequence[Model], settings: Settings) -> None:
+    """That one of the models has a use for each setting."""
     for model in models:
         require("model", model, isinstance(model, Model), "a model such as ridgepole.Ridge()")
     if settings.scale != Settings.scale and all(isinstance(model, Deep | Kernel) for model in models):

@@ -89,7 +89,7 @@ def test_real_faults_fail_and_the_class_sets_the_cod():
     table = {"fair": value, "regressive": 9 * value**0.8, "p": price}
     study = rp.ratios(table, "regressive", "p")
     assert [study.accepted(key) for key in ("median_ratio", "prd", "prb", "vei")] == [False] * 4
-    classes = ("residential", "income-producing", "vacant-land")
+    classes = ("residential", "multi-unit", "vacant-land-rural")
     assert [rp.ratios(table, "fair", "p", property_class=c).accepted("cod") for c in classes] == [False, True, True]
 
 

@@ -112,3 +112,12 @@ def test_backfitting_matches_ridge_without_each_fold(monkeypatch):
     for own in fold == np.arange(10)[:, None]:
         expected = Ridge(3.0).fit(terms[~own], y[~own], weight[~own]).predict(terms[own])
         np.testing.assert_allclose(found[own], expected, atol=2e-3)
+
+
+def test_a_relation_that_a_long_tail_has_given_up_is_not_carried_on_past_it():
+    table, random = houses(3000), np.random.default_rng(0)
+    slips = np.where(random.random(3000) < 0.02, np.exp(random.uniform(0, 4, 3000)), 1)  # that leave the price as it is
+    runner = fit(rp.Auto(), times(table, slips, "area"))
+    far = TRUTH[:20].with_columns(area=1e6)
+    assert np.median(runner.predict(far)) < 2 * table["price"].max()
+    assert runner.predict(far.with_columns(age=100.0)) == pytest.approx(runner.predict(far.with_columns(age=99.0)), rel=0.1)

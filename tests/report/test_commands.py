@@ -54,7 +54,7 @@ def test_ratios_as_text_json_and_a_table():
 
 def test_trim_and_class_go_with_a_models_study():
     found = json.loads(run(f"{TRAIN} --trim --property-class vacant-land --by price --json").stdout)["ratio_study"]
-    assert (found["ranges"]["cod"], found["rows"] + found["trimmed"], len(found["groups"])) == ([5, 25], 60, 5)
+    assert (found["ranges"]["cod"], found["rows"] + found["trimmed"], len(found["groups"])) == ([10, 20], 60, 5)
 
 
 def test_explain_as_text_json_and_a_table():

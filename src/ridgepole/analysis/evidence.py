@@ -10,6 +10,7 @@ from ridgepole.analysis.effects import CURVE_ROWS, Effect, effect, importances
 from ridgepole.analysis.market_index import MarketIndex, market_index, sale_period
 from ridgepole.analysis.metrics import Scored
 from ridgepole.analysis.misses import Points, token_of
+from ridgepole.analysis.paired import compare
 from ridgepole.analysis.probing import taken
 from ridgepole.analysis.ratios import RatioStudy, StudyOptions, ratio_study, real_sales
 from ridgepole.analysis.summary import Summary
@@ -19,6 +20,7 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
 from ridgepole.features.names import is_price
 from ridgepole.features.prices import can_be_prices
+from ridgepole.features.split import ROW
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Evaluation, SetAside
@@ -47,6 +49,23 @@ class Evidence:
         study = self._study(options)
         assert self.errors is not None
         return replace(self, errors=replace(self.errors, ratio_study=study))
+
+    def beside(self, name: str, values: Array, notes: list[str], existing: bool) -> "Evidence":
+        """With a comparison to other `values` for the same rows. `existing` ones of 0 for a price stand for none."""
+        rows, errors = self.rows, self.errors
+        assert errors is not None
+        known = np.isfinite(values) & np.isfinite(rows.predicted)
+        if self.relative:
+            known &= np.isin(rows.frame[ROW], self.shown.frame[ROW]) & ((values > 0) | (not existing))
+        if not known.any():
+            raise RidgepoleError(f'--against: "{name}" has no value for any row that has a target.')
+        if known.sum() < errors.rows:
+            why = "the others lack a value or a real target" if len(known) == errors.rows else "a random sample"
+            notes = [*notes, f"The comparison is of {known.sum():,} of the {errors.rows:,} rows: {why}."]
+        groups = rows.frame[[*self.pipeline.schema.kinds, self.pipeline.schema.target]].hash_rows().to_numpy()  # copies
+        paired = (rows.y[known], rows.predicted[known], values[known])
+        found = compare(("the model", name), *paired, prices=self.relative, groups=groups[known])
+        return replace(self, errors=replace(errors, comparison=found, notes=(*errors.notes, *notes)))
 
     def _study(self, options: StudyOptions) -> RatioStudy:
         rows, schema = self.rows, self.pipeline.schema

@@ -24,6 +24,7 @@ from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
 from ridgepole.tables import Source
 from ridgepole.tables.columns import unmixed
 from ridgepole.tables.words import counted
+from ridgepole.tables.writing import beside
 
 FINDINGS = ("indicated_value", "supported_range", "supported", "verdict", "rules", "widened", "cautions")
 
@@ -87,13 +88,7 @@ class Explanation:
         added = [pl.Series("baseline", np.full(len(self), self.baseline))]
         added += [column.alias(f"{column.name} contribution") for column in self.contributions]
         added += [] if self.comparisons is None else _compared(self.comparisons)
-        frame = self.annotated
-        for column in added:  # as in `predict`, a column of the input steps aside
-            aside = column.name
-            while aside in frame.columns:
-                aside += " (input)"
-            frame = frame.rename({column.name: aside}) if aside != column.name else frame
-        return frame.hstack(added)
+        return beside(self.annotated, pl.DataFrame(added))
 
 
 def _compared(comparisons: list[Comparison]) -> list[pl.Series]:

@@ -17,6 +17,7 @@ from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Evaluation
 from ridgepole.settings import LEVEL
 
+MANY_SEEN = 0.3  # a share of training rows that makes an error noticeably too good
 Metric = Callable[[Array, Array], float]
 """A user's own metric: a function of the true values and the predictions."""
 

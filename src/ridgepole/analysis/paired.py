@@ -50,18 +50,23 @@ class Comparison:
         if lead.interval is None:
             return f"These rows are too few to tell {self.name} from {self.against}."
         if lead.interval == (0, 0):
-            return f"{self.name} and {self.against} have the same errors."
+            return f"{_opening(self.name)} and {self.against} have the same errors."
         if self.better is None:
             return f"There is no clear difference between {self.name} and {self.against}: it could be luck."
         worse = self.against if lead.difference < 0 else self.name
         gain = abs(lead.difference) / max(lead.own, lead.other)
-        return f"{self.better} is clearly better than {worse}: its {MEASURES[measure]} is {gain:.1%} lower."
+        return f"{_opening(self.better)} is clearly better than {worse}: its {MEASURES[measure]} is {gain:.1%} lower."
 
     def to_dict(self) -> dict[str, Any]:
         measure = next(iter(self.differences))
         found: dict[str, Any] = asdict(self) | {"measure": measure, "confidence": CONFIDENCE}
         lead = {key: found["differences"][measure][key] for key in ("difference", "interval")}
         return found | lead | {"better": self.better, "verdict": self.verdict}
+
+
+def _opening(name: str) -> str:
+    """A name keeps its own spelling, but "the model" starts a sentence with a capital."""
+    return f"The {name[4:]}" if name.startswith("the ") else name
 
 
 def compare(

@@ -16,7 +16,7 @@ from ridgepole.features.prices import token_amount
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.records import SetAside
 from ridgepole.settings import require, require_choice
-from ridgepole.standard import ACCEPTED, CONFIDENCE, HIGHEST_COD, PROPERTY_CLASS, TRIM_RANGES
+from ridgepole.standard import ACCEPTED, ACCEPTED_COD, CONFIDENCE, PROPERTY_CLASS, TRIM_RANGES
 
 FIGURES = (*ACCEPTED, "median_percent_error", "within_10_percent")
 
@@ -30,7 +30,7 @@ class StudyOptions:
     def __post_init__(self) -> None:
         require("by", self.by, isinstance(self.by, str | None), "a column's name")
         require("trim", self.trim, isinstance(self.trim, bool | np.bool_), "True or False")
-        require_choice("property_class", self.property_class, list(HIGHEST_COD))
+        require_choice("property_class", self.property_class, list(ACCEPTED_COD))
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class RatioStudy:
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """What the standard accepts for this class of property."""
-        return ACCEPTED | {"cod": (ACCEPTED["cod"][0], HIGHEST_COD[self.property_class])}
+        return ACCEPTED | {"cod": ACCEPTED_COD[self.property_class]}
 
     def accepted(self, figure: str) -> bool | None:
         """False only if the figure's whole interval is outside the standard's range; None if it has no interval."""

@@ -6,6 +6,7 @@ from ridgepole import __version__
 from ridgepole.cli.checks import screen, validate
 from ridgepole.cli.demo import demo
 from ridgepole.cli.explain import explain
+from ridgepole.cli.studies import index, ratios
 from ridgepole.cli.sweep import sweep
 from ridgepole.cli.tables import generate, inspect
 from ridgepole.cli.terminal import Commands
@@ -15,7 +16,7 @@ from ridgepole.cli.use import evaluate, predict
 
 @click.group(
     cls=Commands,
-    commands=[demo, inspect, screen, train, validate, evaluate, predict, explain, sweep, generate],
+    commands=[demo, inspect, screen, train, validate, evaluate, predict, explain, index, ratios, sweep, generate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="ridgepole")

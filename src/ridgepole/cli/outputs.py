@@ -9,7 +9,7 @@ from ridgepole.cli import options
 from ridgepole.cli.terminal import notice, show_json
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.report.formats import KINDS, check_title, figure_format
-from ridgepole.standard import HIGHEST_COD, PROPERTY_CLASS, TRIM_RANGES
+from ridgepole.standard import ACCEPTED_COD, PROPERTY_CLASS, PROPERTY_KINDS, TRIM_RANGES
 
 STUDY = ("by", "trim", "property_class")
 
@@ -41,8 +41,10 @@ study = options.group(
     ),
     click.option(
         "--property-class",
-        type=click.Choice(list(HIGHEST_COD)),
-        help=f"Sets the highest COD that is accepted. [default: {PROPERTY_CLASS}]",
+        type=click.Choice(list(ACCEPTED_COD)),
+        metavar="CLASS",
+        help=f"Sets the accepted COD: {', '.join(PROPERTY_KINDS)}, or one with its market, such as residential-rural. "
+        f"[default: {PROPERTY_CLASS}]",
     ),
 )
 asked = options.group(

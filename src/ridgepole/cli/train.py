@@ -22,7 +22,7 @@ from ridgepole.settings import MLP, MODELS, Auto
 @outputs.asked
 @options.no_refit
 @options.preparing
-@click.option("--time-limit", type=float, metavar="SECONDS", help="Train less, to finish in about this time.")
+@options.time_limit
 @click.option("--checkpoint", metavar="FILE", help="Keep the best model so far here while training.")
 @options.machines
 @options.model_options

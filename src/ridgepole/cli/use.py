@@ -18,6 +18,7 @@ def load(model: str, progress: ProgressBar, given: dict[str, Any]) -> Any:
 @click.command()
 @click.argument("model")
 @click.argument("table")
+@click.option("--against", metavar="MODEL|COL", help="Pair the errors with another model's, or with existing values'.")
 @outputs.asked
 @options.where
 @options.level
@@ -29,18 +30,21 @@ def evaluate(model: str, table: str, level: float, as_json: bool, **given: Any) 
 
     \b
     Examples:
-      ridgepole evaluate homes.ridgepole recent.csv
+      ridgepole evaluate homes.ridgepole recent.csv --against assessed
       ridgepole evaluate homes.ridgepole recent.csv --ratio-study --by district --report recent.html
     """
     wanted = outputs.Wanted.of(given)
-    check_outputs(wanted.paths, [model, table])
-    from ridgepole.report.text import evaluation_text
+    check_outputs(wanted.paths, [model, table, given["against"]])
+    from ridgepole.report.text import evaluation_text, paragraphs
+    from ridgepole.report.validation_text import comparison_lines
 
     with ProgressBar() as progress:
-        how = options.take(given, ("where", *options.READING))
+        how = options.take(given, ("where", "against", *options.READING))
         found = load(model, progress, given).evidence(table, level=level, **wanted.study, **how)
-    outputs.show(found.errors.to_dict() if as_json else evaluation_text(found.errors), found.errors.ratio_study)
-    notice(*found.errors.notes)
+    errors = found.errors
+    text = paragraphs([evaluation_text(errors)], comparison_lines(errors.comparison) if errors.comparison else [])
+    outputs.show(errors.to_dict() if as_json else text, errors.ratio_study)
+    notice(*errors.notes)
     wanted.write(found)
 
 

@@ -8,7 +8,7 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from ridgepole.arrays import Array
+from ridgepole.arrays import Array, evenly
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw, Schema
 from ridgepole.features.encoder import Encoder
@@ -263,9 +263,10 @@ class Dataset:
             return self.census.statistics[0] if side is self.train else add(*self.census.statistics)
         return reduce(add, self.labelled.map(partial(_on_one_side, self.schema, self.splitter, side), "Counting"))
 
-    def sample(self, side: Side) -> pl.DataFrame:
-        """The side's rows in the table's sample."""
-        return _on_side(self.splitter, side, self.labelled.sample)
+    def sample(self, side: Side, most: int | None = None) -> pl.DataFrame:
+        """The side's rows in the table's sample, or the `most` of them that are wanted."""
+        rows = _on_side(self.splitter, side, self.labelled.sample)
+        return rows if most is None else rows[evenly(rows.height, most)]
 
     def rows(self, side: Side, in_blocks: bool = False) -> TableRows:
         """A side, prepared by an Encoder that is learned from it alone. Its folds may be `in_blocks` of time."""

@@ -146,12 +146,12 @@ def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: floa
     clock = [name for name in time if name in used["number"]] if years else dates if len(dates) == 1 else []
     numbers, dated, texts = (tuple(names) for names in used.values())
     schema = Schema(named.target, numbers, dated, texts, tuple(source.names), not source.has_header, tuple(clock))
-    plausible = tuple(_plausible(sample[name]) for name in dated) if screen else ()
+    plausible = tuple(plausible_days(sample[name]) for name in dated) if screen else ()
     schema = replace(schema, mixed=tuple(mixed), worded=tuple(worded), free=tuple(free), plausible=plausible)
     return Roles(schema, named, left_out, tuple(coded), tuple(identifiers))
 
 
-def _plausible(dates: pl.Series) -> tuple[float, float]:
+def plausible_days(dates: pl.Series) -> tuple[float, float]:
     """A stand-in counts once among the distinct days, however many rows it is on. Whole years keep these stable."""
     days = np.unique(dates.drop_nulls().to_physical().to_numpy() // MICROSECONDS_A_DAY)
     if len(days) < 3:

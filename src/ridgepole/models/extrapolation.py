@@ -16,6 +16,7 @@ from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
 
 ROWS, MOST_COLUMNS = 2000, 500  # that anchors and twins are learned from
 ANCHOR, BASE = 0.03, 0.3  # of the rows, beyond each of the two points
+LONG_TAIL = 5  # times as far from the base as the anchor is: the most that an end may be
 TWINS = 0.9  # a rank correlation at which one column's value contradicts a far value of the other
 SKEWED, SHIFT = 0.5, 0.1  # a skewness; and a share of the typical size
 MOST_AT_ONCE = 4 * SLICE_ROWS  # rows; each slice pays once more for the few of them that are outside
@@ -45,6 +46,9 @@ class Reach:
         bases = np.clip(np.quantile(some, [BASE, 1 - BASE], axis=0), *ends)
         tied = anchors == bases  # most rows have one value
         anchors, bases = np.where(tied, ends, anchors), np.where(tied, ends.mean(axis=0), bases)
+        # A tail that runs far beyond its anchor is evidence, and the line must not pass over it.
+        nearest = bases + (ends - bases) / LONG_TAIL
+        anchors = np.where(abs(nearest - bases) > abs(anchors - bases), nearest, anchors)
         twins = np.arange(numbers.shape[1])
         if 1 < len(twins) <= MOST_COLUMNS and len(some) > 2 / ANCHOR:
             ranks = np.array([np.unique(values, return_inverse=True)[1] for values in some.T], float)
@@ -131,7 +135,9 @@ class Extrapolating(Predictor):
         # The anchor moves in only as far as the row is out, so predictions do not jump at the end of the range.
         near = np.where(far, np.clip(2 * edge - given, np.minimum(edge, anchor), np.maximum(edge, anchor)), edge)
         out = np.where(far, given - near, 0)
-        steps = (out / np.where(far, near - base, 1)).max(axis=1)
+        each = out / np.where(far, near - base, 1)
+        steps = each.max(axis=1)
+        lead = (each / steps[:, None]) ** 2  # a column that is only just outside has little say in the law
         inner = near - out / steps[:, None]
         first, second = self._within(replace(batch[np.tile(rows, 2)], numbers=np.vstack([near, inner]))).reshape(2, -1)
         change, steps = first - second, np.minimum(steps, FARTHEST)
@@ -141,7 +147,7 @@ class Extrapolating(Predictor):
         # A power law, as of price by area, unless a line in the target's own units is gentler.
         with np.errstate(divide="ignore", invalid="ignore"):
             powers = np.where((out > 0) & (inner > 0), np.log(given / near) / np.log(near / inner), np.inf)
-        power = abs(change) * np.minimum(np.where(far, powers, 0).max(axis=1), steps)
+        power = abs(change) * (lead * np.fmin(powers, steps[:, None])).sum(axis=1) / lead.sum(axis=1)
         predicted[rows] = first + np.sign(change) * np.minimum(power, np.log1p(-steps * np.expm1(-abs(change))))
         return predicted
 

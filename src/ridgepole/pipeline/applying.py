@@ -1,6 +1,5 @@
 """Matching a new table to a trained pipeline's columns, and running the pipeline over its partitions."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,21 +12,20 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Schema
 from ridgepole.features.coordinates import coordinate_columns
 from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, chain, named_partitions, target_values
-from ridgepole.features.names import OTHER_ID, OWN_ID, is_sale_date, spaced
+from ridgepole.features.labels import labels_among
+from ridgepole.features.names import is_sale_date
 from ridgepole.features.roles import IDENTIFIER
 from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
-from ridgepole.pipeline.fitted import Pipeline, output_names
+from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import SetAside, Training
 from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
 from ridgepole.tables.columns import unmixed
+from ridgepole.tables.writing import beside
 from ridgepole.workers import Workers
 
 Result = TypeVar("Result")
 MOST_IDENTIFIERS = 3
-_ADDRESS = re.compile(
-    r"(.* )?(addr|address|adresse?|dirección|direccion|situs)( .*)?|.*地址|(apartment|apt|unit) (no|number)"
-)
 
 
 @dataclass(frozen=True)
@@ -68,10 +66,12 @@ def matched(
     by: str | None = None,
     where: str | None = None,
     mapped: bool = False,
+    value: str | None = None,
 ) -> Iterator[Matched]:
     """`scored` also needs the target: its column, or the values or other column that `target` gives.
 
     A model is `timed` if it was told which date is the sale's. Rows that may be `mapped` keep their coordinates.
+    `value` is one more column to read, as numbers.
     """
     if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
         table, target = table
@@ -92,6 +92,8 @@ def matched(
         own[schema.target] = source.require(target)
     kinds: dict[str, Kind | None] = {own[name]: schema.kinds.get(name, "number") for name in own}
     renames = {theirs: ours for ours, theirs in own.items()}
+    if value is not None:
+        kinds[value] = "number"
     if by is not None:
         by = source.require(by)
         kinds.setdefault(by, None)
@@ -132,10 +134,10 @@ def unmet(where: Where | None, rows: int) -> list[SetAside]:
 
 def identifier_columns(source: Source, training: Training | None = None) -> list[str]:
     """What a row is known by, whether or not a model reads it."""
-    found = [name for name, why in training.left_out.items() if why == IDENTIFIER] if training else []
-    words = {name: spaced(name) for name in source.names}
-    own, address, other = ([n for n in words if kind.fullmatch(words[n])] for kind in (OWN_ID, _ADDRESS, OTHER_ID))
-    names = [*own, *filter(None, map(source.find, found)), *address] or other
+    found = [source.find(name) for name, why in training.left_out.items() if why == IDENTIFIER] if training else []
+    labels = labels_among(source.names, list(filter(None, found)))
+    ranks = {"parcel": 0, "id": 1, "deal": 2, "address": 3}
+    names = sorted((n for n in labels if labels[n] in ranks), key=lambda n: (ranks[labels[n]], "addr" not in n.lower()))
     return [name for name in dict.fromkeys(names) if name not in source.unreadable][:MOST_IDENTIFIERS]
 
 
@@ -172,10 +174,4 @@ class Annotator:
             original = original[frame[ROW] - partition.source.start]
         written = {ours: original[theirs] for theirs, ours in partition.renames.items()}
         written = written or {column.name: column for column in original}
-        # A column of the input is never overwritten: one that has an output's name steps aside.
-        for name in output_names(self.shares):
-            aside = name
-            while aside in original.columns:
-                aside += " (input)"
-            original = original.rename({name: aside}) if aside != name else original
-        return original.hstack(self.pipeline.outputs(frame, self.level, self.threads, written, self.shares))
+        return beside(original, self.pipeline.outputs(frame, self.level, self.threads, written, self.shares))

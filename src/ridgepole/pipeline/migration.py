@@ -56,6 +56,7 @@ def from_format_1(saved: Any, fetch: Callable[[str], Array]) -> dict[str, Any]:
             "loss": about["options"].get("loss", "mse"),
             "set_aside": 0,
             "trend": None,
+            "profile": _profile(old["encoder"], about["rows"]),
         },
         "floor": -LARGEST,
         "token": None,
@@ -104,6 +105,13 @@ def _encoder(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _profile(old: dict[str, Any], rows: int) -> dict[str, Any]:
+    """It kept only each number's range and median, and whether there were gaps."""
+    gaps = np.where(np.isnan(old["low"]), 1.0, 0.0)
+    gaps[np.array(old["flagged"], int)] = np.nan
+    return {"quantiles": np.array([old["low"], old["fill"], old["high"]]), "gaps": gaps, "rows": rows}
+
+
 def _details(model: str, old: dict[str, Any], rows: int) -> dict[str, Any]:
     new: dict[str, Any] = {"rows": old.get("rows", rows), "rows_held": 0, "centres": 0}
     if model == "auto":
@@ -137,7 +145,7 @@ def _outcome(about: dict[str, Any]) -> dict[str, Any]:
             **{name: _number(old[name]) for name in errors},
             "baseline": old["baseline"] | {name: _number(old["baseline"][name]) for name in errors},
             "metrics": {name: _number(value) for name, value in old["metrics"].items()},
-            **dict.fromkeys(("ratio_study", "median_percent_error", "within_10_percent", "median_ratio")),
+            **dict.fromkeys(("ratio_study", "comparison", "median_percent_error", "within_10_percent", "median_ratio")),
         }
 
     return {

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 from ridgepole.arrays import Array
 from ridgepole.features.findings import listed
+from ridgepole.features.profile import Profile
 from ridgepole.models.details import Details
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.settings import Model, Settings
@@ -39,11 +40,13 @@ class Evaluation:
     median_percent_error: float | None = None
     within_10_percent: float | None = None
     median_ratio: float | None = None
+    comparison: Any = None  # with another model or a column of values; never stored either
 
     def to_dict(self) -> dict[str, Any]:
-        found = asdict(replace(self, ratio_study=None))
-        del found["ratio_study"]
-        return found | ({"ratio_study": self.ratio_study.to_dict()} if self.ratio_study else {})
+        added = {"ratio_study": self.ratio_study, "comparison": self.comparison}
+        found = asdict(replace(self, **dict.fromkeys(added)))  # type: ignore[arg-type]
+        found = {key: value for key, value in found.items() if key not in added}
+        return found | {key: value.to_dict() for key, value in added.items() if value}
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,7 @@ class Training:
     loss: str = "mse"
     set_aside: int = 0  # rows
     trend: Trend | None = None
+    profile: Profile | None = None
 
     @property
     def logged(self) -> bool:

@@ -160,6 +160,8 @@ def _check(pipeline: Pipeline) -> None:
             errors and (len(errors.robust), len(equation.effects)) != (len(equation.weights), 0)
         ):
             raise ValueError("its coefficients do not fit its terms")
+    if (profile := pipeline.training.profile) and profile.quantiles.shape[1] != len(encoder.measured_columns):
+        raise ValueError("its profile does not fit its columns")
     if np.isnan(pipeline.predict(row)).any():
         raise ValueError("it gives no prediction")
     pipeline.bounds(row, 0.5)

@@ -15,7 +15,7 @@ from ridgepole.analysis.probing import as_dates
 from ridgepole.analysis.ratios import RatioStudy
 from ridgepole.features.columns import MICROSECONDS_A_DAY
 from ridgepole.features.names import is_sale_date
-from ridgepole.features.roles import _plausible as plausible_days
+from ridgepole.features.roles import plausible_days
 from ridgepole.features.split import ROW
 from ridgepole.report import ratio_text
 from ridgepole.report.html import Report, filled

@@ -58,4 +58,4 @@ def comparison_lines(found: Comparison) -> list[str]:
         figures = [shown(measure, own.own), shown(measure, own.other), shown(measure, own.difference, "+")]
         title = MEASURES[measure][0].upper() + MEASURES[measure][1:]
         rows.append([title, *figures, interval, "clear" if own.clear else "unclear"])
-    return [*grid(rows), found.verdict, f"{found.name} is the closer on {found.closer:.0%} of the rows."]
+    return [*grid(rows), found.verdict, f"On {found.closer:.0%} of the rows, {found.name} is the closer."]

@@ -3,5 +3,6 @@
 from ridgepole.runner.checking import screen, validate
 from ridgepole.runner.exploring import inspect, sweep
 from ridgepole.runner.runner import Runner
+from ridgepole.runner.studying import ratios
 
-__all__ = ["Runner", "inspect", "screen", "sweep", "validate"]
+__all__ = ["Runner", "inspect", "ratios", "screen", "sweep", "validate"]

@@ -72,7 +72,7 @@ def screened(
     elif loss is not None:
         raise UsageError("With a model, give the loss to that model.")
     else:
-        require_used(model, settings)
+        require_used([model], settings)
     judge = model if isinstance(model, Assisted) else Auto(loss=loss)
     with _job(settings, progress) as job:
         return run_screen(judge, model, replace(settings, test_size=0), Request(table, target, reading), job)

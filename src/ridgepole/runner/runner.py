@@ -1,22 +1,16 @@
-"""The Runner: train, evaluate, report, save and load."""
+"""The Runner: train, save and load."""
 
 import math
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from ridgepole.analysis.coefficients import Coefficients, coefficients_of
-from ridgepole.analysis.evidence import Evidence
-from ridgepole.analysis.market_index import market_index
-from ridgepole.analysis.metrics import Metric, score
-from ridgepole.analysis.misses import identified, token_of
-from ridgepole.analysis.ratios import StudyOptions
-from ridgepole.analysis.summary import Summary
-from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.analysis.metrics import Metric
+from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.features.split import ROW
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
@@ -24,25 +18,17 @@ from ridgepole.interrupts import Stop
 from ridgepole.models.base import Job
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline import storage
-from ridgepole.pipeline.applying import skipped_rows
-from ridgepole.pipeline.records import Evaluation
-from ridgepole.report.formats import check_title
-from ridgepole.report.html import Report
-from ridgepole.report.page import render
 from ridgepole.report.text import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
-from ridgepole.runner.explaining import Explaining
-from ridgepole.settings import LEVEL, Assisted, Auto, Deep, Kernel, Model, Settings, require, require_level
-from ridgepole.standard import PROPERTY_CLASS
-from ridgepole.tables import ReadOptions, match_key
+from ridgepole.runner.evaluating import Evaluating
+from ridgepole.settings import Auto, Model, Settings, require_level, require_used
+from ridgepole.tables import ReadOptions
 from ridgepole.training.reading import Request
 from ridgepole.training.train import Trained, train
-from ridgepole.workers import Progress, connect, core_count, silent
-
-MANY_SEEN = 0.3  # a share of training rows that makes an error noticeably too good
+from ridgepole.workers import Progress, connect, silent
 
 
-class Runner(Explaining):
+class Runner(Evaluating):
     """Splits and prepares a table, trains a model on it, tests it, and predicts.
 
     `model` is `Auto()` unless given. `settings` are the fields of `ridgepole.settings.Settings`. `metrics`
@@ -62,12 +48,8 @@ class Runner(Explaining):
         **settings: Any,
     ) -> None:
         self.model = Auto() if model is None else model
-        require("model", model, isinstance(self.model, Model), "a model such as ridgepole.Ridge()")
         self.settings: Settings = keywords(Settings, settings)
-        if isinstance(self.model, Deep | Kernel) and self.settings.scale != Settings.scale:
-            raise UsageError(f"{self.model.name} scales its own inputs, so it does not use --scale.")
-        if self.settings.trend is not None and not isinstance(self.model, Assisted):
-            raise UsageError(f"{self.model.name} has no market index, so it does not use --trend.")
+        require_used([self.model], self.settings)
         self.metrics = metrics_by_name(metrics)
         self.progress = progress or silent
         self._pipeline = None
@@ -117,122 +99,6 @@ class Runner(Explaining):
             job = Job(workers, settings.seed, deadline, stop)
             return train(self.model, settings, request, self.metrics, job)
 
-    def evaluate(
-        self,
-        table: Any = None,
-        target: Any = None,
-        *,
-        level: float = LEVEL,
-        ratio_study: bool = False,
-        by: str | None = None,
-        trim: bool = False,
-        property_class: str | None = None,
-        **reading: Any,
-    ) -> Evaluation:
-        """Errors on a table or, without one, on the held-out rows.
-
-        `by`, `trim` and `property_class` each imply the ratio study, and are as for `ridgepole.ratios`. `where`,
-        among the keywords, picks the table's rows.
-        """
-        study: dict[str, Any] = {"ratio_study": ratio_study, "by": by, "trim": trim, "property_class": property_class}
-        found = self.evidence(table, target, level=level, **study, **reading)
-        if found.errors is None or found.origin == "training":
-            raise RidgepoleError("Training held no rows out. Pass evaluate a table, or train with a test_size above 0.")
-        return found.errors
-
-    @fork_safe
-    def report(
-        self,
-        path: PathLike | None = None,
-        table: Any = None,
-        target: Any = None,
-        *,
-        title: str | None = None,
-        **how: Any,
-    ) -> Report:
-        """One HTML page on the held-out rows, or on a table. Takes `evaluate`'s keywords.
-
-        The result shows inline in a notebook, and is also written to `path` if that is given.
-        """
-        check_title(title)
-        if path is not None:
-            check_output(path, [table, *self._inputs, *self._files])
-        page = render(self.evidence(table, target, **how), title)
-        if path is not None:
-            page.save(path)
-        return page
-
-    @fork_safe
-    def index(self) -> pl.DataFrame:
-        """The market index: `date`, the middle of each period; `index`; and `forecast`, true past the last sale.
-
-        The first period is 100. For a target that can be negative it is 0, and the index is an amount.
-        """
-        return market_index(self.pipeline, self.settings.threads or core_count()).table()
-
-    @fork_safe
-    def evidence(
-        self,
-        table: Any = None,
-        target: Any = None,
-        *,
-        level: float = LEVEL,
-        ratio_study: bool = False,
-        by: str | None = None,
-        trim: bool = False,
-        property_class: str | None = None,
-        **reading: Any,
-    ) -> Evidence:
-        """What `evaluate`, `report` and the figures are made from. Held-out rows go with the tested model."""
-        require_level(level)
-        options = StudyOptions(by, trim, PROPERTY_CLASS if property_class is None else property_class)
-        ratio_study = bool(ratio_study or by or trim or property_class)
-        if table is not None:
-            found, by = self._on_table(table, target, level, by, reading)
-        elif level != LEVEL:
-            raise UsageError(f"The held-out rows were scored at level {LEVEL}. Pass a table to use another.")
-        else:
-            keywords(ReadOptions, reading)
-            found = self._on_own_rows()
-            by = self._kept_column(found, by) if by else self._trained.by if self._trained and ratio_study else None
-        found = replace(found, threads=self.settings.threads or core_count())
-        return found.with_ratio_study(replace(options, by=by)) if ratio_study else found
-
-    def _on_table(
-        self, table: Any, target: Any, level: float, by: str | None, reading: Mapping[str, Any]
-    ) -> tuple[Evidence, str | None]:
-        pipeline, reading = self.pipeline, dict(reading)
-        where = Settings(where=reading.pop("where", None)).where
-        with self._matched(table, reading, scored=True, target=target, by=by, where=where, mapped=True) as rows:
-            usable = rows.labelled(pipeline.schema.target, pipeline.token)
-            errors, scored = score(pipeline, usable, level, self.metrics)
-            scored = identified(scored, rows.table, token_of(pipeline), pipeline.training)
-        notes, source = [*rows.table.notes, *usable.usable.notes(usable.skipped)], rows.table.source
-        if errors.seen_share > MANY_SEEN:
-            notes.append("The model was trained on this table, or on many of its rows, so these errors are too good.")
-        notes += filter(None, [pipeline.shortfall(level)])
-        errors, name = replace(errors, notes=tuple(notes)), source.short_name
-        skipped = tuple(skipped_rows(usable))
-        return Evidence(pipeline, self.summary, "table", errors, scored, table=name, skipped=skipped), rows.by
-
-    def _on_own_rows(self) -> Evidence:
-        summary, trained = self.summary, self._trained
-        origin, side = ("test", "test") if summary.evaluation("test") else ("training", "train")
-        if trained is None:
-            return Evidence(self.pipeline, summary, origin, summary.evaluation(side), None)
-        rows = trained.test_rows or trained.train_rows
-        found = Evidence(trained.tested, summary, origin, summary.evaluation(side), rows, trained.train_rows)
-        return replace(found, kept=trained.kept, skipped=trained.untested)
-
-    def _kept_column(self, found: Evidence, by: str) -> str:
-        names = {match_key(name): name for name in found.rows.frame.columns if name != ROW}
-        if by not in names.values() and match_key(by) not in names:
-            raise RidgepoleError(
-                f'The held-out rows have no column "{by}".{suggestion(by, names.values())} '
-                f'For a column that the model does not read, pass by="{by}" to train.'
-            )
-        return by if by in names.values() else names[match_key(by)]
-
     def save(self, path: PathLike) -> None:
         """Write the whole pipeline to one file, as data only."""
         check_output(path, self._inputs)
@@ -258,14 +124,6 @@ class Runner(Explaining):
             raise RidgepoleError("This Runner has no held-out rows: it was loaded from a file, or its test_size is 0.")
         frame = self._trained.test_rows.frame
         return frame[[name for name in frame.columns if name != ROW]]
-
-    @property
-    def summary(self) -> Summary:
-        """What training found. `print(runner)` shows it, and `summary.to_dict()` is what --json prints."""
-        pipeline = self.pipeline
-        return Summary(
-            pipeline.encoder, pipeline.training, coefficients_of(pipeline), self._trained.notes if self._trained else ()
-        )
 
     @property
     def coefficients(self) -> dict[str, float]:

@@ -46,8 +46,8 @@ def ratios(
     """The IAAO ratio study of a column of values, such as assessments, against a column of sale prices.
 
     `by` adds a study for each value of a column, or each fifth of a measurement that is not `categorical`. `trim`
-    leaves out outlying ratios. `property_class` sets the highest COD that is accepted: "residential",
-    "income-producing" or "vacant-land". Without `screen`, token prices above 0 count. `report` is a page to write.
+    leaves out outlying ratios. `property_class` sets the COD that is accepted, such as "commercial" or
+    "residential-rural". Without `screen`, token prices above 0 count. `report` is a page to write.
     """
     options = StudyOptions(by, trim, PROPERTY_CLASS if property_class is None else property_class)
     settings = Settings(where=where, screen=screen, categorical=categorical)

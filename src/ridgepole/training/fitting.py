@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ridgepole.arrays import evenly, exact_center
+from ridgepole.arrays import exact_center
 from ridgepole.features.dataset import Dataset, Side, TableRows
+from ridgepole.features.profile import PROFILE_ROWS, Profile
 from ridgepole.features.split import LATEST_SHARE
 from ridgepole.features.target import IDENTITY, LARGEST_LOG
 from ridgepole.models import fit_model
@@ -43,8 +44,7 @@ def fit_pipeline(
     if validation is None and data.named.time and validates and not rows.layout.blocked:
         early = data.cut(rows.prepare.side, LATEST_SHARE)
         if early is not rows.prepare.side and data.sample(early).height >= 2:
-            latest = data.sample(Side(early.cuts, held_out=True))
-            latest = latest[evenly(latest.height, VALIDATION_ROWS)]
+            latest = data.sample(Side(early.cuts, held_out=True), VALIDATION_ROWS)
             trial = data.rows(early).validated_on(latest)
     if checkpoint:
         job = replace(job, keep=lambda fit: checkpoint(_calibrated(model, data, trial, fit)))
@@ -92,6 +92,7 @@ def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: T
         loss="relative" if data.relative else model.options().get("loss") or "mse",
         set_aside=len(fit.doubts.positions) if fit.doubts else 0,
         trend=_trend(fit.predictor.market) if isinstance(fit.predictor, Indexed) else None,
+        profile=Profile.of(encoder, data.sample(side, PROFILE_ROWS)),
     )
     return Pipeline(encoder, target, fit.predictor, intervals, training, floor, data.labelled.usable.token)
 

@@ -7,6 +7,7 @@ import numpy as np
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.findings import listed
 from ridgepole.features.split import ROW
+from ridgepole.features.wild import wild_values
 from ridgepole.models.base import Fit
 from ridgepole.pipeline.applying import skipped_rows
 from ridgepole.pipeline.fitted import Pipeline
@@ -34,28 +35,22 @@ def split_notes(data: Dataset, train: Evaluation, test: Evaluation | None) -> li
 def screening_notes(data: Dataset, pipeline: Pipeline, fit: Fit) -> list[str]:
     """They are saved with the model, so they name rows, and quote no row's values."""
     schema, sample, notes = data.schema, data.labelled.sample, []
-    raw, positions = schema.gather(sample), sample[ROW].to_numpy()
-
-    place = data.labelled.table.place_within
+    positions, place = sample[ROW].to_numpy(), data.labelled.table.place_within
 
     def where(rows: Any) -> str:
         return listed([place(row) for row in positions[rows][:NAMED_ROWS]], NAMED_ROWS, int(rows.sum()))
 
-    for name, days in zip(schema.dates, raw.numbers.T[len(schema.numbers) :], strict=True):
-        if (rows := np.isnan(days) & sample[name].is_not_null().to_numpy()).any():
-            dates = listed(sample[name].filter(rows).dt.to_string("%Y-%m-%d").unique().sort().to_list(), 3)
-            notes.append(
-                f'Column "{name}": {dates} is far from the other dates, so it is read as missing: {where(rows)}.'
-            )
-    if data.assisted and data.settings.screen:
-        encoder = pipeline.encoder
-        wild = encoder.usual.outside(encoder.measured(raw))
-        wild[:, len(schema.numbers) : raw.numbers.shape[1]] = False
-        if wild.any():
-            names = listed(list(dict.fromkeys(np.array(encoder.measured_columns)[wild.any(axis=0)].tolist())))
-            notes.append(
-                f"Values of {names} that are far from all the others do not stretch the fit: {where(wild.any(axis=1))}."
-            )
+    wild = wild_values(pipeline.encoder, sample)
+    for name in filter(wild.__contains__, schema.dates):
+        dates = listed(
+            sample[name].filter(rows := wild.pop(name)).dt.to_string("%Y-%m-%d").unique().sort().to_list(), 3
+        )
+        notes.append(f'Column "{name}": {dates} is far from the other dates, so it is read as missing: {where(rows)}.')
+    if wild and data.assisted and data.settings.screen:
+        rows = np.any(list(wild.values()), axis=0)
+        notes.append(
+            f"Values of {listed(list(wild))} that are far from all the others do not stretch the fit: {where(rows)}."
+        )
     if fit.doubts and (count := len(fit.doubts.positions)):
         worst = zip(fit.doubts.positions[:NAMED_ROWS], fit.doubts.too_high, strict=False)
         named = listed([f"{place(row)} (too {'high' if high else 'low'})" for row, high in worst], NAMED_ROWS, count)

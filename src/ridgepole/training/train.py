@@ -56,8 +56,8 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
                 raise RidgepoleError("--log-target needs every target above 0, in the validation table too.")
         refit = settings.refit and data.test is not None
 
-        # Encode, fit and calibrate. A stretch of time stands for the future, unless that must also be new groups.
-        in_blocks = data.assisted and bool(data.named.time) and not data.named.group and validation is None
+        # Encode, fit and calibrate.
+        in_blocks = data.in_blocks and validation is None
         rows = data.rows(data.train, in_blocks)
         noticed = findings(rows.prepare.encoder, rows.loaded, rows.layout)
         if not isinstance(model, LeastSquares):  # which has no best so far
