@@ -70,3 +70,9 @@ def test_weights_decide_between_rows_that_disagree(model):
 def test_a_time_limit_that_has_passed_still_gives_a_model():
     for model in (rp.Auto(), rp.Deep(), rp.Kernel(), rp.MLP(epochs=10**9, patience=0)):
         assert np.isfinite(fit(model, homes(), time_limit=1e-6, test_size=0.2).predict(homes())).all()
+
+
+def test_a_refit_on_spare_cores_is_the_same_model():
+    table = rp.generate("sine", 400)
+    few, many = (rp.Runner(threads=threads).train(table, "y") for threads in (2, 16))
+    assert (few.predict(table) == many.predict(table)).all() and str(few) == str(many)

@@ -120,4 +120,6 @@ def test_a_relation_that_a_long_tail_has_given_up_is_not_carried_on_past_it():
     runner = fit(rp.Auto(), times(table, slips, "area"))
     far = TRUTH[:20].with_columns(area=1e6)
     assert np.median(runner.predict(far)) < 2 * table["price"].max()
-    assert runner.predict(far.with_columns(age=100.0)) == pytest.approx(runner.predict(far.with_columns(age=99.0)), rel=0.1)
+    assert runner.predict(far.with_columns(age=100.0)) == pytest.approx(
+        runner.predict(far.with_columns(age=99.0)), rel=0.1
+    )

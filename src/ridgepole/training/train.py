@@ -1,16 +1,19 @@
 """Training, top to bottom: read, split, encode, fit, calibrate, test, refit."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack
+import math
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from ridgepole.analysis.market_index import with_market_levels
 from ridgepole.analysis.metrics import Metric, Scored, score, score_split
 from ridgepole.analysis.misses import identified, token_of
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.findings import findings
-from ridgepole.models.base import Job
+from ridgepole.models.base import Fit, Job
 from ridgepole.pipeline.applying import Annotator, matched, skipped_rows
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Outcome, SetAside, TableRead
@@ -20,10 +23,11 @@ from ridgepole.tables import write_table
 from ridgepole.training.fitting import fit_pipeline
 from ridgepole.training.notes import model_notes, screening_notes, set_aside, split_notes
 from ridgepole.training.reading import Request, open_dataset
-from ridgepole.workers import one_blas_thread
+from ridgepole.workers import one_blas_thread, silent
 
 # Shares of the time that is left: for a fit that a larger one follows, and for the last, which leaves some to test in.
 FIRST_FIT, LAST_FIT = 0.42, 0.93
+SPARE_CORES = 8  # one fit's six networks and kernel leave some of these idle, so the refit runs beside it
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,12 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         noticed = findings(rows.prepare.encoder, rows.loaded, rows.layout)
         if not isinstance(model, LeastSquares):  # which has no best so far
             job.stop.defer()
+
+        def fit_every_row(job: Job) -> tuple[Pipeline, Fit]:
+            return fit_pipeline(model, data, data.rows(data.every, in_blocks), validation, job.share(LAST_FIT))
+
+        spare = data.assisted and job.workers.cores >= SPARE_CORES and job.deadline == math.inf and not checkpoint
+        early = stack.enter_context(_meanwhile(fit_every_row, job)) if refit and spare else None
         tested, fit = fit_pipeline(
             model, data, rows, validation, job.share(FIRST_FIT if refit else LAST_FIT), checkpoint
         )
@@ -85,10 +95,10 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
                 failure = error
         # Refit on every row.
         kept = tested
-        if refit and not job.stop.asked:
+        if early or (refit and not job.stop.asked):
             if checkpoint:
                 checkpoint(tested)
-            refitted = fit_pipeline(model, data, data.rows(data.every, in_blocks), validation, job.share(LAST_FIT))
+            refitted = early.result() if early else fit_every_row(job)
             kept, fit = (tested, fit) if job.stop.asked else refitted
         notes = [*split_notes(data, on_training[0], test_errors), *screening_notes(data, kept, fit)]
         if given:
@@ -113,3 +123,14 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
     by = given.by if given else request.by and table.source.find(request.by)
     untested = tuple(skipped_rows(test_table)) if given else ()
     return Trained(kept, tested, train_rows, test_rows, by, tuple(table.notes), failure, untested)
+
+
+@contextmanager
+def _meanwhile(task: Callable[[Job], Any], job: Job) -> Iterator[Future[Any]]:
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(task, replace(job, workers=replace(job.workers, progress=silent)))
+        try:
+            yield future
+        finally:
+            if not future.done():  # an error or a signal: the pool would otherwise wait for the whole fit
+                job.stop.asked = True
