@@ -101,6 +101,12 @@ class Encoder:
     def _flagged(self) -> set[str]:
         return {feature.source for feature in self.features if feature.kind == "flag"}
 
+    @cached_property
+    def _gapless(self) -> Array:
+        """Whether each number and date had values in training, and no gaps to learn from."""
+        names = [*self.schema.numbers, *self.schema.dates]
+        return ~np.isnan(self.imputer.low) & np.array([name not in self._flagged for name in names], bool)
+
     def encode(self, raw: Raw, training: bool = False) -> Batch:
         """`training` rows are known to be within range, so need no check to pass through uncopied."""
         filled = self.imputer(raw.numbers, in_range=training and not self._flagged)
@@ -149,19 +155,22 @@ class Encoder:
     def warnings(self, raw: Raw, unread: Mapping[str, Array] = MappingProxyType({})) -> list[str | None]:
         """For each row, what about it training never saw. `unread` has the cells, by column, that became gaps."""
         names, found = self.measured_columns, np.full(len(raw), "", object)
-        new_gaps = np.isnan(raw.numbers) & ~np.isnan(self.imputer.low)
-        new_gaps[:, [j for j in range(new_gaps.shape[1]) if names[j] in self._flagged]] = False
+        new_gaps = np.isnan(raw.numbers) & self._gapless
         for name, cells in unread.items():
             rows, noun = np.flatnonzero(cells), "usable date" if name in self.schema.dates else "number"
             found[rows] += np.array([f"; {name} {quoted(cell)} is not a {noun}" for cell in cells[rows]], object)
             new_gaps[rows, names.index(name)] = False
         outside = self.usual.outside(self.measured(raw))
         for marks, says in ((new_gaps, "is missing"), (outside, "is far outside the training range")):
+            if not np.count_nonzero(marks):
+                continue
             for name in dict.fromkeys(names[j] for j in np.flatnonzero(marks.any(axis=0))):
                 own = [j for j in range(marks.shape[1]) if names[j] == name]
                 found[marks[:, own].any(axis=1)] += f"; {name} {says}"
         for encoder in self.encoders:
             for name, text, marks, says in encoder.unfamiliar(self.schema, raw):
+                if not np.count_nonzero(marks):
+                    continue
                 odd = [text.values[at] for at in text.index[marks]]
                 found[marks] += np.array(
                     [f'; {name} "{c}" {says}' if c else f"; {name} is missing" for c in odd], object

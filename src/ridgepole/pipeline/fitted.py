@@ -1,7 +1,10 @@
 """A trained pipeline: raw rows in, predictions and ranges out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,6 +13,7 @@ from ridgepole.arrays import Array
 from ridgepole.features.columns import Raw, Schema
 from ridgepole.features.encoder import Encoder
 from ridgepole.features.matrix import Batch
+from ridgepole.features.names import is_sale_date
 from ridgepole.features.target import TargetTransform
 from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
 from ridgepole.models.drift import Drifting
@@ -27,6 +31,16 @@ SLICE_CELLS = 100_000  # encoded and predicted while still in the cache
 
 def output_names(shares: Sequence[float] = ()) -> list[str]:
     return [*OUTPUTS[:-1], *(f"q{share!r}" for share in shares), OUTPUTS[-1]]
+
+
+class Answers(NamedTuple):
+    names: list[str]  # of the values, and then of the warnings
+    values: list[Array]  # NaN for none
+    warnings: list[str | None]
+
+    def columns(self) -> list[pl.Series]:
+        values = [pl.Series(name, own, nan_to_null=True) for name, own in zip(self.names, self.values, strict=False)]
+        return [*values, pl.Series(self.names[-1], self.warnings, pl.String)]
 
 
 @dataclass(frozen=True)
@@ -53,12 +67,21 @@ class Pipeline:
     def market(self) -> Market | None:
         return self.predictor.market if isinstance(self.predictor, Indexed) else None
 
+    @cached_property
+    def knows_sale_date(self) -> bool:
+        """Whether its clock is surely the time of the sale: it was told so, or the columns' names say so."""
+        clock = self.schema.clock
+        return bool(clock) and (bool(self.training.settings.time) or all(map(is_sale_date, clock)))
+
     def predict(self, raw: Raw, threads: int = 1) -> Array:
         size = max(SLICE_CELLS // (raw.numbers.shape[1] + 1), SLICE_ROWS)
         if len(raw) > size and not raw.texts:  # levels are best looked up once for all rows
             return in_slices(self.predict, raw, threads, size)
         with np.errstate(over="ignore", invalid="ignore"):
-            predicted = self.target.back(self.predictor.predict(self.encoder.encode(raw), threads))
+            return self._predict(self.encoder.encode(raw), threads)
+
+    def _predict(self, batch: Batch, threads: int) -> Array:
+        predicted = self.target.back(self.predictor.predict(batch, threads))
         return np.maximum(np.minimum(predicted, LARGEST), self.floor)
 
     def shortfall(self, level: float, what: str = "") -> str | None:
@@ -69,13 +92,20 @@ class Pipeline:
         return self.intervals.shortfall(level, what)
 
     def around(
-        self, raw: Raw, predicted: Array, level: float | None, threads: int = 1, shares: Sequence[float] = ()
+        self,
+        raw: Raw,
+        predicted: Array,
+        level: float | None,
+        threads: int = 1,
+        shares: Sequence[float] = (),
+        encoded: Batch | None = None,
     ) -> Array:
         """A row for the lower and the upper bound, if there is a `level`, and one for each quantile; NaN for none."""
         intervals, encoder = self.intervals, self.encoder
         if intervals is None or not len(raw):
             return np.full(((0 if level is None else 2) + len(shares), len(raw)), np.nan)
-        batch = replace(encoder.encode(raw), y=predicted, position=np.arange(len(raw)))
+        encoded = encoded or encoder.encode(raw)
+        batch = Batch(encoded.numbers, encoded.codes, predicted, position=np.arange(len(raw)), places=encoded.places)
         measured, market = encoder.measured(raw), self.market
 
         def values(rows: Batch) -> Array:
@@ -89,8 +119,37 @@ class Pipeline:
 
         return in_slices(values, batch, threads)
 
+    def _predicted(self, raw: Raw, level: float | None, threads: int, shares: Sequence[float]) -> tuple[Array, Array]:
+        """`predict` and `around`, which share one encoding of the rows if they are few."""
+        if len(raw) > SLICE_ROWS:
+            predicted = self.predict(raw, threads)
+            return predicted, self.around(raw, predicted, level, threads, shares)
+        with np.errstate(over="ignore", invalid="ignore"):
+            batch = self.encoder.encode(raw)
+            predicted = self._predict(batch, threads)
+        return predicted, self.around(raw, predicted, level, threads, shares, batch)
+
     def bounds(self, raw: Raw, level: float | None, threads: int = 1, shares: Sequence[float] = ()) -> Array:
-        return self.around(raw, self.predict(raw, threads), level, threads, shares)
+        return self._predicted(raw, level, threads, shares)[1]
+
+    def answers(
+        self,
+        raw: Raw,
+        level: float,
+        threads: int = 1,
+        shares: Sequence[float] = (),
+        unread: Mapping[str, Array] = MappingProxyType({}),
+    ) -> Answers:
+        """`unread` has the cells, by column, that became gaps."""
+        predicted, around = self._predicted(raw, level, threads, shares)
+        warnings = self.encoder.warnings(raw, unread)
+        odd = {"no prediction, since its values overflow the model": np.isnan(predicted)}
+        if self.intervals and self.intervals.never_negative:
+            odd["below zero, which no training target was"] = predicted < 0
+        for says, rows in odd.items():
+            for row in rows.nonzero()[0].tolist():
+                warnings[row] = "; ".join(filter(None, [warnings[row], says]))
+        return Answers(output_names(shares), [predicted, *around], warnings)
 
     def outputs(
         self,
@@ -102,19 +161,6 @@ class Pipeline:
     ) -> pl.DataFrame:
         """The columns of `output_names` for a typed frame, whose cells were `written` so."""
         raw = self.schema.gather(frame)
-        predicted = self.predict(raw, threads)
-        values = [predicted, *self.around(raw, predicted, level, threads, shares)]
         gaps = zip(self.schema.kinds, np.isnan(raw.numbers).T, strict=False)
         unread = {name: filled_in(written[name], rows) for name, rows in gaps if name in written and rows.any()}
-        warnings = self.encoder.warnings(raw, unread)
-        odd = {"no prediction, since its values overflow the model": np.isnan(predicted)}
-        if self.intervals and self.intervals.never_negative:
-            odd["below zero, which no training target was"] = predicted < 0
-        for says, rows in odd.items():
-            for row in np.flatnonzero(rows):
-                warnings[row] = "; ".join(filter(None, [warnings[row], says]))
-        columns = [
-            pl.Series(name, column, nan_to_null=True)
-            for name, column in zip(output_names(shares), values, strict=False)
-        ]
-        return pl.DataFrame([*columns, pl.Series(OUTPUTS[-1], warnings, pl.String)])
+        return pl.DataFrame(self.answers(raw, level, threads, shares, unread).columns())

@@ -1,7 +1,7 @@
 """What about a row may go with a large error."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -27,14 +27,25 @@ class VarianceFeatures:
 
     def __call__(self, batch: Batch, predicted: Array, level_rows: Array) -> Array:
         """C-ordered whatever the number of rows, so that a row's sum is taken in one order in any batch."""
+        places, low, high, width = self._ramps
+        values = np.concatenate([predicted[:, None], batch.numbers], axis=1).take(places, axis=1)
         parts = [
-            np.ones(len(batch)),
-            *_ramps(predicted, self.knots),
-            *_ramps(batch.numbers[:, self.columns], self.column_knots),
-            batch.codes[:, self.common[0]] == self.common[1],
+            np.ones((len(batch), 1)),
+            (np.minimum(np.maximum(values, low), high) - low) / width,
+            batch.codes.take(self.common[0], axis=1) == self.common[1],
             1 / np.sqrt(1 + level_rows),
         ]
-        return np.ascontiguousarray(np.column_stack(parts))
+        return np.ascontiguousarray(np.concatenate(parts, axis=1))
+
+    @cached_property
+    def _ramps(self) -> tuple[Array, Array, Array, Array]:
+        """One for each pair of neighbouring knots: 0 below them, 1 above them, and a line between.
+
+        Each has its value's place among the prediction and the numbers, its two knots, and their distance.
+        """
+        places = np.append(np.zeros(len(self.knots) - 1, int), np.tile(1 + self.columns, len(self.column_knots) - 1))
+        low, high = (np.append(self.knots[side], self.column_knots[side]) for side in (slice(-1), slice(1, None)))
+        return places, low, high, np.where(high > low, high - low, 1)
 
     def penalties(self, count: int) -> Array:
         return np.concatenate(
@@ -48,11 +59,6 @@ def rows_known(levels: tuple[Levels, ...], batch: Batch, left_out: bool = False)
     for j, (category, places) in enumerate(zip(levels, batch.places.T, strict=True)):
         known[:, j] = category.known(places, batch.fold if left_out else None)
     return known
-
-
-def _ramps(values: Array, knots: Array) -> list[Array]:
-    """For each pair of neighbouring knots: 0 below them, 1 above them, and a line between."""
-    return [(np.clip(values, a, b) - a) / np.where(b > a, b - a, 1) for a, b in pairwise(knots)]
 
 
 def choose_features(validation: Batch, predicted: Array, sizes: Array, levels: tuple[Levels, ...]) -> VarianceFeatures:

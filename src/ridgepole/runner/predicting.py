@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from functools import partial
 from typing import Any
@@ -14,15 +14,17 @@ from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
 from ridgepole.features.labelled import chain
-from ridgepole.features.quick import quick_rows
+from ridgepole.features.quick import NOT_PLAIN, plain_date, quick_rows
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import Annotator, Matched, matched
-from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.pipeline.fitted import Pipeline, output_names
 from ridgepole.runner.arguments import keywords, quantile_shares
 from ridgepole.settings import LEVEL, Settings, require, require_level
-from ridgepole.tables import ReadOptions, parse_date, write_table
+from ridgepole.tables import ReadOptions, open_table, parse_date, write_table
 from ridgepole.tables.columns import unmixed
+from ridgepole.tables.source import Cut
+from ridgepole.tables.table import Scratch
 from ridgepole.workers import Progress, connect, core_count
 
 THREADED_ROWS = 256  # fewer are done before the cores could be counted
@@ -80,6 +82,9 @@ class Predicting:
         """The rows as given, with `prediction`, `lower`, `upper`, any `quantiles` as `q0.1`…, and `warning`."""
         require_level(level)
         shares = quantile_shares(quantiles)
+        raw = None if isinstance(rows, np.ndarray) else self._quick(rows, as_of, reading)
+        if raw is not None and (given := _as_given(rows, output_names(shares))) is not None:
+            return given.hstack(self.pipeline.answers(raw, level, shares=tuple(dict.fromkeys(shares))).columns())
         with self._matched(rows, reading, as_of=as_of) as found:
             return pl.concat(map(unmixed, self._annotated(found, level, shares)), how="vertical_relaxed")
 
@@ -108,10 +113,20 @@ class Predicting:
         annotate = Annotator(self.pipeline, level, rows.threads, shares=tuple(dict.fromkeys(shares)))
         return rows.workers.map(annotate, rows.partitions, "Predicting")
 
+    def _quick(self, rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Raw | None:
+        """The rows, if they need no reading."""
+        pipeline = self.pipeline
+        if reading or self.settings.scheduler:
+            return None
+        if as_of is None:
+            return quick_rows(pipeline.schema, rows)
+        with suppress(*NOT_PLAIN):
+            if pipeline.knows_sale_date and (moment := plain_date(as_of, None)):
+                return quick_rows(pipeline.schema, rows, pipeline.schema.at(moment))
+        return None
+
     def _over_rows(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
-        schema = self.pipeline.schema
-        raw: Raw | None = None if as_of or reading or self.settings.scheduler else quick_rows(schema, rows)
-        if raw is not None:
+        if (raw := self._quick(rows, as_of, reading)) is not None:
             return run(raw, threads=1 if len(raw) < THREADED_ROWS else self.settings.threads or core_count())
         return self._over_table(run, rows, as_of, reading)
 
@@ -133,3 +148,10 @@ class Predicting:
             ) as found,
         ):
             yield found
+
+
+def _as_given(rows: Any, outputs: list[str]) -> pl.DataFrame | None:
+    """A few rows in memory as a frame, with no cell read. None if a column would have to give way to an output."""
+    source = open_table(rows)
+    (partition,), _ = source.cut(Cut(Scratch(), remote=False, keeps_blank_rows=True))
+    return unmixed(partition.load().frame) if set(outputs).isdisjoint(source.names) else None
