@@ -1,0 +1,67 @@
+"""A model over HTTP: the API, and a page for asking what if. The [serve] extra is imported only when it is needed."""
+
+import os
+from collections.abc import Iterable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from ridgepole.errors import RidgepoleError, UsageError, missing_extra
+from ridgepole.serving.options import HOST, PORT, TOKEN, Access, is_loopback
+
+if TYPE_CHECKING:
+    from starlette.applications import Starlette
+
+__all__ = ["create_app", "serve"]
+
+
+def create_app(
+    model: Any = None,
+    *,
+    comparables: Any = None,
+    token: str | None = None,
+    hosts: Iterable[str] = (),
+    origins: Iterable[str] = (),
+    public: bool = False,
+    threads: int | None = None,
+    **reading: Any,
+) -> "Starlette":
+    """The ASGI app, with its model loaded and warm.
+
+    `model` is a Runner, or a model file, which is loaded again whenever it is replaced. Without a `token` only this
+    machine is answered, unless the app is `public`: then whatever it is mounted in decides who may call. `hosts` are
+    the names that it is reached by, and `origins` the sites whose pages may call it. `reading` is for `comparables`.
+
+    `model`, `comparables`, `token`, `hosts` and `origins` default to RIDGEPOLE_MODEL and so on, in the environment.
+    """
+    _require("starlette")
+    from ridgepole.serving.app import build
+
+    access = Access.of(token, hosts, origins, public)
+    model = os.environ.get("RIDGEPOLE_MODEL") if model is None else model
+    if model is None:
+        raise UsageError("There is no model to serve. Pass one, or set RIDGEPOLE_MODEL to its file.")
+    comparables = os.environ.get("RIDGEPOLE_COMPARABLES") or None if comparables is None else comparables
+    return build(model, comparables, access, threads, reading)
+
+
+def serve(
+    model: Any, *, host: str = HOST, port: int = PORT, token: str | None = None, hosts: Iterable[str] = (), **how: Any
+) -> None:
+    """Serve a Runner or a model file until Ctrl-C. Takes `create_app`'s keywords."""
+    _require("starlette", "uvicorn")
+    from ridgepole.serving.running import listen, run
+
+    access = Access.of(token, hosts)
+    if not is_loopback(host) and not access.token:
+        raise UsageError(
+            f"--host {host} lets other machines in, so it needs a token. Set {TOKEN} to a long secret, such as what "
+            'this prints: python -c "import secrets; print(secrets.token_urlsafe())"'
+        )
+    hosts = (*access.hosts, f"[{host}]" if ":" in host else host) if is_loopback(host) else access.hosts
+    with listen(host, port) as listener:
+        run(create_app(model, token=token, hosts=hosts, **how), listener)
+
+
+def _require(*packages: str) -> None:
+    if not all(map(find_spec, packages)):
+        raise RidgepoleError(missing_extra("serve", "Serving a model"))

@@ -1,0 +1,136 @@
+"""Rows of JSON → plain rows, under the model's own column names.
+
+The reader settles a column as a whole, so that in a file one "3,5" decides every "1,200". A request's rows may be
+strangers to each other, so here each cell is read as if it stood alone. Cells that are written alike are read together,
+which gives the same and costs one call.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+import polars as pl
+
+from ridgepole.errors import suggestion
+from ridgepole.features.columns import Schema
+from ridgepole.features.quick import NOT_PLAIN, plain_date, plain_number, plain_text
+from ridgepole.serving.messages import Refusal
+from ridgepole.serving.options import MOST_SPELLINGS
+from ridgepole.tables import Convention, Kind, ReadOptions, match_key
+from ridgepole.tables.columns import cell_text
+from ridgepole.tables.rules import Ambiguity, Locale, TypeInference
+from ridgepole.tables.survey import survey
+from ridgepole.tables.words import quoted
+
+LONGEST = 200  # characters of a number or a date
+REMEMBERED = 4096  # lone cells; the reader takes a few milliseconds over one
+_DIGITS = re.compile(r"\d+")
+Record = dict[str, Any]
+
+
+def read_rows(
+    schema: Schema, rows: list[Any], supplied: Mapping[str, Any], options: ReadOptions
+) -> tuple[list[Record], list[str]]:
+    """The rows with every cell plain, and notes on what the reader assumed."""
+    plain: dict[Kind, Callable[[Any], Any]] = {
+        "number": plain_number,
+        "date": partial(plain_date, date_format=options.date_format),
+        "text": plain_text,
+    }
+    records, alike = [], defaultdict[tuple[str, str], list[int]](list)
+    for at, row in enumerate(rows):
+        records.append(record := _named(schema, at, row, supplied))
+        for name, kind in schema.kinds.items():
+            try:
+                record[name] = plain[kind](record[name])
+            except NOT_PLAIN:
+                record[name] = text = _as_written(at, name, kind, record[name])
+                if kind != "text":
+                    alike[name, _DIGITS.sub(partial(_spelling, kind), text)].append(at)
+    locale, notes = Locale.of({}, options, None), dict[str, None]()
+    for count, ((name, _), places) in enumerate(alike.items()):
+        if count == MOST_SPELLINGS:
+            problem = f"the request writes its values in over {MOST_SPELLINGS:,} ways. Send plain numbers, or a CSV."
+            raise Refusal.of_cell(places[0], name, problem)
+        # What neither the request nor training settles is settled by JSON itself, whose decimal mark is a point.
+        habits = locale.remembered_mark(name) or ".", locale.remembered_order(name)
+        texts, read = tuple(records[at][name] for at in places), _read_one if len(places) == 1 else _read
+        try:
+            values, assumed = read(name, schema.kinds[name], texts, options.decimal, options.date_format, *habits)
+        except Ambiguity as doubt:
+            raise Refusal.of_cell(places[doubt.row], name, doubt.problem.replace("\n", " ")) from None
+        notes |= dict.fromkeys(assumed)
+        for at, value in zip(places, values, strict=True):
+            records[at][name] = value
+    return records, list(notes)
+
+
+def _named(schema: Schema, at: int, row: Any, supplied: Mapping[str, Any]) -> Record:
+    """Names match as a table's do. Columns that the model does not read are left aside, as in a table."""
+    if type(row) is not dict:
+        raise Refusal(f'Row {at + 1:,} must be an object, as in {{"column": value}}.', row=at + 1)
+    record = {name: row[name] for name in schema.kinds if name in row} | dict(supplied)
+    if len(record) == len(schema.kinds):
+        return record
+    spare = {name_key(name): name for name in reversed(row) if name not in record}
+    for name in schema.kinds:
+        if name not in record:
+            own = spare.get(name_key(name))
+            if own is None and name not in schema.free:
+                way = "pass as_of" if name in schema.clock else "send null if it is unknown"
+                near = suggestion(name, [other for other in spare.values() if len(other) < LONGEST][:1000])
+                raise Refusal.of_cell(at, name, f"it is absent.{near} Give a value, or {way}.")
+            record[name] = None if own is None else row[own]
+    return record
+
+
+def name_key(name: str) -> str:
+    return match_key(" ".join(name.split()))
+
+
+def _as_written(at: int, name: str, kind: Kind, value: Any) -> str:
+    """The text of a cell that is not plain."""
+    if type(value) in (list, dict):
+        raise Refusal.of_cell(at, name, "a cell holds one value, not a list or an object.")
+    if type(value) in (int, float) and not abs(value) < 1e308:
+        raise Refusal.of_cell(at, name, "the number is too large. A model needs finite numbers.")
+    text = cell_text(value)
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise Refusal.of_cell(at, name, "the text has half of a character, so it is not Unicode.")
+    if kind != "text" and len(text) > LONGEST:
+        raise Refusal.of_cell(at, name, f"{quoted(text)} is not a {kind}.")
+    return text
+
+
+def _spelling(kind: Kind, run: re.Match[str]) -> str:
+    """All that a run of digits can prove about how its cell is written: a leading zero, or that it is no month."""
+    digits = run[0]
+    if kind == "date" and len(digits) == 6:  # any of its pairs may be the year
+        return digits
+    first = "0" if not int(digits[0]) else "1" if kind == "date" and int(digits) <= 12 else "9"
+    return first.ljust(len(digits), "9")
+
+
+def _read(
+    name: str,
+    kind: Kind,
+    texts: tuple[str, ...],
+    decimal: str | None,
+    date_format: str | None,
+    mark: str,
+    order: str | None,
+) -> tuple[list[Any], list[str]]:
+    """`decimal` and `date_format` were stated. `mark` and `order` are training's."""
+    convention = Convention({name: mark}, {name: order} if order else {})
+    options = ReadOptions(decimal=decimal, date_format=date_format).given(convention)
+    column = survey(pl.DataFrame({name: texts}, {name: pl.String}), {name: kind}, date_format)[name]
+    inference = TypeInference(name, column.tally, kind, Locale.of({}, options, None))
+    rule = inference.rule()
+    if inference.strays:
+        raise Ambiguity(inference.strays, f"is not a {kind}.\nFix the cell, or leave it empty.")
+    return column.convert(rule).to_list(), inference.notes
+
+
+_read_one = lru_cache(REMEMBERED)(_read)

@@ -1,0 +1,79 @@
+"""The model that is being served, and its replacement when its file changes."""
+
+import hashlib
+import logging
+import os
+import threading
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ridgepole.errors import RidgepoleError
+from ridgepole.runner import Runner
+from ridgepole.serving.service import Service
+from ridgepole.settings import require
+
+SECONDS = 0.25  # between looks at the file; it must be the same at two of them, or it is still being written
+
+
+class Current:
+    """A request takes `service` once, and keeps that model to its end."""
+
+    def __init__(self, model: Any, comparables: Any, threads: int | None, reading: Mapping[str, Any]) -> None:
+        require("model", model, isinstance(model, Runner | str | os.PathLike), "a Runner, or the path of a model file")
+        self._comparables, self._threads, self._reading = comparables, threads, reading
+        self._stopped = threading.Event()
+        self.stale = False  # the file holds something that could not be loaded
+        if isinstance(model, Runner):
+            self.service = self._warmed(model, os.urandom(6).hex())
+            return
+        self._path = Path(model).expanduser().absolute()  # a link is followed afresh each time
+        self._tried = self._seen = self._stamp()
+        self.service = self._loaded()
+        threading.Thread(target=_watch, args=(weakref.ref(self), self._stopped), daemon=True).start()
+
+    def look(self) -> None:
+        before, self._seen = self._seen, self._stamp()
+        if self._seen != before or self._seen == self._tried:
+            return
+        self._tried, log = self._seen, logging.getLogger("ridgepole")
+        try:
+            self.service, self.stale = self._loaded(), False
+            log.info(f"Now serving the new {self._path.name}.")
+        except Exception as error:
+            self.stale = True
+            why = error if isinstance(error, RidgepoleError) else f"Loading failed with {type(error).__name__}."
+            log.warning(f"Still serving the earlier model. {why}")
+
+    def close(self) -> None:
+        self._stopped.set()
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        try:
+            found = self._path.stat()
+        except OSError:
+            return None
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+    def _loaded(self) -> Service:
+        while True:  # until the model and its version are of the same file
+            stamp, runner = self._stamp(), Runner.load(self._path, threads=self._threads)
+            with open(self._path, "rb") as file:
+                version = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+            if stamp == self._stamp():
+                return self._warmed(runner, version)
+
+    def _warmed(self, runner: Runner, version: str) -> Service:
+        """A Runner of its own, without the caller's rows, callbacks or cluster, and safe from further training."""
+        training = runner.pipeline.training
+        own = Runner(training.model, **training.settings.saved(), threads=self._threads or runner.settings.threads)
+        own._pipeline = runner.pipeline
+        return Service.of(own, version, self._comparables, self._reading)
+
+
+def _watch(watched: "weakref.ref[Current]", stopped: threading.Event) -> None:
+    """A mounted app is never told of its end, so the watch also ends when nothing else holds the model."""
+    while not stopped.wait(SECONDS) and (current := watched()):
+        current.look()
+        del current
