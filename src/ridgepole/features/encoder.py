@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ridgepole.arrays import Array, exact_center
 from ridgepole.features.columns import Raw, Schema, Text
 from ridgepole.features.encoders import ENCODERS
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
+from ridgepole.features.encoders.categories import Categories
 from ridgepole.features.encoders.mixed import CellNumbers
 from ridgepole.features.imputer import Imputer
 from ridgepole.features.levels import Levels
@@ -23,6 +24,13 @@ from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
 from ridgepole.tables.words import quoted
 
 EXAMPLES = 8  # cells of a text column that is no category
+
+
+class Encoded(NamedTuple):
+    """What a prediction, its range and its warnings all need of the same rows."""
+
+    batch: Batch
+    measured: Array
 
 
 @dataclass(frozen=True)
@@ -124,6 +132,9 @@ class Encoder:
                 codes[:, j] = self.levels[j].codes(places[:, j])
         return Batch(_beside(numbers, len(raw), np.float64), codes, places=places, words=words)
 
+    def encoded(self, raw: Raw) -> Encoded:
+        return Encoded(self.encode(raw), self.measured(raw))
+
     def layout(self, scale: str, sample: Batch, target: TargetTransform, time: tuple[str, ...] = ()) -> Layout:
         """`sample` is some encoded training rows. A number that is first in `time` counts time, as a date does."""
         schema, kinds = self.schema, [feature.kind for feature in self.numbers]
@@ -152,7 +163,9 @@ class Encoder:
             vocabularies=tuple(feature.words for feature in self.features if feature.words),
         )
 
-    def warnings(self, raw: Raw, unread: Mapping[str, Array] = MappingProxyType({})) -> list[str | None]:
+    def warnings(
+        self, raw: Raw, unread: Mapping[str, Array] = MappingProxyType({}), encoded: Encoded | None = None
+    ) -> list[str | None]:
         """For each row, what about it training never saw. `unread` has the cells, by column, that became gaps."""
         names, found = self.measured_columns, np.full(len(raw), "", object)
         new_gaps = np.isnan(raw.numbers) & self._gapless
@@ -160,7 +173,7 @@ class Encoder:
             rows, noun = np.flatnonzero(cells), "usable date" if name in self.schema.dates else "number"
             found[rows] += np.array([f"; {name} {quoted(cell)} is not a {noun}" for cell in cells[rows]], object)
             new_gaps[rows, names.index(name)] = False
-        outside = self.usual.outside(self.measured(raw))
+        outside = self.usual.outside(encoded.measured if encoded else self.measured(raw))
         for marks, says in ((new_gaps, "is missing"), (outside, "is far outside the training range")):
             if not np.count_nonzero(marks):
                 continue
@@ -168,6 +181,8 @@ class Encoder:
                 own = [j for j in range(marks.shape[1]) if names[j] == name]
                 found[marks[:, own].any(axis=1)] += f"; {name} {says}"
         for encoder in self.encoders:
+            if encoded and isinstance(encoder, Categories) and not np.count_nonzero(encoded.batch.places < 0):
+                continue  # each level has been looked up already
             for name, text, marks, says in encoder.unfamiliar(self.schema, raw):
                 if not np.count_nonzero(marks):
                     continue
@@ -180,7 +195,7 @@ class Encoder:
 
 def _measured(schema: Schema, encoders: tuple[ColumnEncoder, ...], raw: Raw) -> Array:
     inside = [encoder.measured(schema, raw) for encoder in encoders if isinstance(encoder, CellNumbers)]
-    return np.hstack([raw.numbers, *inside]) if inside else raw.numbers
+    return np.concatenate([raw.numbers, *inside], axis=1) if inside else raw.numbers
 
 
 def _commonest(text: Text, rows: Any) -> tuple[str, ...]:
@@ -195,4 +210,4 @@ def _commonest(text: Text, rows: Any) -> tuple[str, ...]:
 def _beside(blocks: list[Array], rows: int, dtype: type) -> Array:
     if len(blocks) == 1:
         return blocks[0]
-    return np.hstack(blocks) if blocks else np.empty((rows, 0), dtype)
+    return np.concatenate(blocks, axis=1) if blocks else np.empty((rows, 0), dtype)

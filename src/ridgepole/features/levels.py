@@ -75,10 +75,15 @@ class Levels:
 
     def places(self, text: Text) -> Array:
         """Each row's level among the labels; -1 for one that training never saw."""
-        return np.array(list(map(self._place, text.values)), np.int32)[text.index]
+        return np.array(list(map(self._place, text.values)), np.int32).take(text.index)
 
     def codes(self, places: Array) -> Array:
-        return np.where((places < 0) | (places > self.own), self.own, places) if self.pool else places
+        return self._codes[places] if self.pool else places
+
+    @cached_property
+    def _codes(self) -> Array:
+        """The last is an unseen level's."""
+        return np.minimum(np.arange(len(self.labels) + 1, dtype=np.int32), self.own)
 
     def outside_fold(self, places: Array, fold: Array) -> Array:
         """For some training rows: the rows of each one's level that are in other folds."""

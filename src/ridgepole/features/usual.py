@@ -90,11 +90,14 @@ class UsualRange:
 
     def outside(self, numbers: Array) -> Array:
         """(rows, columns): whether each value is clearly outside."""
-        return ((numbers < self.limits[0]) | (numbers > self.limits[1])) & ~self._is_code(numbers)
+        outside = (numbers < self.limits[0]) | (numbers > self.limits[1])
+        return outside & ~self._is_code(numbers) if np.count_nonzero(outside) else outside
 
     def beyond(self, numbers: Array) -> Array:
         """(rows, columns): how far each value is outside, in ranges. 0 for a constant column."""
-        low, high = self.ends
+        low, high = self.ends[0], self.ends[1]
+        if not np.count_nonzero((numbers < low) | (numbers > high)):
+            return np.zeros(numbers.shape)
         with np.errstate(over="ignore", invalid="ignore"):
             distance = np.fmax(np.maximum(low - numbers, numbers - high) / np.where(high > low, high - low, np.inf), 0)
         return np.where(self._is_code(numbers), 0, distance)

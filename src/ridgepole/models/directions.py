@@ -51,6 +51,7 @@ class Directions:
 
     def __call__(self, numbers: Array) -> Array:
         values = np.ascontiguousarray(np.minimum(np.maximum(numbers[:, self.columns], self.low), self.high))
-        values[:, self.logged] = np.log(values[:, self.logged])
+        if len(self.logged):
+            values[:, self.logged] = np.log(values[:, self.logged])
         # Not a BLAS product, whose rounding would depend on the batch's size.
         return np.einsum("rc,dc->rd", values - self.center, self.loadings)

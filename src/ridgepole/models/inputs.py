@@ -41,12 +41,13 @@ class InputTransform:
         encoded = [text(batch) for text in self.topics]
         encoded += [self.encoding(batch)] if len(self.encoding.starts) else []
         encoded += [self.joint(batch)] if self.joint else []
-        return self.of(np.hstack([batch.numbers, *encoded]) if encoded else batch.numbers)
+        return self.of(np.concatenate([batch.numbers, *encoded], axis=1) if encoded else batch.numbers)
 
     def of(self, numbers: Array) -> Array:
-        numbers = np.hstack([numbers, self.directions(numbers)]) if self.directions else numbers
+        numbers = np.concatenate([numbers, self.directions(numbers)], axis=1) if self.directions else numbers
         out = np.empty((2, len(numbers), len(self.columns)), np.float32)
-        numbers = np.require(numbers, np.float64, ["C", "W"])  # one array type, so one compilation
+        if not (numbers.flags.carray and numbers.dtype == np.float64):  # one array type, so one compilation
+            numbers = np.array(numbers, np.float64, order="C")
         _shape(numbers, self.columns, self.center, self.spread, self.knots, self.counts, out)
         return out
 

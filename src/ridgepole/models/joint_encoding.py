@@ -5,6 +5,7 @@ word with what the other words leave. As there, a training row gets the values t
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -26,11 +27,15 @@ class JointEncoding:
 
     @property
     def width(self) -> int:
-        return _outputs(self.terms)[1]
+        return self._outputs[1]
+
+    @cached_property
+    def _outputs(self) -> tuple[Array, int]:
+        return _outputs(self.terms)
 
     def __call__(self, batch: Batch) -> Array:
         rows, terms = self.terms.entries(batch)
-        output, width = _outputs(self.terms)
+        output, width = self._outputs
         return _sums(rows * width + output[terms], self.effects[terms], len(batch), width)
 
 
@@ -43,7 +48,7 @@ def _outputs(terms: Terms) -> tuple[Array, int]:
 
 def _sums(cells: Array, effects: Array, rows: int, width: int) -> Array:
     """The first output becomes the total."""
-    sums = np.bincount(cells, effects, rows * width).astype(float).reshape(rows, width)
+    sums = np.bincount(cells, effects, rows * width).astype(float, copy=False).reshape(rows, width)
     sums[:, 0] = sums.cumsum(axis=1)[:, -1]
     return sums
 

@@ -1,6 +1,7 @@
 """The sparse terms of an additive model: each level, each word, and each cell of a pair of large categories."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Annotated
 
@@ -35,8 +36,8 @@ class Pair:
 
 
 def _cell(places: Array, categories: tuple[int, int]) -> Array:
-    first, second = (places[:, category].astype(np.int64) + 1 for category in categories)
-    return first << 31 | second
+    """Each place counts from 1, so that an unseen level's is 0."""
+    return places[:, categories[0]] * np.int64(2**31) + places[:, categories[1]] + (2**31 + 1)
 
 
 def find_pairs(
@@ -86,14 +87,22 @@ class Terms:
 
     def entries(self, batch: Batch) -> tuple[Array, Array]:
         """The rows and the terms that they have. One row's terms come in the same order in any batch."""
-        starts, rows, terms = self.starts(), [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-        blocks = [*range(len(self.levels)), *range(len(starts) - 1 - len(self.pairs), len(starts) - 1)]
-        for block, places in zip(blocks, [*batch.places.T, *(pair.places(batch) for pair in self.pairs)], strict=True):
-            rows.append(np.flatnonzero((places >= 0) & (places < starts[block + 1] - starts[block])))
-            terms.append(starts[block] + places[rows[-1]])
-        if sum(self.vocabularies) != (0 if batch.words is None else batch.words.shape[1]):
-            raise ValueError("the terms do not fit the words")
-        if self.vocabularies:
-            rows.append(np.arange(len(batch)).repeat(np.diff(batch.words.indptr)))
-            terms.append(starts[len(self.levels)] + batch.words.indices)
-        return np.concatenate(rows), np.concatenate(terms)
+        firsts, sizes, first_word = self._blocks
+        places = batch.places.T
+        if self.pairs:
+            places = np.concatenate([places, [pair.places(batch) for pair in self.pairs]])
+        if len(places) != len(sizes) or sum(self.vocabularies) != (0 if batch.words is None else batch.words.shape[1]):
+            raise ValueError("the terms do not fit the levels and words")
+        known = (places >= 0) & (places < sizes)
+        rows, terms = known.nonzero()[1], (firsts + places)[known]
+        if not self.vocabularies:
+            return np.ascontiguousarray(rows), terms
+        ends = batch.words.indptr
+        worded = np.arange(len(batch)).repeat(ends[1:] - ends[:-1])
+        return np.concatenate([rows, worded]), np.concatenate([terms, first_word + batch.words.indices])
+
+    @cached_property
+    def _blocks(self) -> tuple[Array, Array, Array]:
+        """The first term and the size of each category's and pair's block, as columns; and the first word's term."""
+        starts, words = self.starts(), slice(len(self.levels), len(self.levels) + len(self.vocabularies))
+        return np.delete(starts[:-1], words)[:, None], np.delete(np.diff(starts), words)[:, None], starts[words.start]

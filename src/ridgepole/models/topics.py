@@ -8,6 +8,7 @@ import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import Batch, Layout
+from ridgepole.models.compiled import compiled
 
 TOPICS, MOST_TEXTS = 16, 2  # each topic is one more column for the kernel to weigh
 FEWEST_WORDS = 6  # and phrases, in the average row; the joint encoding says all that a shorter text has to
@@ -21,7 +22,26 @@ class Topics:
     loadings: Annotated[Array, "float32 words topics"]
 
     def __call__(self, batch: Batch) -> Array:
-        return _weighted(batch.words[:, self.start : self.start + len(self.rarity)], self.rarity) @ self.loadings
+        """`_weighted` words times the loadings, without the sparse matrices, which cost more than a row does."""
+        out = np.zeros((len(batch), self.loadings.shape[1]), np.float32)
+        starts, words = (part.astype(np.int64, copy=False) for part in (batch.words.indptr, batch.words.indices))
+        _project(starts, words - self.start, self.rarity, self.loadings, out)
+        return out
+
+
+@compiled(entry=True)
+def _project(starts: Array, words: Array, rarity: Array, loadings: Array, out: Array) -> None:
+    """Row r has words[starts[r] : starts[r + 1]]. Those that have no rarity are another text's."""
+    for r in range(len(out)):
+        squares = 0.0
+        for at in range(starts[r], starts[r + 1]):
+            if 0 <= words[at] < len(rarity):
+                squares += rarity[words[at]] * rarity[words[at]]
+        for at in range(starts[r], starts[r + 1]):
+            if 0 <= words[at] < len(rarity):
+                weight = np.float32(rarity[words[at]] / np.sqrt(squares))
+                for topic in range(out.shape[1]):
+                    out[r, topic] += weight * loadings[words[at], topic]
 
 
 def _weighted(words: Any, rarity: Array) -> Any:

@@ -11,7 +11,7 @@ import polars as pl
 
 from ridgepole.arrays import Array
 from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.encoder import Encoder
+from ridgepole.features.encoder import Encoded, Encoder
 from ridgepole.features.matrix import Batch
 from ridgepole.features.names import is_sale_date
 from ridgepole.features.target import TargetTransform
@@ -31,6 +31,12 @@ SLICE_CELLS = 100_000  # encoded and predicted while still in the cache
 
 def output_names(shares: Sequence[float] = ()) -> list[str]:
     return [*OUTPUTS[:-1], *(f"q{share!r}" for share in shares), OUTPUTS[-1]]
+
+
+def _slice_size(raw: Raw) -> int | None:
+    """None if the rows are best encoded at once: they are few, or have levels, which are looked up once for all."""
+    size = max(SLICE_CELLS // (raw.numbers.shape[1] + 1), SLICE_ROWS)
+    return size if len(raw) > size and not raw.texts else None
 
 
 class Answers(NamedTuple):
@@ -74,8 +80,7 @@ class Pipeline:
         return bool(clock) and (bool(self.training.settings.time) or all(map(is_sale_date, clock)))
 
     def predict(self, raw: Raw, threads: int = 1) -> Array:
-        size = max(SLICE_CELLS // (raw.numbers.shape[1] + 1), SLICE_ROWS)
-        if len(raw) > size and not raw.texts:  # levels are best looked up once for all rows
+        if size := _slice_size(raw):
             return in_slices(self.predict, raw, threads, size)
         with np.errstate(over="ignore", invalid="ignore"):
             return self._predict(self.encoder.encode(raw), threads)
@@ -98,15 +103,14 @@ class Pipeline:
         level: float | None,
         threads: int = 1,
         shares: Sequence[float] = (),
-        encoded: Batch | None = None,
+        encoded: Encoded | None = None,
     ) -> Array:
         """A row for the lower and the upper bound, if there is a `level`, and one for each quantile; NaN for none."""
         intervals, encoder = self.intervals, self.encoder
         if intervals is None or not len(raw):
             return np.full(((0 if level is None else 2) + len(shares), len(raw)), np.nan)
-        encoded = encoded or encoder.encode(raw)
-        batch = Batch(encoded.numbers, encoded.codes, predicted, position=np.arange(len(raw)), places=encoded.places)
-        measured, market = encoder.measured(raw), self.market
+        (known, measured), market = encoded or encoder.encoded(raw), self.market
+        batch = Batch(known.numbers, known.codes, predicted, position=np.arange(len(raw)), places=known.places)
 
         def values(rows: Batch) -> Array:
             beyond, doubt = encoder.usual.beyond(measured[rows.position]), None
@@ -119,18 +123,14 @@ class Pipeline:
 
         return in_slices(values, batch, threads)
 
-    def _predicted(self, raw: Raw, level: float | None, threads: int, shares: Sequence[float]) -> tuple[Array, Array]:
-        """`predict` and `around`, which share one encoding of the rows if they are few."""
-        if len(raw) > SLICE_ROWS:
-            predicted = self.predict(raw, threads)
-            return predicted, self.around(raw, predicted, level, threads, shares)
+    def _encode_and_predict(self, raw: Raw, threads: int) -> tuple[Encoded, Array]:
         with np.errstate(over="ignore", invalid="ignore"):
-            batch = self.encoder.encode(raw)
-            predicted = self._predict(batch, threads)
-        return predicted, self.around(raw, predicted, level, threads, shares, batch)
+            encoded = self.encoder.encoded(raw)
+            return encoded, self.predict(raw, threads) if _slice_size(raw) else self._predict(encoded.batch, threads)
 
     def bounds(self, raw: Raw, level: float | None, threads: int = 1, shares: Sequence[float] = ()) -> Array:
-        return self._predicted(raw, level, threads, shares)[1]
+        encoded, predicted = self._encode_and_predict(raw, threads)
+        return self.around(raw, predicted, level, threads, shares, encoded)
 
     def answers(
         self,
@@ -141,8 +141,9 @@ class Pipeline:
         unread: Mapping[str, Array] = MappingProxyType({}),
     ) -> Answers:
         """`unread` has the cells, by column, that became gaps."""
-        predicted, around = self._predicted(raw, level, threads, shares)
-        warnings = self.encoder.warnings(raw, unread)
+        encoded, predicted = self._encode_and_predict(raw, threads)
+        around = self.around(raw, predicted, level, threads, shares, encoded)
+        warnings = self.encoder.warnings(raw, unread, encoded)
         odd = {"no prediction, since its values overflow the model": np.isnan(predicted)}
         if self.intervals and self.intervals.never_negative:
             odd["below zero, which no training target was"] = predicted < 0

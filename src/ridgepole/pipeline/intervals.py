@@ -7,6 +7,7 @@ quantiles of error over size, times the new row's size.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import Annotated, NamedTuple
 
@@ -104,7 +105,7 @@ class Intervals:
         if self.independent * shares[0] >= FEWEST_IN_A_TAIL or self.strata:
             below, above = np.minimum(self._score(rows, shares[0]), 0), np.maximum(self._score(rows, shares[1]), 0)
         else:
-            above = np.sort(abs(self.scores))[self._rank(level, len(self.scores)) - 1]
+            above = self._sizes[self._rank(level, len(self.scores)) - 1]
             below = -above
         return np.array([self._value(rows, below, shares[0]), self._value(rows, above, shares[1])])
 
@@ -115,6 +116,10 @@ class Intervals:
             [none if self.shortfall(max(p, 1 - p)) else self._value(rows, self._score(rows, p), p) for p in shares]
         )
 
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.sort(abs(self.scores))
+
     def _score(self, rows: Placed, share: float) -> Array:
         """The score that a new row's stays under at this rate."""
         pooled = self._among(self.scores, share)
@@ -124,7 +129,7 @@ class Intervals:
         if self.strata.scores.shape[1] * min(share, 1 - share) < 1:  # too far out for any one stratum to show
             own = np.maximum(own, pooled) if share > 0.5 else np.minimum(own, pooled)
         place = np.interp(rows.scaled, self.strata.middles, np.arange(len(own)))
-        left = np.minimum(np.nan_to_num(place).astype(int), len(own) - 2)
+        left = np.minimum(np.fmax(place, 0).astype(int), len(own) - 2)
         return (left + 1 - place) * own[left] + (place - left) * own[left + 1]
 
     def _among(self, scores: Array, share: float) -> Array:

@@ -44,6 +44,11 @@ class Basis:
                 term += levels - int(self.baseline)
         return found
 
+    @cached_property
+    def _narrow_columns(self) -> Array:
+        """`narrow` as rows of an array, with each category's number of levels after its first."""
+        return np.array([(category, first, self.levels[category], term) for category, first, term in self.narrow]).T
+
     @property
     def wide_sizes(self) -> list[int]:
         return [self.levels[category] for category in self.wide]
@@ -108,9 +113,12 @@ class Basis:
         shifted = np.subtract(numbers, self.center, out=out[:, 1 : 1 + len(self.center)])
         if self._has_units:
             shifted /= self.unit
-        for category, first, term in self.narrow:
-            levels = np.arange(first, self.levels[category])
-            out[:, term : term + len(levels)] = codes[:, category, None] == levels
+        if self.narrow:
+            categories, firsts, ends, terms = self._narrow_columns
+            codes, start = codes[:, categories], 1 + len(self.center)
+            rows, own = ((firsts <= codes) & (codes < ends)).nonzero()
+            out[:, start : self.size(1)] = 0
+            out[rows, (codes + (terms - firsts))[rows, own]] = 1
         return self._multiply(out)
 
     def wide_levels(self, batch: Batch) -> Any:
