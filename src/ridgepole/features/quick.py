@@ -49,7 +49,7 @@ def quick_rows(schema: Schema, rows: Any, supplied: Mapping[str, Any] | None = N
     try:
         if not (records := _records(rows)):
             return None
-        return gathered(schema, [plain_row(schema, {**row, **supplied} if supplied else row) for row in records])
+        return gathered([plain_row(schema, {**row, **supplied} if supplied else row) for row in records])
     except NOT_PLAIN:
         return None
 
@@ -57,14 +57,17 @@ def quick_rows(schema: Schema, rows: Any, supplied: Mapping[str, Any] | None = N
 def plain_row(schema: Schema, record: Mapping[str, Any]) -> PlainRow:
     """Raises one of `NOT_PLAIN` unless each of the model's columns is there, and plain."""
     numbers = [plain_number(record[name]) for name in schema.numbers]
-    numbers += [days(plain_date(record[name], schema.convention.date_format)) for name in schema.dates]
-    return numbers, [plain_text(record[name]) for name in schema.texts]
+    dates = [_days(plain_date(record[name], schema.convention.date_format)) for name in schema.dates]
+    for day, (first, last) in zip(dates, schema.plausible, strict=False):
+        if day < first or day > last:  # it only stands for none, and its warning quotes it as it was written
+            raise ValueError
+    return numbers + dates, [plain_text(record[name]) for name in schema.texts]
 
 
-def gathered(schema: Schema, rows: Sequence[PlainRow]) -> Raw:
+def gathered(rows: Sequence[PlainRow]) -> Raw:
     numbers, texts = zip(*rows, strict=True)
-    index, matrix = np.arange(len(rows)), schema.without_stand_ins(np.array(numbers, np.float64))
-    return Raw(matrix, tuple([Text(column, index) for column in zip(*texts, strict=True)]))
+    index = np.arange(len(rows))
+    return Raw(np.array(numbers, np.float64), tuple([Text(column, index) for column in zip(*texts, strict=True)]))
 
 
 def plain_number(value: Any) -> float:
@@ -108,7 +111,7 @@ def moment_of(value: Any, date_format: str | None = None) -> datetime:
         return parse_date(value, date_format)
 
 
-def days(moment: datetime | None) -> float:
+def _days(moment: datetime | None) -> float:
     return math.nan if moment is None else float((moment - EPOCH) // _MICROSECOND) / MICROSECONDS_A_DAY
 
 

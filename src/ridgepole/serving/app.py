@@ -97,6 +97,7 @@ async def _body(request: Request, room: asyncio.Semaphore, held: AsyncExitStack)
                 break
         else:
             return b"".join(chunks)
+        _check_size(size)
         await held.enter_async_context(room)
         while chunk := await asyncio.wait_for(anext(stream, b""), PATIENCE):
             chunks.append(chunk)

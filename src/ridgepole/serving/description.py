@@ -16,6 +16,7 @@ from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.settings import LEVEL
 
 ROWS = 500
+FEW_VALUES = 12  # a count or a grade with no more is shown whole
 SHARES = (0, 0.01, 0.1, 0.33, 0.5, 0.67, 0.9, 0.99, 1)  # those of the intervals' knots, and some between
 TAIL = 0.35  # of the way from the 67th percentile to the 99th lies the 90th: 0.44 if normal, and 0.34 if exponential
 # Where no knots are known, how far they lie from the median towards the ends. A median that is itself an end is a
@@ -86,8 +87,10 @@ def _made_up(pipeline: Pipeline, quantiles: Array) -> Raw:
 
 def _measure(pipeline: Pipeline, j: int, quantiles: Array) -> dict[str, Any]:
     """A number's or a date's typical value, its range in training, and the stretch that nearly all rows are in."""
-    (low, first, *_, last, high), typical = quantiles, pipeline.encoder.imputer.median[j]
-    values = np.array([typical, low, high, *((first, last) if first < last else (low, high))])
+    imputer, first, last = pipeline.encoder.imputer, quantiles[1], quantiles[-2]
+    low, high = np.nan_to_num([imputer.low[j], imputer.high[j]])
+    is_short = first == last or (_is_whole(quantiles) and high - low <= FEW_VALUES)
+    values = np.array([imputer.median[j], low, high, *((low, high) if is_short else (first, last))])
     if j >= len(pipeline.schema.numbers):
         unit = "D" if _is_whole(quantiles) else "s"
         kind, shown = "date", np.datetime_as_string(as_dates(values), unit).tolist()  # type: ignore[arg-type]

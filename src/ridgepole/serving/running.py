@@ -66,7 +66,8 @@ def _run_on_a_thread(server: uvicorn.Server, listener: socket.socket) -> None:
 
     threading.Thread(target=run, daemon=True).start()
     try:
-        stopped.wait()
+        while not stopped.wait(1):  # on Windows, Ctrl-C cannot end a wait that has no limit
+            pass
     finally:
         server.should_exit = True
         stopped.wait()

@@ -65,7 +65,10 @@ class Service:
             records, notes = read_rows(schema, question.rows, self._supplied(question), self._options(question))
             if question.explains:
                 return self._explanation(self.runner.explain(records, self.comparables, level=question.level), notes)
-            rows = [plain_row(schema, record) for record in records]
+            try:
+                rows = [plain_row(schema, record) for record in records]
+            except NOT_PLAIN:  # a date that stands for none
+                return self._from_table(question, records, notes)
         return self.predictions(question, list(self.predicted(rows, question.level, question.shares)), notes)
 
     def plain(self, question: Question) -> list[PlainRow] | None:
@@ -82,7 +85,7 @@ class Service:
     def predicted(self, rows: Sequence[PlainRow], level: float, shares: tuple[float, ...]) -> Iterator[Row]:
         pipeline = self.runner.pipeline
         threads = 1 if len(rows) < THREADED_ROWS else self.runner.settings.threads or core_count()
-        names, values, warnings = pipeline.answers(gathered(pipeline.schema, rows), level, threads, shares)
+        names, values, warnings = pipeline.answers(gathered(rows), level, threads, shares)
         columns = [column.tolist() for column in values]
         return (dict(zip(names, row, strict=True)) for row in zip(*columns, warnings, strict=True))
 
@@ -93,6 +96,10 @@ class Service:
             reasons += [pipeline.shortfall(max(p, 1 - p), f"Quantile {p!r}") for p in question.shares]
         notes = [*notes, *filter(None, reasons)]
         return Reply.of({"rows": rows, "notes": notes} if notes else {"rows": rows})
+
+    def _from_table(self, question: Question, table: Any, notes: Sequence[str], **how: Any) -> Reply:
+        found = self.runner.predict_table(table, question.level, quantiles=question.shares, **how)
+        return self.predictions(question, found[output_names(question.shares)].to_dicts(), notes)
 
     def _options(self, question: Question) -> ReadOptions:
         return ReadOptions(**{**self.defaults, **question.reading}).given(self.runner.pipeline.schema.convention)
@@ -120,15 +127,15 @@ class Service:
     def _answer_file(self, question: Question, body: bytes) -> Reply:
         """A file is one table, and is read as `ridgepole predict` reads it."""
         runner, source = self.runner, self._source(question, body)
-        how: dict[str, Any] = {"level": question.level, "as_of": question.as_of, **self.defaults, **question.reading}
+        reading: dict[str, Any] = {"as_of": question.as_of, **self.defaults, **question.reading}
+        how = reading | {"level": question.level}
         if question.explains:
             found = runner.explain(source, self.comparables, **how)
             if question.accepts == JSON:
                 return self._explanation(found)
             return _file(question.accepts, lambda path: write_table([found.table()], path, found.source), found.notes)
         if question.accepts == JSON:
-            table = runner.predict_table(source, quantiles=question.shares, **how)
-            return self.predictions(question, table[output_names(question.shares)].to_dicts(), source.notes)
+            return self._from_table(question, source, source.notes, **reading)
         return _file(question.accepts, partial(runner.write_predictions, source, quantiles=question.shares, **how))
 
     def _source(self, question: Question, body: bytes) -> Source:

@@ -9,6 +9,9 @@ try {
   token = sessionStorage.getItem(KEY) ?? "";
 } catch {} // storage may be switched off, and then the token lasts until a reload
 
+/** `answeredBy` hears which model gave each answer or refusal, before its caller does. */
+export const server = { answeredBy: async () => {} };
+
 function askForToken() {
   asking ??= new Promise((resolve) => {
     $("#wrong-token").textContent = token ? "That is not its token." : "";
@@ -34,6 +37,8 @@ export async function call(path, { headers, ...options } = {}) {
     const response = await fetch(path, { ...options, headers: { ...headers, ...authorization } }).catch(() => {
       throw new Error("The server does not answer. Is it still running?");
     });
+    const version = response.headers.get("Ridgepole-Model");
+    if (version) await server.answeredBy(version);
     if (response.ok) return response;
     if (response.status !== 401) {
       const { error = `The server answered with error ${response.status}.`, column } = await response.json().catch(() => ({}));
@@ -45,7 +50,7 @@ export async function call(path, { headers, ...options } = {}) {
 
 export async function post(path, rows) {
   const response = await call(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ rows }) });
-  return { ...(await response.json()), version: response.headers.get("Ridgepole-Model") };
+  return response.json();
 }
 
 /**

@@ -1,6 +1,6 @@
 // The page's state: the model, the fields and the pinned case; and what is asked again when any of them changes.
 
-import { call, post, refresher } from "./api.js";
+import { call, post, refresher, server } from "./api.js";
 import { drawComparables } from "./comparables.js";
 import { drawCurve, valuesAlong } from "./curve.js";
 import { $, amounts, cell, html, percent, shortened, show } from "./dom.js";
@@ -85,8 +85,7 @@ function about({ model: name, rows, test }) {
 
 const refreshPrice = refresher($("#answer"), async () => {
   const cases = pinned ? [presentCase(), pinned] : [presentCase()];
-  const { rows: [row, other], notes, version } = await post("predict", cases.map(rowOf));
-  if (version !== model.version) await load();
+  const { rows: [row, other], notes } = await post("predict", cases.map(rowOf));
   return () => {
     const amount = amounts(row.prediction);
     $("#price").textContent = amount(row.prediction);
@@ -186,5 +185,6 @@ $("#find").oninput = ({ target }) => {
 };
 $("#along").onchange = refreshCurve;
 window.onresize = () => redrawCurve();
+server.answeredBy = async (version) => version === model.version || load();
 takeFiles(() => (model.clock.length ? fields[0].value : null));
 load().catch((error) => show($("#trouble"), error.message));
