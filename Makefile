@@ -21,6 +21,7 @@ bench: .venv/has-bench
 	for name in accuracy quantiles nist; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
 	for name in sales constraints; do $(BIN)/python benchmarks/$$name.py $(SALES) || exit; done
 	for name in small_tables ranges network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
+	$(BIN)/python benchmarks/serving.py $(DATA) $(SALES)
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from homes import homes
 from samples import fit, sales
+from town import town
 
 import ridgepole as rp
 from ridgepole.serving import options
@@ -53,7 +54,8 @@ def test_every_kind_of_model_in_every_format_is_served(serving, path):
         assert client.predict(*as_json(pl.read_csv(table))).json["rows"] == library(runner, table)
         columns = client.send("/model").json["columns"]
         assert {column["name"] for column in columns} == set(runner.pipeline.schema.kinds)
-        assert "area" in [column["name"] for column in columns[:2]]
+        moves = [column["importance"] for column in columns]
+        assert moves == sorted(moves, reverse=True) and moves[0] > 0
 
 
 def test_requests_that_arrive_together_each_get_their_own_answer(client, runner):
@@ -231,6 +233,22 @@ def test_explanations_are_the_librarys(client, runner):
     path, body = "/explain?level=0.8&as_of=2019-01-01", table.write_csv().encode()
     assert client.send(path, body, Content_Type="text/csv").json == expected
     assert b"area contribution" in client.send(path, body, Content_Type="text/csv", Accept="text/csv").body
+
+
+@pytest.mark.parametrize("dropped", [[], ["date", "lat", "long"]], ids=["read", "unread"])
+def test_comparables_are_the_librarys_whether_or_not_the_model_reads_date_and_place(serving, client, dropped):
+    table = town(400)
+    runner, subjects = fit(rp.Ridge(), table, drop=dropped), table.tail(17)
+    with serving(runner, comparables=table) as other:
+        for rows, how in [
+            (subjects[:2], {}),
+            (subjects[:2], {"as_of": "2021-01-01", "within": "300m"}),
+            (subjects, {}),
+        ]:
+            expected = json.loads(json.dumps(runner.explain(rows, table, **how).to_dict(), default=str))
+            assert other.send("/explain", {"rows": as_json(rows), **how}).json["rows"] == expected["rows"]
+        assert "with its unit" in other.send("/explain", {"rows": as_json(subjects[:1]), "within": "3"}).json["error"]
+    assert "has none" in client.send("/explain", {"rows": as_json(sales(1)), "within": "1km"}).json["error"]
 
 
 def test_columns_come_in_the_order_of_their_true_importance(serving):

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from browser import CHROMIUM, FLAGS
 from samples import fit, homes, sales
+from town import town
 
 import ridgepole as rp
 
@@ -141,6 +142,19 @@ def test_odd_names_stay_text_and_a_large_category_works_by_keyboard_on_a_phone(o
         page.select_option("#along", index=visited[2:].index(long))
         expect(page.locator("#curve svg")).to_contain_text("Ash<img")
         assert page.locator("img, h1 b").count() == 0 and page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_comparables_are_shown_with_the_verdict_and_any_widening(opened, serving):
+    table = town(300)
+    runner = fit(rp.Ridge(), table, drop=["date"])
+    with serving(runner, comparables=table) as client, opened(client.url) as page:
+        page.get_by_label("as of").fill("2019-01-25")
+        found = runner.explain(runner.explain(table[:1]).typical, table, as_of="2019-01-25").row(0)
+        expect(page.locator("#comparables .caution").first).to_have_text(found["widened"])
+        expect(page.locator(".verdict")).to_have_text(found["verdict"])
+        for line, sale in zip(page.locator(".sale").all_inner_texts(), found["comparables"], strict=True):
+            assert sale["date"] in line and f"{sale['distance']:.2f} km" in line
+            assert f"{sale['adjusted_price']:,.0f}" in line
 
 
 def test_a_dropped_table_comes_back_valued(opened, client, runner, tmp_path):

@@ -15,7 +15,8 @@ from ridgepole.serving.options import HOST, PORT
 @click.option(
     "--host", default=HOST, show_default=True, help="Any address but this machine's needs RIDGEPOLE_TOKEN to be set."
 )
-@click.option("--comparables", metavar="TABLE", help="Also show the most similar sales of this table.")
+@click.option("--comparables", metavar="TABLE", help="Also check each explained prediction against these sales.")
+@click.option("--within", metavar="DISTANCE", help="No comparable beyond this, such as 1.5km, unless a request says.")
 @click.option("--allow-host", "hosts", metavar="NAME", multiple=True, help="A name that the server is reached by.")
 @click.option("--allow-origin", "origins", metavar="URL", multiple=True, help="A site whose pages may call it.")
 @click.option("--threads", type=int, help="For a large request. [default: every core]")
@@ -34,7 +35,7 @@ def serve(model: str, port: int, host: str, **given: Any) -> None:
     """
     from ridgepole import serving
 
-    how = options.take(given, ("comparables", "hosts", "origins", "threads", *options.READING))
+    how = options.take(given, ("comparables", "within", "hosts", "origins", "threads", *options.READING))
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # being told to stop is how a server ends
     try:
         serving.serve(model, host=host, port=port, **how)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ def create_app(
     model: Any = None,
     *,
     comparables: Any = None,
+    within: str | None = None,
     token: str | None = None,
     hosts: Iterable[str] = (),
     origins: Iterable[str] = (),
@@ -29,19 +31,24 @@ def create_app(
 
     `model` is a Runner, or a model file, which is loaded again whenever it is replaced. Without a `token` only this
     machine is answered, unless the app is `public`: then whatever it is mounted in decides who may call. `hosts` are
-    the names that it is reached by, and `origins` the sites whose pages may call it. `reading` is for `comparables`.
+    the names that it is reached by, and `origins` the sites whose pages may call it.
+    `comparables`, `within` and `reading` are as in `Runner.explain`.
 
     `model`, `comparables`, `token`, `hosts` and `origins` default to RIDGEPOLE_MODEL and so on, in the environment.
     """
     _require("starlette")
     from ridgepole.serving.app import build
+    from ridgepole.serving.service import Service
+    from ridgepole.serving.watching import Current
 
     access = Access.of(token, hosts, origins, public)
     model = os.environ.get("RIDGEPOLE_MODEL") if model is None else model
     if model is None:
         raise UsageError("There is no model to serve. Pass one, or set RIDGEPOLE_MODEL to its file.")
     comparables = os.environ.get("RIDGEPOLE_COMPARABLES") or None if comparables is None else comparables
-    return build(model, comparables, access, threads, reading)
+    return build(
+        Current(model, threads, partial(Service.of, comparables=comparables, within=within, **reading)), access
+    )
 
 
 def serve(

@@ -17,7 +17,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ridgepole.runner.arguments import keywords
 from ridgepole.serving.guard import admit
 from ridgepole.serving.lanes import SMALL_BYTES, Lanes
 from ridgepole.serving.messages import FILES, JSON, Message, Refusal, Reply
@@ -25,7 +24,6 @@ from ridgepole.serving.openapi import openapi
 from ridgepole.serving.options import MOST_BYTES, Access
 from ridgepole.serving.service import ENDINGS, NOTES_HEADER, Service
 from ridgepole.serving.watching import Current
-from ridgepole.tables import ReadOptions
 
 LARGE_BODIES = 4  # that are held in memory at once; others are not read until there is room
 PATIENCE = 30  # seconds of silence, after which a large body gives its room up
@@ -38,16 +36,16 @@ POLICY = (
 MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def build(model: Any, comparables: Any, access: Access, threads: int | None, reading: Mapping[str, Any]) -> Starlette:
-    keywords(ReadOptions, reading)
-    current, lanes, room = Current(model, comparables, threads, reading), Lanes(), asyncio.Semaphore(LARGE_BODIES)
+def build(current: Current, access: Access) -> Starlette:
+    lanes, room = Lanes(), asyncio.Semaphore(LARGE_BODIES)
 
     async def answer(explains: bool, request: Request) -> Response:
         admit(access, request)
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if media_type != JSON and media_type not in FILES:
             raise Refusal("Say what the body is, with the header Content-Type: application/json or text/csv.", 415)
-        query, accepts = dict(request.query_params) if request.scope["query_string"] else {}, JSON
+        given, accepts = request.query_params, JSON
+        query = {name: ",".join(given.getlist(name)) for name in given}  # quantiles may be repeated
         if media_type != JSON:
             accepts = next((kind for kind in ENDINGS if kind in request.headers.get("accept", "")), JSON)
         async with AsyncExitStack() as held:

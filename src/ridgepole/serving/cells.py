@@ -27,6 +27,7 @@ from ridgepole.tables.words import quoted
 LONGEST = 200  # characters of a number or a date
 REMEMBERED = 4096  # lone cells; the reader takes a few milliseconds over one
 _DIGITS = re.compile(r"\d+")
+_HALF = re.compile("[\ud800-\udfff]")  # of a character: JSON can spell it, and UTF-8 cannot
 Record = dict[str, Any]
 
 
@@ -86,6 +87,16 @@ def _named(schema: Schema, at: int, row: Any, supplied: Mapping[str, Any]) -> Re
     return record
 
 
+def others_of(schema: Schema, row: Record) -> Record:
+    """The cells that the model does not read. An address or an identifier among them may tell which property it is."""
+    taken = set(map(name_key, schema.kinds))
+    return {
+        name: value
+        for name, value in row.items()
+        if name_key(name) not in taken and type(value) not in (list, dict) and not _HALF.search(f"{name}{value}")
+    }
+
+
 def name_key(name: str) -> str:
     return match_key(" ".join(name.split()))
 
@@ -97,7 +108,7 @@ def _as_written(at: int, name: str, kind: Kind, value: Any) -> str:
     if type(value) in (int, float) and not abs(value) < 1e308:
         raise Refusal.of_cell(at, name, "the number is too large. A model needs finite numbers.")
     text = cell_text(value)
-    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+    if _HALF.search(text):
         raise Refusal.of_cell(at, name, "the text has half of a character, so it is not Unicode.")
     if kind != "text" and len(text) > LONGEST:
         raise Refusal.of_cell(at, name, f"{quoted(text)} is not a {kind}.")

@@ -4,27 +4,30 @@ A model holds no rows. So its columns are ranked on made-up ones, drawn from the
 """
 
 from datetime import date
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from ridgepole.analysis.effects import importances
 from ridgepole.analysis.probing import as_dates
+from ridgepole.analysis.sales import Sales
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Text
+from ridgepole.features.columns import Raw, Schema, Text
 from ridgepole.pipeline.fitted import Pipeline
+from ridgepole.pipeline.variance import COLUMN_KNOTS
 from ridgepole.settings import LEVEL
 
 ROWS = 500
 FEW_VALUES = 12  # a count or a grade with no more is shown whole
-SHARES = (0, 0.01, 0.1, 0.33, 0.5, 0.67, 0.9, 0.99, 1)  # those of the intervals' knots, and some between
-TAIL = 0.35  # of the way from the 67th percentile to the 99th lies the 90th: 0.44 if normal, and 0.34 if exponential
+SHARES = (1e-4, *COLUMN_KNOTS[:2], 0.5, *COLUMN_KNOTS[2:], 1 - 1e-4)  # the ends, the intervals' knots and the median
+LEAST_SPREAD = 0.02  # of the range, for a column whose terciles are one value
 # Where no knots are known, how far they lie from the median towards the ends. A median that is itself an end is a
 # value that most rows have, as 0 is for the area of a pool.
 REACH, REACH_FROM_AN_END = (1, 0.1, 0.1, 1), (0.6, 0, 0, 0.6)
 
 
-def describe(pipeline: Pipeline) -> dict[str, Any]:
+def describe(pipeline: Pipeline, sales: Sales | None) -> dict[str, Any]:
     """Plain values. The columns come with the most important first."""
     schema, training, quantiles = pipeline.schema, pipeline.training, _quantiles(pipeline)
     moves = importances(pipeline, _made_up(pipeline, quantiles))
@@ -41,10 +44,21 @@ def describe(pipeline: Pipeline) -> dict[str, Any]:
         "test": test and {name: getattr(test, name) for name in ("rows", "mae", "median_percent_error", "coverage")},
         "clock": list(schema.clock) if pipeline.knows_sale_date else [],
         "as_of": _latest(pipeline),
+        "comparables": None if sales is None else _about(sales, schema),
         "columns": [
             {"name": name, **columns[name], "optional": name in schema.free, "importance": move}
             for name, move in moves.items()
         ],
+    }
+
+
+def _about(sales: Sales, schema: Schema) -> dict[str, Any]:
+    """`as_of` is the last sale's day, if the sales have dates and the model reads none of them."""
+    apart = sales.dated and sales.rows.clock[0] not in schema.kinds
+    return {
+        "rows": len(sales),
+        "labels": sales.register.named("address") or sales.register.ids[:1],
+        "as_of": str(as_dates(sales.rows.days[-1]))[:10] if apart else None,
     }
 
 
@@ -62,8 +76,7 @@ def _quantiles(pipeline: Pipeline) -> Array:
         knots[:, features.columns[own]] = features.column_knots[:, own]
         whole[features.columns[own]] &= ~(features.column_knots[:, own] % 1).any(axis=0)
     first, lower, upper, last = np.clip(knots, low, high)
-    between = lower + TAIL * (first - lower), upper + TAIL * (last - upper)
-    found = np.sort([low, first, between[0], lower, median, upper, between[1], last, high], axis=0)
+    found = np.sort([low, first, lower, median, upper, last, high], axis=0)
     return np.where(whole, found.round(), found)
 
 
@@ -74,8 +87,13 @@ def _is_whole(quantiles: Array) -> bool:
 def _made_up(pipeline: Pipeline, quantiles: Array) -> Raw:
     random, encoder = np.random.default_rng(0), pipeline.encoder
     shares, numbers = (np.arange(ROWS) + 0.5) / ROWS, np.empty((ROWS, quantiles.shape[1]))
+    scores, known = (np.array([NormalDist().inv_cdf(share) for share in own]) for own in (shares, SHARES))
     for j, own in enumerate(quantiles.T):
-        values = np.interp(random.permutation(shares), SHARES, own)
+        # Johnson's S_U transform, on which even a long tail is nearly normal, so that a line joins its quantiles.
+        low, _, lower, median, upper, _, high = own
+        spread = upper - lower or LEAST_SPREAD * (high - low) or 1
+        normal = np.interp(random.permutation(scores), known, np.arcsinh((own - median) / spread))
+        values = median + spread * np.sinh(normal)
         numbers[:, j] = values.round() if _is_whole(own) else values
     counts = {name: levels.counts for name, levels in zip(pipeline.schema.categories, encoder.levels, strict=False)}
     texts = []
@@ -93,7 +111,7 @@ def _measure(pipeline: Pipeline, j: int, quantiles: Array) -> dict[str, Any]:
     values = np.array([imputer.median[j], low, high, *((low, high) if is_short else (first, last))])
     if j >= len(pipeline.schema.numbers):
         unit = "D" if _is_whole(quantiles) else "s"
-        kind, shown = "date", np.datetime_as_string(as_dates(values), unit).tolist()  # type: ignore[arg-type]
+        kind, shown = "date", as_dates(values).astype(f"datetime64[{unit}]").astype(str).tolist()
     else:  # 12 digits hide the rounding of a median that lies between two values
         kind, shown = "number", [float(f"{value:.12g}") for value in values]
     return {"kind": kind, "typical": shown[0], "range": shown[1:3], "span": shown[3:], "whole": _is_whole(quantiles)}

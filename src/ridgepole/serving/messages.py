@@ -19,7 +19,7 @@ XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 # A form on another site can send none of these without asking first.
 FILES = (CSV, XLSX, "text/tab-separated-values", "application/vnd.ms-excel", "application/octet-stream")
 READING = tuple(item.name for item in fields(ReadOptions) if item.init)
-OPTIONS = ("level", "quantiles", "as_of", *READING)
+OPTIONS = ("level", "quantiles", "as_of", "within", *READING)
 LONGEST_OPTION, LONGEST_ERROR = 100, 2000  # in characters
 CONTAINERS_A_ROW = 4  # lists and objects, at the most rows
 _FLAG = re.compile("--(" + "|".join(OPTIONS).replace("_", "-") + r")\b")
@@ -77,6 +77,7 @@ class Question:
     level: float
     shares: tuple[float, ...]
     as_of: str | None
+    within: str | None
     reading: dict[str, Any]
     accepts: str
 
@@ -106,10 +107,12 @@ class Question:
             raise Refusal(f"There are {len(shares):,} quantiles, and the limit is {MOST_QUANTILES}.")
         if shares and message.explains:
             raise Refusal("An explanation has no quantiles. Ask /predict for them.")
-        as_of = given.pop("as_of", None)
+        as_of, within = given.pop("as_of", None), given.pop("within", None)
+        if within and not message.explains:
+            raise Refusal("within limits the distance to a comparable, so it goes with /explain.")
         if given:
             ReadOptions(**given)
-        question = Question(message.explains, rows, level, shares, as_of, given, message.accepts)
+        question = Question(message.explains, rows, level, shares, as_of, within, given, message.accepts)
         if message.is_json:
             question.check_rows(len(rows))
         return question

@@ -20,20 +20,33 @@ _OPTIONS: dict[str, Schema] = {
     "decimal": _TEXT | {"enum": [".", ","], "description": "The decimal mark, in a value such as 1,200."},
     "date_format": _TEXT | {"description": "Such as %d/%m/%Y."},
 }
+_WITHIN = _TEXT | {"description": "No comparable beyond this distance, such as 1.5km."}
+_MAYBE_TEXT = {"type": ["string", "null"]}
+_SALE = {"row": {"type": "integer"}, "date": _MAYBE_TEXT, "distance_unit": _TEXT, "adjustments": {"type": "object"}}
+_SALE_NUMBERS = dict.fromkeys(("price", "adjusted_price", "distance", "weight"), _NUMBER)
+_COMPARISON = {
+    "comparables": {"type": "array", "items": {"type": "object", "properties": _SALE | _SALE_NUMBERS}},
+    "indicated_value": _NUMBER,
+    "supported": {"type": ["boolean", "null"]},
+    "verdict": _TEXT,
+    "rules": _TEXT,
+    "widened": _MAYBE_TEXT,
+    "cautions": {"type": "array", "items": _TEXT},
+}
 _OF_A_FILE = {"encoding": _TEXT, "sep": _TEXT, "sheet": _TEXT, "header": {"type": "boolean"}}
 
 
 def openapi(model: dict[str, Any], has_token: bool) -> Schema:
     columns, target = model["columns"], model["target"]
     needed = [column["name"] for column in columns if not column["optional"] and column["name"] not in model["clock"]]
-    answer = {"prediction": _NUMBER, "lower": _NUMBER, "upper": _NUMBER, "warning": {"type": ["string", "null"]}}
+    answer = {"prediction": _NUMBER, "lower": _NUMBER, "upper": _NUMBER, "warning": _MAYBE_TEXT}
     reasons = {
         "row": {"type": "integer"},
         "baseline": _NUMBER,
         "contributions": _object({column["name"]: _NUMBER for column in columns}),
         "values": {"type": "object", "description": "The row, as it was read."},
     }
-    comparables = {"comparables": {"type": "array", "items": {"type": "object"}}} if model["comparables"] else {}
+    comparables = _COMPARISON if model["comparables"] else {}
     schemas = {
         "Row": _object({column["name"]: _column(column, model) for column in columns}, needed),
         "Prediction": _object(answer) | {"patternProperties": {"^q[0-9]": _NUMBER}},
@@ -44,6 +57,8 @@ def openapi(model: dict[str, Any], has_token: bool) -> Schema:
     options = {name: own for name, own in _OPTIONS.items() if name != "as_of" or model["clock"]}
     options["level"] = options["level"] | {"default": model["level"]}
     explaining = {name: own for name, own in options.items() if name != "quantiles"}
+    if comparables:
+        explaining |= {"within": _WITHIN} | ({"as_of": _OPTIONS["as_of"]} if model["comparables"]["as_of"] else {})
     example = {"rows": [{column["name"]: column["typical"] for column in columns}]}
     paths = {
         "/predict": _post("predict", "A prediction and its range", "Prediction", MOST_ROWS, options, example),

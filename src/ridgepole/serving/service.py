@@ -15,12 +15,14 @@ from typing import Any
 import polars as pl
 
 from ridgepole.analysis.explanation import Explanation
+from ridgepole.analysis.sales import Sales
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.quick import NOT_PLAIN, PlainRow, gathered, moment_of, plain_row
 from ridgepole.pipeline.fitted import output_names
 from ridgepole.runner import Runner
+from ridgepole.runner.arguments import keywords
 from ridgepole.runner.predicting import THREADED_ROWS
-from ridgepole.serving.cells import name_key, read_rows
+from ridgepole.serving.cells import name_key, others_of, read_rows
 from ridgepole.serving.description import describe
 from ridgepole.serving.messages import CSV, JSON, XLSX, Message, Question, Refusal, Reply
 from ridgepole.settings import LEVEL
@@ -38,33 +40,38 @@ Row = dict[str, Any]
 class Service:
     runner: Runner
     version: str  # the same in every worker that has the same file
-    comparables: Any  # prepared, or None
-    defaults: Mapping[str, str]  # of a request's reading options
+    sales: Sales | None
+    within: str | None  # these two are the defaults of a request's own
+    defaults: Mapping[str, str]
     description: dict[str, Any] = field(repr=False)
 
     @staticmethod
-    def of(runner: Runner, version: str, comparables: Any, reading: Mapping[str, Any]) -> "Service":
+    def of(runner: Runner, version: str, *, comparables: Any, within: str | None, **reading: Any) -> "Service":
         """Each kind of request is tried once, so that no caller waits for an import or the compiler."""
+        keywords(ReadOptions, reading)
+        sales = comparables if isinstance(comparables, Sales | None) else runner.comparables(comparables, **reading)
         defaults = {name: reading[name] for name in ("decimal", "date_format") if reading.get(name)}
-        description = describe(runner.pipeline) | {"version": version, "comparables": comparables is not None}
-        service = Service(runner, version, comparables, defaults, description)
+        description: dict[str, Any] = describe(runner.pipeline, sales) | {"version": version}
+        service = Service(runner, version, sales, within, defaults, description)
         if typical := {column["name"]: column["typical"] for column in description["columns"]}:
             for explains in (False, True):
-                service.answer(Question(explains, [typical], LEVEL, (), None, {}, JSON))
+                service.answer(Question(explains, [typical], LEVEL, (), None, None, {}, JSON))
         return service
 
     def reply(self, asked: Message | Question) -> Reply:
-        return replied(lambda: self.answer(asked if isinstance(asked, Question) else Question.of(asked)))
+        try:
+            return self.answer(asked if isinstance(asked, Question) else Question.of(asked))
+        except (Exception, pl.exceptions.PanicException) as error:
+            return failed(error)
 
     def answer(self, question: Question) -> Reply:
         if isinstance(question.rows, bytes):
             return self._answer_file(question, question.rows)
+        if question.explains:
+            return self._explain_rows(question, question.rows)
         schema, notes = self.runner.pipeline.schema, list[str]()
-        rows = None if question.explains else self.plain(question)
-        if rows is None:
+        if (rows := self.plain(question)) is None:
             records, notes = read_rows(schema, question.rows, self._supplied(question), self._options(question))
-            if question.explains:
-                return self._explanation(self.runner.explain(records, self.comparables, level=question.level), notes)
             try:
                 rows = [plain_row(schema, record) for record in records]
             except NOT_PLAIN:  # a date that stands for none
@@ -74,7 +81,7 @@ class Service:
     def plain(self, question: Question) -> list[PlainRow] | None:
         """The rows, unless any needs reading or is at fault."""
         schema = self.runner.pipeline.schema
-        if schema.dates and self._date_format(question):
+        if isinstance(question.rows, bytes) or (schema.dates and self._date_format(question)):
             return None
         supplied = self._supplied(question)
         try:
@@ -120,23 +127,38 @@ class Service:
                     raise Refusal.of_cell(at, name, "as_of would replace it, and it may not be the date of sale.")
         return supplied
 
-    def _explanation(self, found: Explanation, notes: Sequence[str] = ()) -> Reply:
-        notes = [*notes, *found.notes]
-        return Reply.of(found.to_dict() | ({"notes": notes} if notes else {}))
+    def _explain(self, question: Question, table: Any, **how: Any) -> Explanation:
+        if question.within and self.sales is None:
+            raise Refusal("within limits the distance to a comparable, and this server has none.")
+        return self.runner.explain(
+            table, self.sales, level=question.level, within=question.within or self.within, **how
+        )
+
+    def _explain_rows(self, question: Question, rows: list[Row]) -> Reply:
+        schema = self.runner.pipeline.schema
+        supplied = self._supplied(question) if schema.clock else {}  # or else a date can only be for the comparables
+        records, notes = read_rows(schema, rows, supplied, self._options(question))
+        if len(supplied) < len(schema.kinds):  # `explain` fills those in again, and a table needs some column
+            records = [{name: record[name] for name in record if name not in supplied} for record in records]
+        tables = [records]
+        if self.sales and any(others := [others_of(schema, row) for row in rows]):
+            tables = [[record | own] for record, own in zip(records, others, strict=True)]  # each is read by itself
+        as_of = None if question.as_of is None else moment_of(question.as_of, self._date_format(question))
+        return _explained([self._explain(question, table, as_of=as_of) for table in tables], notes)
 
     def _answer_file(self, question: Question, body: bytes) -> Reply:
         """A file is one table, and is read as `ridgepole predict` reads it."""
         runner, source = self.runner, self._source(question, body)
         reading: dict[str, Any] = {"as_of": question.as_of, **self.defaults, **question.reading}
-        how = reading | {"level": question.level}
         if question.explains:
-            found = runner.explain(source, self.comparables, **how)
+            found = self._explain(question, source, **reading)
             if question.accepts == JSON:
-                return self._explanation(found)
+                return _explained([found])
             return _file(question.accepts, lambda path: write_table([found.table()], path, found.source), found.notes)
         if question.accepts == JSON:
             return self._from_table(question, source, source.notes, **reading)
-        return _file(question.accepts, partial(runner.write_predictions, source, quantiles=question.shares, **how))
+        how: dict[str, Any] = reading | {"level": question.level, "quantiles": question.shares}
+        return _file(question.accepts, partial(runner.write_predictions, source, **how))
 
     def _source(self, question: Question, body: bytes) -> Source:
         if body.startswith(PACKED):
@@ -157,11 +179,11 @@ def _file(media_type: str, write: Callable[[Path], list[str] | None], notes: Seq
     return Reply(body, 200, media_type, {"Content-Disposition": f'attachment; filename="{name}"', NOTES_HEADER: told})
 
 
-def replied(answer: Callable[[], Reply]) -> Reply:
-    try:
-        return answer()
-    except (Exception, pl.exceptions.PanicException) as error:
-        return failed(error)
+def _explained(parts: list[Explanation], notes: Sequence[str] = ()) -> Reply:
+    first, *_ = found = [part.to_dict() for part in parts]
+    rows = [row | {"row": at} for at, row in enumerate((row for part in found for row in part["rows"]), 1)]
+    notes = list(dict.fromkeys([*notes, *(note for part in parts for note in part.notes)]))
+    return Reply.of(first | {"rows": rows} | ({"notes": notes} if notes else {}))
 
 
 def failed(error: BaseException) -> Reply:

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,9 @@ SECONDS = 0.25  # between looks at the file; it must be the same at two of them,
 class Current:
     """A request takes `service` once, and keeps that model to its end."""
 
-    def __init__(self, model: Any, comparables: Any, threads: int | None, reading: Mapping[str, Any]) -> None:
+    def __init__(self, model: Any, threads: int | None, prepare: Callable[[Runner, str], Service]) -> None:
         require("model", model, isinstance(model, Runner | str | os.PathLike), "a Runner, or the path of a model file")
-        self._comparables, self._threads, self._reading = comparables, threads, reading
+        self._threads, self._prepare = threads, prepare
         self._stopped = threading.Event()
         self.stale = False  # the file holds something that could not be loaded
         if isinstance(model, Runner):
@@ -69,7 +69,7 @@ class Current:
         training = runner.pipeline.training
         own = Runner(training.model, **training.settings.saved(), threads=self._threads or runner.settings.threads)
         own._pipeline = runner.pipeline
-        return Service.of(own, version, self._comparables, self._reading)
+        return self._prepare(own, version)
 
 
 def _watch(watched: "weakref.ref[Current]", stopped: threading.Event) -> None:

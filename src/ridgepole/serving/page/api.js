@@ -48,8 +48,8 @@ export async function call(path, { headers, ...options } = {}) {
   }
 }
 
-export async function post(path, rows) {
-  const response = await call(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ rows }) });
+export async function post(path, rows, options = {}) {
+  const response = await call(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ rows, ...options }) });
   return response.json();
 }
 

@@ -69,6 +69,8 @@ async function load() {
   $("#along").selectedIndex = Math.max(fields.indexOf(fieldOf(along?.column.name) ?? fields.find((field) => field.column.kind === "number")), 0);
   $("#curve").hidden = $("#reasons").hidden = !fields.length;
   $("#comparables").hidden = !model.comparables;
+  $("#sold-by").hidden = !model.comparables?.as_of;
+  $("#sales-date").value ||= model.comparables?.as_of ?? "";
   $("#dating").hidden = !model.clock.length;
   $("#desk").hidden = false;
   fieldOf(focused?.column.name)?.input.focus();
@@ -123,7 +125,8 @@ const failing = (section) => (error) => {
 
 const refreshReasons = refresher($("#reasons"), async () => {
   $("#comparables").classList.add("waiting");
-  const { rows: [row] } = await post("explain", [rowOf(presentCase())]);
+  const date = model.clock.length ? fields[0].value : model.comparables?.as_of && $("#sales-date").value;
+  const { rows: [row] } = await post("explain", [rowOf(presentCase())], { as_of: date || null });
   return () => {
     const labelOf = (name) => (isSplitClock() ? name : fieldOf(name)?.label ?? name);
     drawReasons($("#reasons .result"), row, labelOf);
@@ -183,6 +186,7 @@ $("#find").oninput = ({ target }) => {
   showAllFields();
   for (const field of fields) field.element.hidden = !field.label.toLowerCase().includes(target.value.trim().toLowerCase());
 };
+$("#sales-date").oninput = refreshReasons;
 $("#along").onchange = refreshCurve;
 window.onresize = () => redrawCurve();
 server.answeredBy = async (version) => version === model.version || load();
