@@ -101,6 +101,18 @@ def test_a_large_request_holds_up_no_small_one_and_is_finished_at_a_stop(started
         assert process.communicate(timeout=60) == ("", "") and process.returncode == 0
 
 
+def test_a_second_ctrl_c_gives_up_a_large_request_quietly(started, house):
+    with started() as (process, client), client.connect() as connection:
+        connection.request(
+            "POST", "/predict", json.dumps({"rows": [house] * 200_000}), {"Content-Type": "application/json"}
+        )
+        for _ in range(2):
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+        assert connection.getresponse().status == 503
+        assert process.communicate(timeout=60) == ("", "") and process.returncode == 0
+
+
 def test_the_second_process_is_replaced_if_it_dies(serving, runner, house, monkeypatch):
     made, popen = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *words, **how: made.append(popen(*words, **how)) or made[-1])

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from importlib.resources import files
 from typing import Any
@@ -62,9 +62,12 @@ def build(current: Current, access: Access) -> Starlette:
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        yield
-        current.close()
-        lanes.close()
+        lanes.open()  # a test client starts one app many times
+        try:
+            with suppress(asyncio.CancelledError):  # as by a second Ctrl-C, which is no fault
+                yield
+        finally:
+            lanes.close()
 
     routes = [
         Route("/predict", partial(answer, False), methods=["POST"]),

@@ -23,6 +23,7 @@ from ridgepole.serving.service import Service, failed
 SMALL_BYTES = 256 << 10  # parsed in about two milliseconds
 SMALL_ROWS = 1000  # to predict; and FEW_ROWS to explain
 WORKBOOKS = (b"PK", b"\xd0\xcf")  # their size says little about their rows
+STOPPED = Reply.of({"error": "The server was stopped before it could answer."}, 503)
 
 
 class _Waiting(NamedTuple):
@@ -36,6 +37,7 @@ class Lanes:
         self._batches: dict[tuple[object, ...], list[_Waiting]] = {}
         self._second = _Interpreter()  # started by the first large request
         self._turn = threading.Lock()
+        self._closed = False
 
     async def reply(self, service: Service, message: Message) -> Reply:
         if len(message.body) > SMALL_BYTES or message.body.startswith(WORKBOOKS):
@@ -64,6 +66,8 @@ class Lanes:
 
     def _apart(self, service: Service, message: Message) -> Reply:
         with self._turn:
+            if self._closed:
+                return STOPPED
             if os.name != "posix":  # the second process is handed a descriptor, which Windows cannot do
                 return service.reply(message)
             try:
@@ -71,12 +75,20 @@ class Lanes:
                     self._second.call(_keep, (service,), {})
             except (RidgepoleError, OSError):
                 text = "The process for large requests ended, perhaps for lack of memory. Send fewer rows at a time."
-                return Reply.of({"error": text}, 503)
+                return STOPPED if self._closed else Reply.of({"error": text}, 503)
             return reply
 
     def close(self) -> None:
-        if not self._turn.locked():  # or else it ends with this process
-            self._second.stop()
+        """Gives up any large request that is under way, and those that wait."""
+        self._closed = True
+        while not self._turn.acquire(timeout=0.1):
+            if process := self._second.process:
+                process.terminate()
+        self._second.stop()
+        self._turn.release()
+
+    def open(self) -> None:
+        self._closed = False
 
 
 def _run_batch(service: Service, batch: list[_Waiting]) -> None:

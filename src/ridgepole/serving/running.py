@@ -10,8 +10,11 @@ from contextlib import suppress
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from ridgepole.errors import RidgepoleError
+from ridgepole.serving.lanes import STOPPED
 from ridgepole.settings import require
 
 GRACE = 20  # seconds for the requests under way at a stop; Kubernetes kills after 30
@@ -30,8 +33,21 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(app: Starlette, listener: socket.socket) -> None:
+    async def stoppable(scope: Scope, receive: Receive, send: Send) -> None:
+        """uvicorn cancels the requests that outlast a stop, and would log each as a fault."""
+        try:
+            await app(scope, receive, send)
+        except asyncio.CancelledError:
+            with suppress(RuntimeError):  # its answer had begun
+                await Response(STOPPED.body, STOPPED.status, media_type=STOPPED.media_type)(scope, receive, send)
+
     config = uvicorn.Config(
-        app, access_log=False, log_level="warning", server_header=False, ws="none", timeout_graceful_shutdown=GRACE
+        stoppable,
+        access_log=False,
+        log_level="warning",
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=GRACE,
     )
     server, (host, port, *_) = uvicorn.Server(config), listener.getsockname()
     host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -23,7 +24,6 @@ class Current:
     def __init__(self, model: Any, threads: int | None, prepare: Callable[[Runner, str], Service]) -> None:
         require("model", model, isinstance(model, Runner | str | os.PathLike), "a Runner, or the path of a model file")
         self._threads, self._prepare = threads, prepare
-        self._stopped = threading.Event()
         self.stale = False  # the file holds something that could not be loaded
         if isinstance(model, Runner):
             self.service = self._warmed(model, os.urandom(6).hex())
@@ -31,7 +31,7 @@ class Current:
         self._path = Path(model).expanduser().absolute()  # a link is followed afresh each time
         self._tried = self._seen = self._stamp()
         self.service = self._loaded()
-        threading.Thread(target=_watch, args=(weakref.ref(self), self._stopped), daemon=True).start()
+        threading.Thread(target=_watch, args=(weakref.ref(self),), daemon=True).start()
 
     def look(self) -> None:
         before, self._seen = self._seen, self._stamp()
@@ -45,9 +45,6 @@ class Current:
             self.stale = True
             why = error if isinstance(error, RidgepoleError) else f"Loading failed with {type(error).__name__}."
             log.warning(f"Still serving the earlier model. {why}")
-
-    def close(self) -> None:
-        self._stopped.set()
 
     def _stamp(self) -> tuple[int, ...] | None:
         try:
@@ -72,8 +69,9 @@ class Current:
         return self._prepare(own, version)
 
 
-def _watch(watched: "weakref.ref[Current]", stopped: threading.Event) -> None:
-    """A mounted app is never told of its end, so the watch also ends when nothing else holds the model."""
-    while not stopped.wait(SECONDS) and (current := watched()):
+def _watch(watched: "weakref.ref[Current]") -> None:
+    """A mounted app is never told of its end, so the watch ends when nothing else holds the model."""
+    while current := watched():
         current.look()
         del current
+        time.sleep(SECONDS)
