@@ -146,7 +146,7 @@ def compare(name: str, own: Path, peer: Path, rows: list[dict]) -> None:
 
 
 def endure(own: Path, rows: list[dict], count: int) -> None:
-    requests, large = cycle([request([one]) for one in rows]), request((rows * LARGE_ROWS)[:LARGE_ROWS])
+    requests, large = cycle([request([one]) for one in rows]), request(rows * (LARGE_ROWS // len(rows)))
 
     async def beside_a_large_one(port: int) -> tuple[float, list[float]]:
         sending = asyncio.create_task(asyncio.to_thread(uvloop.run, load(port, iter([large]), 1, lambda n: not n)))

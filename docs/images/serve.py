@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from regenerate import HERE, keep  # which also puts the tests' helpers on the path
+from regenerate import HERE  # which also puts the tests' helpers on the path
 
 import ridgepole as rp
 
@@ -43,6 +43,7 @@ if __name__ == "__main__":
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:
                 url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
-                keep(photograph(url), HERE / "serve.png", 1800)
+                picture = photograph(url).convert("RGB").quantize(dither=Image.Dither.NONE)
+                picture.save(HERE / "serve.png", optimize=True)
             finally:
                 server.terminate()

@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.serving.lanes import STOPPED
+from ridgepole.serving.options import is_loopback
 from ridgepole.settings import require
 
 GRACE = 20  # seconds for the requests under way at a stop; Kubernetes kills after 30
@@ -50,11 +51,12 @@ def run(app: Starlette, listener: socket.socket) -> None:
         timeout_graceful_shutdown=GRACE,
     )
     server, (host, port, *_) = uvicorn.Server(config), listener.getsockname()
+    reach = "" if is_loopback(host) else " (and to other machines that have the token)"
     host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     gc.freeze()  # or each full collection would walk all that the imports made, and hold every request up
     try:
         with suppress(KeyboardInterrupt):
-            print(f"Serving at http://{host}:{port}/ until Ctrl-C.", file=sys.stderr, flush=True)
+            print(f"Serving at http://{host}:{port}/{reach} until Ctrl-C.", file=sys.stderr, flush=True)
             if _has_a_loop():
                 _run_on_a_thread(server, listener)
             else:
