@@ -43,7 +43,6 @@ if __name__ == "__main__":
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:
                 url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
-                picture = photograph(url).convert("RGB").quantize(dither=Image.Dither.NONE)
-                picture.save(HERE / "serve.png", optimize=True)
+                photograph(url).save(HERE / "serve.png", optimize=True)  # a palette would lose the pale tints
             finally:
                 server.terminate()
