@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ridgepole.arrays import Array, exact_center
 from ridgepole.features.columns import Raw, Schema, Text
 from ridgepole.features.encoders import ENCODERS
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
+from ridgepole.features.encoders.categories import Categories
 from ridgepole.features.encoders.mixed import CellNumbers
 from ridgepole.features.imputer import Imputer
 from ridgepole.features.levels import Levels
@@ -23,6 +24,13 @@ from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
 from ridgepole.tables.words import quoted
 
 EXAMPLES = 8  # cells of a text column that is no category
+
+
+class Encoded(NamedTuple):
+    """What a prediction, its range and its warnings all need of the same rows."""
+
+    batch: Batch
+    measured: Array
 
 
 @dataclass(frozen=True)
@@ -101,6 +109,12 @@ class Encoder:
     def _flagged(self) -> set[str]:
         return {feature.source for feature in self.features if feature.kind == "flag"}
 
+    @cached_property
+    def _gapless(self) -> Array:
+        """Whether each number and date had values in training, and no gaps to learn from."""
+        names = [*self.schema.numbers, *self.schema.dates]
+        return ~np.isnan(self.imputer.low) & np.array([name not in self._flagged for name in names], bool)
+
     def encode(self, raw: Raw, training: bool = False) -> Batch:
         """`training` rows are known to be within range, so need no check to pass through uncopied."""
         filled = self.imputer(raw.numbers, in_range=training and not self._flagged)
@@ -117,6 +131,9 @@ class Encoder:
             for j in self._pooled:
                 codes[:, j] = self.levels[j].codes(places[:, j])
         return Batch(_beside(numbers, len(raw), np.float64), codes, places=places, words=words)
+
+    def encoded(self, raw: Raw) -> Encoded:
+        return Encoded(self.encode(raw), self.measured(raw))
 
     def layout(self, scale: str, sample: Batch, target: TargetTransform, time: tuple[str, ...] = ()) -> Layout:
         """`sample` is some encoded training rows. A number that is first in `time` counts time, as a date does."""
@@ -146,22 +163,29 @@ class Encoder:
             vocabularies=tuple(feature.words for feature in self.features if feature.words),
         )
 
-    def warnings(self, raw: Raw, unread: Mapping[str, Array] = MappingProxyType({})) -> list[str | None]:
+    def warnings(
+        self, raw: Raw, unread: Mapping[str, Array] = MappingProxyType({}), encoded: Encoded | None = None
+    ) -> list[str | None]:
         """For each row, what about it training never saw. `unread` has the cells, by column, that became gaps."""
         names, found = self.measured_columns, np.full(len(raw), "", object)
-        new_gaps = np.isnan(raw.numbers) & ~np.isnan(self.imputer.low)
-        new_gaps[:, [j for j in range(new_gaps.shape[1]) if names[j] in self._flagged]] = False
+        new_gaps = np.isnan(raw.numbers) & self._gapless
         for name, cells in unread.items():
             rows, noun = np.flatnonzero(cells), "usable date" if name in self.schema.dates else "number"
             found[rows] += np.array([f"; {name} {quoted(cell)} is not a {noun}" for cell in cells[rows]], object)
             new_gaps[rows, names.index(name)] = False
-        outside = self.usual.outside(self.measured(raw))
+        outside = self.usual.outside(encoded.measured if encoded else self.measured(raw))
         for marks, says in ((new_gaps, "is missing"), (outside, "is far outside the training range")):
+            if not np.count_nonzero(marks):
+                continue
             for name in dict.fromkeys(names[j] for j in np.flatnonzero(marks.any(axis=0))):
                 own = [j for j in range(marks.shape[1]) if names[j] == name]
                 found[marks[:, own].any(axis=1)] += f"; {name} {says}"
         for encoder in self.encoders:
+            if encoded and isinstance(encoder, Categories) and not np.count_nonzero(encoded.batch.places < 0):
+                continue  # each level has been looked up already
             for name, text, marks, says in encoder.unfamiliar(self.schema, raw):
+                if not np.count_nonzero(marks):
+                    continue
                 odd = [text.values[at] for at in text.index[marks]]
                 found[marks] += np.array(
                     [f'; {name} "{c}" {says}' if c else f"; {name} is missing" for c in odd], object
@@ -171,7 +195,7 @@ class Encoder:
 
 def _measured(schema: Schema, encoders: tuple[ColumnEncoder, ...], raw: Raw) -> Array:
     inside = [encoder.measured(schema, raw) for encoder in encoders if isinstance(encoder, CellNumbers)]
-    return np.hstack([raw.numbers, *inside]) if inside else raw.numbers
+    return np.concatenate([raw.numbers, *inside], axis=1) if inside else raw.numbers
 
 
 def _commonest(text: Text, rows: Any) -> tuple[str, ...]:
@@ -186,4 +210,4 @@ def _commonest(text: Text, rows: Any) -> tuple[str, ...]:
 def _beside(blocks: list[Array], rows: int, dtype: type) -> Array:
     if len(blocks) == 1:
         return blocks[0]
-    return np.hstack(blocks) if blocks else np.empty((rows, 0), dtype)
+    return np.concatenate(blocks, axis=1) if blocks else np.empty((rows, 0), dtype)
