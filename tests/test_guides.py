@@ -1,12 +1,13 @@
 """The guides run as written, and make the pictures that they show."""
 
+import re
 from pathlib import Path
 
 import markdown_blocks
 import numpy as np
 import polars as pl
 import pytest
-from homes import homes
+from market import houses
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -14,7 +15,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 def run(name, folder):
     ran = markdown_blocks.run(DOCS / name, folder)
     for image in markdown_blocks.images(DOCS / name):
-        assert image.exists() and ((folder / image.name).exists() or image.name == "report.png")
+        assert image.exists() and ((folder / image.name).exists() or image.name in ("report.png", "appeal.png"))
     return lambda words: next(step.stdout for step in ran if words in step.source)
 
 
@@ -34,16 +35,27 @@ def test_the_textbook_shows_what_it_says(tmp_path):
 
 def test_valuing(tmp_path):
     """On made-up sales with the columns that the guide names."""
-    days = np.datetime64("2014-05-01") + np.random.default_rng(0).integers(0, 380, 200)
-    homes(200).drop("district").with_columns(
-        id=pl.Series(np.random.default_rng(1).permutation(200) * 7919 + 10**9),
-        date=pl.Series(days),
-        zipcode=pl.Series(98001 + np.arange(200) % 4),
-    ).write_csv(tmp_path / "sales.csv")
+    random = np.random.default_rng(0)
+    houses(700, noise=0.08).with_columns(
+        id=pl.Series(random.permutation(700) * 7919 + 10**9),
+        date=pl.Series(np.datetime64("2014-05-01") + random.integers(0, 390, 700)),
+        zipcode=pl.Series(98001 + np.arange(700) % 4),
+        lat=pl.Series(random.uniform(47.5, 47.53, 700)),
+        long=pl.Series(random.uniform(-122.3, -122.26, 700)),
+    ).write_csv(tmp_path / "county.csv")
     output = run("valuing.md", tmp_path)
-    assert "latest by date" in output("train sales.csv") and "98004" in output("train sales.csv")
-    total, prediction = output("why.baseline").splitlines()[0].split(" = ")
-    assert float(total) == pytest.approx(float(prediction), rel=1e-12)
+    assert all(flag in output("screen sales.csv") for flag in ("only a token", "a zero too many", "far too low"))
+    assert "2015-05" in output("validate sales.csv") and "98004" in output("--title")
+    assert "The model is clearly better than assessed" in output("--against assessed")
+    assert "King County, 2015" in (tmp_path / "sales.html").read_text("utf-8")
+    assert re.search("VEI.*too low", output("ratios sales.csv"))
+    sums, verdict, *sales = output("why.baseline").splitlines()
+    total, prediction = map(float, sums.split(" = "))
+    assert total == pytest.approx(prediction, rel=1e-12) and len(sales) == 5 and verdict.startswith("Supported")
+
+
+def test_checking(tmp_path):
+    assert "polynomial is clearly better than ridge" in run("checking.md", tmp_path)("rp.validate")
 
 
 def test_constraints(tmp_path):
@@ -52,4 +64,4 @@ def test_constraints(tmp_path):
 
 def test_the_reference(tmp_path):
     assert "Best alpha" in run("figures.md", tmp_path)("sweep")
-    assert {"boston.html", "alpha.svg", "reasons.xlsx"} <= {path.name for path in tmp_path.iterdir()}
+    assert {"boston.html", "alpha.svg"} <= {path.name for path in tmp_path.iterdir()}

@@ -1,7 +1,7 @@
 """Remake the pictures here by running the guides.
 
 python docs/images/regenerate.py              # those of textbook.md
-python docs/images/regenerate.py SALES.csv    # and, from the King County sales, valuing.md's and report.png
+python docs/images/regenerate.py SALES.csv    # and, from the King County sales, those of valuing.md
 """
 
 import gzip
@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parents[1] / "tests"))
@@ -17,7 +17,7 @@ sys.path.insert(0, str(HERE.parents[1] / "tests"))
 import markdown_blocks  # noqa: E402
 from browser import browse  # noqa: E402
 
-WIDTH, HEIGHT = 940, 1270  # of each half of the report's picture
+WIDTH, HEIGHT = 940, 915  # of each half of the report's picture
 
 
 def keep(image: Image.Image, path: Path, width: int = 900) -> None:
@@ -29,13 +29,8 @@ def keep(image: Image.Image, path: Path, width: int = 900) -> None:
 def photograph(page: Path) -> Image.Image:
     """The page's opening beside its figures."""
     html, picture = page.read_text("utf-8"), Image.new("RGB", (2 * WIDTH + 2, HEIGHT), "#dde2e8")
-    opening, *sections = html.split("<h2>")
-    named = {section.partition("</h2>")[0]: "<h2>" + section for section in sections}
-    head = opening[: opening.index("<header>")] + "<style>h2:first-child{margin:0;border:0}</style>"
-    halves = (
-        opening + named["The models compared"] + named["The fit"],
-        head.replace("<main>", "") + "<main>" + named["Which columns matter"].partition("<h3>Their spread")[0],
-    )
+    head = html[: html.index("<header>")] + "<style>h2{margin-top:0}h2:first-of-type{border:0}</style>"
+    halves = (html, head + html[html.index("<h2>Where") :])
     for at, half in enumerate(halves):
         page.write_text(half, "utf-8")
         browse(page, f"--window-size={WIDTH},{HEIGHT + 200}", f"--screenshot={page.with_suffix('.png')}")
@@ -56,6 +51,9 @@ if __name__ == "__main__":
         remake(HERE.parent / "textbook.md", Path(name))
         for sales in map(Path, sys.argv[1:2]):
             content = sales.read_bytes()
-            Path(name, "sales.csv").write_bytes(gzip.decompress(content) if sales.suffix == ".gz" else content)
+            Path(name, "county.csv").write_bytes(gzip.decompress(content) if sales.suffix == ".gz" else content)
             remake(HERE.parent / "valuing.md", Path(name))
             keep(photograph(Path(name, "sales.html")), HERE / "report.png", 1600)
+            browse(sheet := Path(name, "appeal.html"), "--window-size=900,1400", f"--screenshot={sheet}.png")
+            shot = Image.open(f"{sheet}.png").convert("RGB")
+            keep(shot.crop((0, 0, 900, ImageOps.invert(shot).getbbox()[3] + 24)), HERE / "appeal.png")

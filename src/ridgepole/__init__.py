@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ridgepole import figures
     from ridgepole.analysis.synthetic import generate
     from ridgepole.runner import Runner, inspect, ratios, screen, sweep, validate
+    from ridgepole.serving import serve
     from ridgepole.tables import read_table
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "ratios",
     "read_table",
     "screen",
+    "serve",
     "sweep",
     "validate",
 ]
@@ -42,6 +44,7 @@ _HOMES = {
     "screen": "runner",
     "sweep": "runner",
     "validate": "runner",
+    "serve": "serving",
     "generate": "analysis.synthetic",
     "read_table": "tables",
 }

@@ -27,7 +27,7 @@ _SECONDS_TO_UNWIND = 5  # enough to remove temporary files; compiled code may no
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC, among a process's flags
 
 
-class _Interpreter:
+class Interpreter:
     """The fresh interpreter of one forked process, started when a call needs it."""
 
     def __init__(self) -> None:
@@ -86,7 +86,7 @@ class _Interpreter:
             process.wait()  # at once after a further fork, as it is not that process's child
 
 
-_interpreter: _Interpreter | None = None
+_interpreter: Interpreter | None = None
 
 
 def fork_safe(function: Function) -> Function:
@@ -165,7 +165,7 @@ def _after_fork() -> None:
         return
     if _interpreter is not None:
         _interpreter.stop()  # only this copy of the connection, which would keep the parent's interpreter alive
-    _interpreter = _Interpreter()
+    _interpreter = Interpreter()
     atexit.register(_interpreter.stop)
     # Polars' own pickling needs those threads too.
     copyreg.pickle(pl.Series, lambda column: (pl.Series, (column.name, column.to_list(), column.dtype)))

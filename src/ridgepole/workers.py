@@ -157,13 +157,24 @@ class _BlasLimit:
         self.controller: Any = None
         self.has_scipy = False
 
-    def __enter__(self) -> None:
-        import sys
-
-        from threadpoolctl import ThreadpoolController
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """threadpoolctl heeds only the first thread that sets a limit. Ours take turns, so each hands it on."""
+        from threadpoolctl import OpenBLASController
 
         with self.lock:
-            has_scipy = "scipy.linalg" in sys.modules  # SciPy brings a second BLAS
+            try:
+                yield
+            finally:
+                OpenBLASController.clear_controlling_thread()
+
+    def __enter__(self) -> None:
+        import sys
+        from threadpoolctl import ThreadpoolController
+
+        with self._turn():
+            # SciPy brings a second BLAS. Its package is listed before that is loaded, but an extension is not.
+            has_scipy = "scipy.linalg.cython_lapack" in sys.modules
             stale = self.controller is None or has_scipy != self.has_scipy
             if stale:
                 self.controller, self.has_scipy = ThreadpoolController().select(user_api="blas"), has_scipy
@@ -172,7 +183,7 @@ class _BlasLimit:
             self.users += 1
 
     def __exit__(self, *error: object) -> None:
-        with self.lock:
+        with self._turn():
             self.users -= 1
             while self.limits and not self.users:
                 self.limits.pop().restore_original_limits()

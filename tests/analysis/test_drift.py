@@ -40,7 +40,7 @@ def test_later_rows_from_the_same_source_are_quiet(runner, rows):
         (pl.col("area") / 10.76, "times less than"),
         (pl.col("area") * 1.61, "Are the units the same?"),
         (pl.col("cellar") * 10.76, "90th percentile"),
-        (2020 - pl.col("age"), "times more than"),
+        (-pl.col("age") + 2020, "times more than"),
         (-pl.col("age"), "most values are from -"),
         (pl.when(pl.col("age") < 50).then("age"), "have no value, against 10%"),
         (pl.when(pl.col("age") < 50).then("town"), "have no value, against 0%"),
@@ -66,6 +66,9 @@ def test_predict_says_so_on_stderr(runner, cli, more):
 
 def test_a_model_of_the_first_format_notices_other_units():
     folder = Path(__file__).parents[1] / "pipeline" / "saved" / "version-1"
-    runner, rows = rp.Runner.load(folder / "ridge.ridgepole"), rp.read_table(folder / "rows.csv")
+    runner, rows = (
+        rp.Runner.load(folder / "ridge.ridgepole"),
+        rp.read_table(folder / "rows.csv").with_columns(price=1.0),
+    )
     assert moved(runner, rows) == []
     assert '"area"' in moved(runner, pl.concat([rows] * 5).with_columns(pl.col("area") * 10.76))[0]

@@ -71,4 +71,4 @@ def test_against_existing_values_leaves_out_the_rows_that_have_none(models, cli)
     assert 'Did you mean "roll"' in cli("evaluate model new.csv --against rol", code=1).stderr
     assert "other values than the target" in cli("evaluate model new.csv --against price", code=2).stderr
     assert "Cannot read the model" in cli("evaluate model new.csv --against old.ridgepole", code=1).stderr
-    assert "no value for any row" in cli("evaluate model new.csv --against town", code=1).stderr
+    assert "no value for any row" in cli("evaluate model new.csv --against roll --where roll=0", code=1).stderr

@@ -4,7 +4,9 @@ import sys
 
 PROGRAM = """
 import ridgepole as rp
-print(rp.Runner(refit=False).train("boston", "MEDV").evaluate().mae)
+first, again = (rp.Runner(refit=False).train("boston", "MEDV").evaluate().mae for _ in range(2))
+assert first == again  # though libraries were still loading during the first
+print(first)
 """
 
 

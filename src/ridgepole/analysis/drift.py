@@ -124,7 +124,11 @@ def _category(name: str, levels: Levels, text: Text, trained: int, chance: float
 def _garbled(new: list[str], levels: Levels) -> tuple[str, str] | None:
     """A new level and the known one that it is, with each letter beyond ASCII turned to two or more, or to a mark."""
     known = {label.encode("utf-8", "replace"): label for label in levels.labels if not label.isascii()}
-    lost = {re.sub(r"[^\0-\x7f]", "?", label): label for label in known.values() if re.search("[A-Za-z]{3}", label)}
+    lost = {
+        re.sub(r"[^\0-\x7f]", "?", label): label
+        for label in known.values()
+        if re.search("([A-Za-z][^A-Za-z]*){3}", label)
+    }
     for cell in new if known else ():
         for encoding in ("cp1252", "latin-1"):
             if label := known.get(cell.encode(encoding, "replace")) or lost.get(cell.replace("\ufffd", "?")):

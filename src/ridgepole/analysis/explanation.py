@@ -22,7 +22,7 @@ from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Annotator, Matched
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
 from ridgepole.tables import Source
-from ridgepole.tables.columns import unmixed
+from ridgepole.tables.columns import joined
 from ridgepole.tables.words import counted
 from ridgepole.tables.writing import beside
 
@@ -129,7 +129,7 @@ def explain(
         c for c in rows.partitions if not only or any(0 < at - c.source.start <= c.source.rows for at in only)
     ]
     annotate = Annotator(pipeline, level, rows.threads, choose)
-    annotated = pl.concat(map(unmixed, rows.workers.map(annotate, partitions, "Predicting")), how="vertical_relaxed")
+    annotated = joined(rows.workers.map(annotate, partitions, "Predicting"))
     subjects = Properties.of(pipeline, rows, frame, annotated.drop(OUTPUTS))
     days, predicted = subjects.days, annotated[OUTPUTS[0]].to_numpy()
     if as_of:

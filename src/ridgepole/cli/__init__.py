@@ -6,6 +6,7 @@ from ridgepole import __version__
 from ridgepole.cli.checks import screen, validate
 from ridgepole.cli.demo import demo
 from ridgepole.cli.explain import explain
+from ridgepole.cli.serve import serve
 from ridgepole.cli.studies import index, ratios
 from ridgepole.cli.sweep import sweep
 from ridgepole.cli.tables import generate, inspect
@@ -16,7 +17,21 @@ from ridgepole.cli.use import evaluate, predict
 
 @click.group(
     cls=Commands,
-    commands=[demo, inspect, screen, train, validate, evaluate, predict, explain, index, ratios, sweep, generate],
+    commands=[
+        demo,
+        inspect,
+        screen,
+        train,
+        validate,
+        evaluate,
+        predict,
+        explain,
+        index,
+        ratios,
+        serve,
+        sweep,
+        generate,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="ridgepole")

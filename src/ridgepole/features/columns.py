@@ -45,6 +45,8 @@ class Text:
 
     def used(self) -> "Text":
         """Without the values that none of its rows holds."""
+        if len(self.values) == 1 == len(self.index):
+            return self
         used, index = np.unique(self.index, return_inverse=True)
         return Text([self.values[at] for at in used.tolist()], index)
 

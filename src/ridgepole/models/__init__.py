@@ -5,9 +5,9 @@ from functools import partial
 from ridgepole.features.matrix import Rows
 from ridgepole.models.base import Fit, Job
 from ridgepole.models.blend import fit_blend
-from ridgepole.models.drift import with_drift
 from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
+from ridgepole.models.trend import with_trend
 from ridgepole.settings import MLP, Assisted, Deep, Kernel, Linear, Model, Polynomial, Ridge
 
 
@@ -20,7 +20,7 @@ def fit_model(model: Model, rows: Rows, job: Job) -> Fit:
             return fit_assisted(partial(_fit_member, model), rows, job)
         case Linear() | Ridge() | Polynomial(degree=0 | 1):
             return _fit_as_given(model, rows, job)
-    return with_drift(partial(_fit_as_given, model), rows, job)
+    return with_trend(partial(_fit_as_given, model), rows, job)
 
 
 def _fit_member(model: Model, rows: Rows, job: Job) -> Fit:

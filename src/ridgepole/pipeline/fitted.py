@@ -16,9 +16,9 @@ from ridgepole.features.matrix import Batch
 from ridgepole.features.names import is_sale_date
 from ridgepole.features.target import TargetTransform
 from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
-from ridgepole.models.drift import Drifting
 from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.models.market import Indexed, Market
+from ridgepole.models.trend import Trending
 from ridgepole.pipeline.intervals import Intervals
 from ridgepole.pipeline.records import Training
 from ridgepole.settings import MLP
@@ -66,7 +66,7 @@ class Pipeline:
     @property
     def equation(self) -> Equation | None:
         """Of a least-squares model."""
-        inner = self.predictor.inner if isinstance(self.predictor, Drifting) else self.predictor
+        inner = self.predictor.inner if isinstance(self.predictor, Trending) else self.predictor
         return inner if isinstance(inner, Equation) else None
 
     @property

@@ -31,7 +31,7 @@ KINDS = {
     "network ensemble": "models.network.deep.DeepEnsemble",
     "kernel ridge": "models.kernel.predictor.KernelRidge",
     "blend": "models.blend.Blend",
-    "with trend": "models.drift.Drifting",
+    "with trend": "models.trend.Trending",
     "with market": "models.market.Indexed",
     "monotone": "models.monotone.Monotone",
     "recentred": "models.median.Recentred",

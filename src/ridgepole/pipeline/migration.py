@@ -18,7 +18,7 @@ _RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
     "DeepEnsemble": ({"kind": "network ensemble"}, {}),
     "KernelRidge": ({"kind": "kernel ridge"}, {"shaper": "transform", "metric": "kernel"}),
     "Blend": ({"kind": "blend", "limits": None}, {"shares": "weights"}),
-    "Drifting": ({"kind": "with trend"}, {}),
+    "Drifting": ({"kind": "with trend"}, {"drift": "trend"}),
     "Ranges": (
         {"logged": False, "holds_prediction": False, "strata": None},
         {"signs": "features", "positive": "never_negative"},

@@ -31,7 +31,7 @@ from ridgepole.settings import (
     require_whole,
 )
 from ridgepole.tables import write_table
-from ridgepole.tables.columns import unmixed
+from ridgepole.tables.columns import joined
 from ridgepole.training.reading import Request
 from ridgepole.training.screen import Screened, run_screen
 from ridgepole.training.validate import run_validation
@@ -51,7 +51,7 @@ def screen(table: Any, target: Any = None, *, output: PathLike | None = None, **
     found = screened(table, target, **keywords)
     if output is not None:
         write_table(found.frames, output, found.source)
-    return pl.concat(map(unmixed, found.frames), how="vertical_relaxed")
+    return joined(found.frames)
 
 
 def screened(

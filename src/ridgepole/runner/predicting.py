@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ridgepole.analysis.drift import drift_notes
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns import Raw
-from ridgepole.features.labelled import chain
+from ridgepole.features.labelled import chain, sample_of
+from ridgepole.features.profile import PROFILE_ROWS
 from ridgepole.features.quick import NOT_PLAIN, plain_date, quick_rows
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
@@ -22,9 +24,10 @@ from ridgepole.pipeline.fitted import Pipeline, output_names
 from ridgepole.runner.arguments import keywords, quantile_shares
 from ridgepole.settings import LEVEL, Settings, require, require_level
 from ridgepole.tables import ReadOptions, open_table, parse_date, write_table
-from ridgepole.tables.columns import unmixed
+from ridgepole.tables.columns import joined, unmixed
 from ridgepole.tables.source import Cut
 from ridgepole.tables.table import Scratch
+from ridgepole.tables.writing import beside
 from ridgepole.workers import Progress, connect, core_count
 
 THREADED_ROWS = 256  # fewer are done before the cores could be counted
@@ -81,12 +84,22 @@ class Predicting:
     ) -> pl.DataFrame:
         """The rows as given, with `prediction`, `lower`, `upper`, any `quantiles` as `q0.1`…, and `warning`."""
         require_level(level)
-        shares = quantile_shares(quantiles)
+        shares = _distinct(quantiles)
         raw = None if isinstance(rows, np.ndarray) else self._quick(rows, as_of, reading)
-        if raw is not None and (given := _as_given(rows, output_names(shares))) is not None:
-            return given.hstack(self.pipeline.answers(raw, level, shares=tuple(dict.fromkeys(shares))).columns())
+        if raw is not None:
+            return beside(_as_given(rows), pl.DataFrame(self.pipeline.answers(raw, level, shares=shares).columns()))
         with self._matched(rows, reading, as_of=as_of) as found:
-            return pl.concat(map(unmixed, self._annotated(found, level, shares)), how="vertical_relaxed")
+            return joined(self._annotated(found, level, shares))
+
+    def _outputs(
+        self, rows: Any, level: float, quantiles: Iterable[float], as_of: Date, reading: Mapping[str, Any]
+    ) -> tuple[pl.DataFrame, list[str]]:
+        """Only the columns that `predict_table` adds, and the notes of `write_predictions`."""
+        require_level(level)
+        shares = _distinct(quantiles)
+        with self._matched(rows, reading, as_of=as_of) as found:
+            names = output_names(shares)
+            return pl.concat(part[names] for part in self._annotated(found, level, shares)), self._notes(found, shares)
 
     @fork_safe
     def write_predictions(
@@ -101,16 +114,20 @@ class Predicting:
     ) -> list[str]:
         """Stream `predict_table` to a CSV, xlsx or Parquet file, or to stdout for None. Returns any notes."""
         require_level(level)
-        shares = quantile_shares(quantiles)
+        shares = _distinct(quantiles)
         if path is not None:
             check_output(path, [rows, *self._inputs, *self._files])
         with self._matched(rows, reading, as_of=as_of) as found:
             write_table(self._annotated(found, level, shares), path, found.table.source)
+            return self._notes(found, shares)
+
+    def _notes(self, rows: Matched, shares: tuple[float, ...]) -> list[str]:
+        sample = pl.concat(rows.map(partial(sample_of, PROFILE_ROWS / rows.table.rows), "Checking for drift"))
         reason = self._why_no_quantiles(shares) if self.pipeline.intervals else None  # or else `why_no_range` says it
-        return [*found.table.notes, *filter(None, [reason])]
+        return [*rows.table.notes, *drift_notes(self.pipeline, sample), *filter(None, [reason])]
 
     def _annotated(self, rows: Matched, level: float, shares: tuple[float, ...]) -> Iterator[pl.DataFrame]:
-        annotate = Annotator(self.pipeline, level, rows.threads, shares=tuple(dict.fromkeys(shares)))
+        annotate = Annotator(self.pipeline, level, rows.threads, shares=shares)
         return rows.workers.map(annotate, rows.partitions, "Predicting")
 
     def _quick(self, rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Raw | None:
@@ -150,8 +167,12 @@ class Predicting:
             yield found
 
 
-def _as_given(rows: Any, outputs: list[str]) -> pl.DataFrame | None:
-    """A few rows in memory as a frame, with no cell read. None if a column would have to give way to an output."""
-    source = open_table(rows)
-    (partition,), _ = source.cut(Cut(Scratch(), remote=False, keeps_blank_rows=True))
-    return unmixed(partition.load().frame) if set(outputs).isdisjoint(source.names) else None
+def _distinct(quantiles: Iterable[float]) -> tuple[float, ...]:
+    """Each names a column."""
+    return tuple(dict.fromkeys(quantile_shares(quantiles)))
+
+
+def _as_given(rows: Any) -> pl.DataFrame:
+    """A few rows in memory as a frame, with no cell read."""
+    (partition,), _ = open_table(rows).cut(Cut(Scratch(), remote=False, keeps_blank_rows=True))
+    return unmixed(partition.load().frame)

@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.quick import FEW_ROWS, PlainRow
-from ridgepole.forked import _Interpreter
+from ridgepole.forked import Interpreter
 from ridgepole.serving.messages import Message, Question, Reply
 from ridgepole.serving.service import Service, failed
 
@@ -35,7 +35,7 @@ class _Waiting(NamedTuple):
 class Lanes:
     def __init__(self) -> None:
         self._batches: dict[tuple[object, ...], list[_Waiting]] = {}
-        self._second = _Interpreter()  # started by the first large request
+        self._second = Interpreter()  # started by the first large request
         self._turn = threading.Lock()
         self._closed = False
 

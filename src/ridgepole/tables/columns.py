@@ -2,7 +2,7 @@
 
 import json
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -162,3 +162,8 @@ def cell_text(value: Any) -> str:
         text = value.decode(errors="replace")
         return value.hex() if "\ufffd" in text or not "".join(text.split()).isprintable() else text
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def joined(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Partitions' rows as the table holds them, in one frame whose every column has one type."""
+    return pl.concat(map(unmixed, frames), how="vertical_relaxed")

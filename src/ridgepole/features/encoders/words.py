@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, reduce
+from itertools import accumulate, chain
+from operator import add
 from typing import Any, Self
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.cells import words_of
-from ridgepole.features.columns import Raw, Schema, Text
+from ridgepole.features.columns import FEW_ROWS, Raw, Schema, Text
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
 from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
 
@@ -71,11 +72,17 @@ class Words(ColumnEncoder):
     def values(self, schema: Schema, raw: Raw, filled: Array) -> Any:
         from scipy.sparse import csr_array
 
-        width, matrix = sum(map(len, self.vocabularies)), None
-        for places, text in zip(self._places, raw.of(schema, schema.worded), strict=True):
-            if places:
-                known = [sorted(map(places.__getitem__, words_of(cell) & places.keys())) for cell in text.values]
-                words, starts = np.fromiter(chain.from_iterable(known), np.int32), np.cumsum([0, *map(len, known)])
-                own = csr_array((np.ones(len(words), bool), words, starts), (len(known), width))[text.index]
-                matrix = own if matrix is None else matrix + own
-        return matrix.toarray().astype(float) if self.as_flags else matrix  # type: ignore[union-attr]
+        def sparse(rows: list[list[int]]) -> Any:
+            words, starts = np.fromiter(chain.from_iterable(rows), np.int64), np.array([0, *accumulate(map(len, rows))])
+            return csr_array((np.ones(len(words), bool), words, starts), (len(rows), sum(map(len, self.vocabularies))))
+
+        columns = [
+            ([sorted(map(places.__getitem__, words_of(cell) & places.keys())) for cell in text.values], text.index)
+            for places, text in zip(self._places, raw.of(schema, schema.worded), strict=True)
+            if places
+        ]
+        if len(raw) <= FEW_ROWS:  # each sparse matrix costs as much as many rows do
+            matrix = sparse([[word for known, index in columns for word in known[index[r]]] for r in range(len(raw))])
+        else:
+            matrix = reduce(add, (sparse(known)[index] for known, index in columns))
+        return matrix.toarray().astype(float) if self.as_flags else matrix

@@ -20,7 +20,7 @@ from ridgepole.settings import Ridge
 
 
 @dataclass(frozen=True)
-class Drift:
+class Slopes:
     columns: Annotated[Array, "int64 trends"]
     last: Annotated[Array, "float64 trends"]
     span: Annotated[Array, "float64 trends"]
@@ -39,18 +39,18 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class Drifting(Predictor):
+class Trending(Predictor):
     inner: Predictor
-    drift: Drift
+    trend: Slopes
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return self.drift.move(self.inner.predict(self.drift.still(batch), threads), batch)
+        return self.trend.move(self.inner.predict(self.trend.still(batch), threads), batch)
 
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         return self.inner.fits(numbers, levels)
 
 
-def with_drift(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
+def with_trend(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     if not rows.layout.trends:
         return fit(rows, job)
     sample, columns = rows.sample(VALIDATION_ROWS), np.array(rows.layout.trends)
@@ -60,16 +60,16 @@ def with_drift(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
     line = fit_least_squares(Ridge(), InMemoryRows(replace(sample, y=y), layout), replace(job, lean=True))
     times = sample.numbers[:, columns]
     slopes = cast(LeastSquaresDetails, line.details).coefficients[1 + columns]
-    drift = Drift(columns, times.max(axis=0), np.ptp(times, axis=0), slopes, additive == LOGARITHM)
+    trend = Slopes(columns, times.max(axis=0), np.ptp(times, axis=0), slopes, additive == LOGARITHM)
     validation = rows.validation
 
     def wrapped(found: Fit) -> Fit:
-        found = replace(found, predictor=Drifting(found.predictor, drift))
+        found = replace(found, predictor=Trending(found.predictor, trend))
         if validation is None or found.held_out is None:
             return found
-        return replace(found, validation=validation, held_out=drift.move(found.held_out, validation))
+        return replace(found, validation=validation, held_out=trend.move(found.held_out, validation))
 
     if validation is not None:
-        undrifted = replace(drift.still(validation), y=drift.move(validation.y, validation, -1))
-        rows = replace(rows, validation=undrifted)  # type: ignore[type-var]
+        detrended = replace(trend.still(validation), y=trend.move(validation.y, validation, -1))
+        rows = replace(rows, validation=detrended)  # type: ignore[type-var]
     return wrapped(fit(rows, job.keeping(wrapped)))
