@@ -20,9 +20,12 @@ OPENING = """# Commands
 `columns`, `left_out`, `notes`; for `auto`, `members` |
 | `train`, least squares | Also `intercept`, `coefficients`, `alpha`, `degree`; if unpenalised, `std_errors`, \
 `intercept_std_error`, `robust_std_errors`, `coefficient_table`. Terms are named `x`, `x^2`, `x*z` and `town=Ash` |
-| `evaluate` | `rows`, `mse`, `rmse`, `mae`, `r2`, `rmse_error`, `coverage`, `baseline`; on request, `ratio_study` |
+| `evaluate` | `rows`, `mse`, `rmse`, `mae`, `r2`, `rmse_error`, `coverage`, `baseline`; on request, \
+`ratio_study` and `comparison` |
 | `predict` | `rows`, `level`, and the lists `prediction`, `lower`, `upper` and `warning` |
 | `generate` | `rows`, and the lists `x` and `y` |
+| Others | See [screen and validate](checking.md), [ratios and index](ratios.md), \
+[explain](explaining.md#results) and [sweep](figures.md#sweeps) |
 """
 
 

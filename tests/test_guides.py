@@ -48,7 +48,7 @@ def test_valuing(tmp_path):
     assert "2015-05" in output("validate sales.csv") and "98004" in output("--title")
     assert "The model is clearly better than assessed" in output("--against assessed")
     assert "King County, 2015" in (tmp_path / "sales.html").read_text("utf-8")
-    assert re.search("VEI.*too low", output("ratios sales.csv"))
+    assert re.search("PRD.*too high", output("ratios sales.csv"))
     sums, verdict, *sales = output("why.baseline").splitlines()
     total, prediction = map(float, sums.split(" = "))
     assert total == pytest.approx(prediction, rel=1e-12) and len(sales) == 5 and verdict.startswith("Supported")

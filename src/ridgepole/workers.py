@@ -170,6 +170,7 @@ class _BlasLimit:
 
     def __enter__(self) -> None:
         import sys
+
         from threadpoolctl import ThreadpoolController
 
         with self._turn():

@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, PolynomialF
 
 import ridgepole as rp
 from ridgepole.estimators import LinearRegressor
-from ridgepole.models.least_squares import refine
+from ridgepole.models.least_squares import fit as least_squares
 
 SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "none": FunctionTransformer}
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{n}" for n in range(1, 6))]
@@ -202,7 +202,9 @@ def test_many_rows_far_from_zero_and_of_unequal_sizes_keep_their_digits(monkeypa
     x = (random.normal(size=(120_000, 4)) + 80) * [1e-2, 1, 1e3, 1e6]
     y = x @ [1.0, -2, 3, 0.5] + random.normal(size=len(x))
     quick = LinearRegressor().fit(x, y)
-    monkeypatch.setattr(refine, "MANY_ROWS", np.inf)  # so in double-double arithmetic, which NIST's problems check
+    monkeypatch.setattr(
+        least_squares, "MANY_ROWS", np.inf
+    )  # so in double-double arithmetic, which NIST's problems check
     exact = LinearRegressor().fit(x, y)
     np.testing.assert_allclose(quick.coef_, exact.coef_, rtol=1e-9)
     assert quick.intercept_ == pytest.approx(exact.intercept_, abs=1e-6)

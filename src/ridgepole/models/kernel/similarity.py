@@ -42,6 +42,9 @@ def _terms(terms: Terms, point: Array, others: Array, values: Array) -> None:
     """Between `point` and one block of `others`: each term, in a row of `values`; and last, the first term's slope."""
     for t in range(TERMS):
         distance = zeros()
+        if t and terms.bounds[t] == terms.bounds[t + 1]:  # every column was pruned
+            store(values, t, distance + terms.amplitudes[t])
+            continue
         for j in range(terms.bounds[t], terms.bounds[t + 1], 2):
             i, n = np.uint64(j), np.uint64(j + 1)  # unsigned, to spare the test for a negative index
             u, v = load(others, j) - point[i], load(others, j + 1) - point[n]

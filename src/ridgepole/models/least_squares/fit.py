@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import FOLDS, Rows
+from ridgepole.features.matrix import FOLDS, InMemoryRows, Rows
 from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
 from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.models.least_squares import wide
@@ -23,6 +23,8 @@ from ridgepole.settings import LeastSquares
 
 QR_CONDITION = 1e10  # past this, a Gram matrix cannot tell ill-conditioned terms from dependent ones
 SMALL_CELLS = 1_000_000  # up to here another pass costs nothing that anyone notices
+# The rounding of this many rows' residuals averages out; and a pilot fit's rows, and its worst condition number.
+MANY_ROWS, PILOT_ROWS, PILOT_CONDITION = 100_000, 1000, 1e4
 MANY_TERMS = 200  # beyond this each fold's eigendecomposition is felt, so there are half as many folds
 # When the degree is chosen: the highest, the most terms, the most for squares alone, and the multiply-adds (a second).
 HIGHEST_DEGREE, CHOSEN_TERMS, SQUARE_TERMS, AFFORDABLE = 10, 400, 600, 2e10
@@ -39,8 +41,9 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
         if basis.size() <= MANY_TERMS and len(basis.wide) < 2
         else FOLDS // 2
     )
+    start = None if validating else _start(model, rows, basis)
     for by_qr in (rows.count < basis.size() and not basis.wide, True):
-        problem = _summarise(model, rows, basis, folds, by_qr, job.workers.threads)
+        problem = _summarise(model, rows, basis, folds, by_qr, job.workers.threads, start)
         choice, fold_fits = _choose(model, rows, problem, validating, job.workers.threads)
         solution, path = _solve(problem, choice, model.intercept)
         if by_qr or basis.wide or not _needs_qr(model, problem, choice, path, bool(fold_fits)):
@@ -56,11 +59,17 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
     own, errors = basis.in_own_units(equation.weights), None
     if solution.effects is None and choice.alpha == 0:
         whitener = path.whitener(problem.weight)
-        if _loses_digits(basis, path, problem.whole, equation.weights, own, rows.count):
+        if _loses_digits(
+            basis, path, problem.whole, equation.weights if start is None else solution.weights, own, rows.count
+        ):
             from ridgepole.models.least_squares.refine import refine
 
             pair = refine(rows, basis, equation.weights, whitener, path.condition(), job.workers.threads)
             equation, own = replace(equation, weights=pair[0]), _exactly_in_own_units(basis, pair)
+        elif start is not None:
+            own = _exactly_in_own_units(
+                basis, np.array([problem.offset * np.eye(1, len(start))[0], start, solution.weights])
+            )
         if not job.lean:
             errors = standard_errors(rows, basis, equation.weights, whitener, path.determined(basis))
     shrink = None if solution.effects is None else choice.shrink
@@ -96,6 +105,21 @@ def _basis(model: LeastSquares, rows: Rows) -> Basis:
     return basis
 
 
+def _start(model: LeastSquares, rows: Rows, basis: Basis) -> Array | None:
+    """A sample's weights, where a large fit would lose digits. Fitting what they leave saves a pass of refinement."""
+    plain = model.alpha == 0 and not basis.wide and not rows.layout.signs
+    if not plain or rows.count < max(MANY_ROWS, 100 * basis.size()):
+        return None
+    sample = InMemoryRows(rows.sample(max(PILOT_ROWS, 5 * basis.size())), rows.layout)
+    problem = _summarise(model, sample, basis, 1, False, 1)
+    solution, path = _solve(problem, Choice(basis.degree, 0.0, 0.0), model.intercept)
+    if path.condition() > PILOT_CONDITION or len(path.terms) < basis.size() - 1:
+        return None
+    weights = problem.equation(basis, solution).weights
+    loses = _loses_digits(basis, path, problem.whole, weights, basis.in_own_units(weights), rows.count, margin=10)
+    return solution.weights if loses else None
+
+
 @dataclass(frozen=True)
 class _Problem:
     """All that one pass over the rows leaves."""
@@ -106,9 +130,10 @@ class _Problem:
     splits: dict[int, tuple[Any, Any]]  # for each fold: the statistics of the rows to train on, and to validate on
     weight: float  # of all the rows
     scale: Array  # multiplying a term's weight by this gives its weight on scaled numbers
+    start: Array | None  # weights whose fit was taken from y too
 
     def equation(self, basis: Basis, solution: Solution) -> Equation:
-        weights = solution.weights.copy()
+        weights = solution.weights + (0 if self.start is None else self.start)
         weights[0] += self.offset
         unseen = np.zeros(len(basis.levels))
         if basis.degree and basis.narrow:
@@ -119,10 +144,12 @@ class _Problem:
         return Equation(basis, weights, np.zeros(0) if solution.effects is None else solution.effects, unseen)
 
 
-def _summarise(model: LeastSquares, rows: Rows, basis: Basis, folds: int, by_qr: bool, threads: int) -> _Problem:
+def _summarise(
+    model: LeastSquares, rows: Rows, basis: Basis, folds: int, by_qr: bool, threads: int, start: Array | None = None
+) -> _Problem:
     layout = rows.layout
     offset = layout.target_center if model.intercept else 0.0
-    summarise = Summariser(basis, offset, folds, by_qr, threads if rows.whole else 1)
+    summarise = Summariser(basis, offset, folds, by_qr, threads if rows.whole else 1, start)
     with np.errstate(over="ignore", invalid="ignore"):
         parts = merge_folds(rows.map(summarise))
     whole = total(parts)
@@ -142,7 +169,7 @@ def _summarise(model: LeastSquares, rows: Rows, basis: Basis, folds: int, by_qr:
         spread = np.sqrt(squares * varies / weight) * basis.unit
     spread = np.where(spread > 0, spread, 1.0)
     spread[len(spread) - basis.flags :] = 1
-    return _Problem(basis, offset, whole, splits, weight, basis.over_terms(spread / basis.unit))
+    return _Problem(basis, offset, whole, splits, weight, basis.over_terms(spread / basis.unit), start)
 
 
 def _choose(
@@ -182,7 +209,7 @@ def _needs_qr(model: LeastSquares, problem: _Problem, choice: Choice, path: Path
 
 
 def _loses_digits(
-    basis: Basis, path: Path, whole: SufficientStatistics, weights: Array, own: Array, count: int
+    basis: Basis, path: Path, whole: SufficientStatistics, weights: Array, own: Array, count: int, margin: float = 1
 ) -> bool:
     """Whether rounding may have moved some coefficient in its 14th digit; on a large table, in its 10th.
 
@@ -201,10 +228,13 @@ def _loses_digits(
     left = max(squares[-1] - squares[0] * path.mean[-1] ** 2 - (path.projected**2 / path.values).sum(), 0)
     sampling = sizes * np.sqrt(left / count) / (reach or 1) * (condition < 100 and basis.degree == 1)
     allowed = 1e-13 if count * len(weights) <= SMALL_CELLS else 1e-10
-    return bool((EPS * condition * spread > allowed * np.maximum(abs(own), sampling))[path.determined(basis)].any())
+    return bool(
+        (margin * EPS * condition * spread > allowed * np.maximum(abs(own), sampling))[path.determined(basis)].any()
+    )
 
 
-def _exactly_in_own_units(basis: Basis, pair: Array) -> Array:
+def _exactly_in_own_units(basis: Basis, parts: Array) -> Array:
+    """The weights are the sum of these rows."""
     with localcontext(prec=80):
-        exact = np.array([Decimal(high) + Decimal(low) for high, low in pair.T.tolist()])
+        exact = np.array([sum(map(Decimal, own)) for own in parts.T.tolist()])
         return basis.in_own_units(exact, Decimal).astype(float)

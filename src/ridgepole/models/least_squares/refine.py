@@ -18,12 +18,11 @@ from ridgepole.features.matrix import Batch, Rows
 from ridgepole.models.base import SLICE_ROWS
 from ridgepole.models.compiled import compiled
 from ridgepole.models.least_squares.basis import Basis
-from ridgepole.models.least_squares.statistics import blocks, rows_in_a_turn
+from ridgepole.models.least_squares.statistics import rows_in_a_turn
 from ridgepole.workers import Workers
 
 MOST_PASSES = 8  # each gains the digits that the first solve had, so more would mean divergence
 ONE_PASS_CONDITION = 1e4  # under this, one correction is exact to float64
-MANY_ROWS = 100_000  # with which that correction needs no more than float64
 LANES = 32  # rows that move together, so that the loops over them vectorise
 
 
@@ -106,14 +105,6 @@ class _Gradient:
         return out
 
 
-def _plain_gradient(basis: Basis, pair: Array, batch: Batch) -> Array:
-    """In float64. The rounding of many rows averages out, which gains as many digits as their square root has."""
-    out, weights = np.zeros_like(pair), np.concatenate([[0], -pair[0, 1:], [1]])
-    for _, z in blocks(basis, pair[0, 0], batch):
-        out[0] += ((z @ weights) @ z)[:-1]
-    return out
-
-
 def _in_turns(gradient: Callable[[Batch], Array], size: int, threads: int, batch: Batch) -> Array:
     return _total(Workers(threads).map(lambda some: gradient(batch[some]), slices(len(batch), rows_in_a_turn(size))))
 
@@ -124,12 +115,12 @@ def _total(pairs: Iterable[Array]) -> Array:
 
 def refine(rows: Rows, basis: Basis, weights: Array, whitener: Array, condition: float, threads: int) -> Array:
     """(2, terms): the least-squares weights as high and low parts."""
-    plain = rows.count >= MANY_ROWS and condition < ONE_PASS_CONDITION
     pair = np.array([weights, np.zeros_like(weights)])
     previous = np.inf
     for _ in range(MOST_PASSES):
-        of_rows = partial(_plain_gradient, basis, pair) if plain else _Gradient(basis, pair)
-        gradient = _total(rows.map(partial(_in_turns, of_rows, basis.size(), threads if rows.whole else 1)))
+        gradient = _total(
+            rows.map(partial(_in_turns, _Gradient(basis, pair), basis.size(), threads if rows.whole else 1))
+        )
         whitened = gradient[0] @ whitener
         size = float(np.linalg.norm(whitened))  # how far the correction moves the fitted values
         if not size < previous:

@@ -112,8 +112,8 @@ def total(summaries: Any) -> Any:
     return reduce(add, present, next(present, None))
 
 
-def blocks(basis: Basis, offset: float, batch: Batch) -> Iterator[tuple[Batch, Array]]:
-    """Some rows at a time, with their Z, in which y is less `offset`. Z's memory is reused."""
+def blocks(basis: Basis, offset: float, batch: Batch, start: Array | None = None) -> Iterator[tuple[Batch, Array]]:
+    """Some rows at a time, with their Z, in which y is less `offset` and the fit of `start`. Z's memory is reused."""
     width = basis.size() + 1
     height = max(BLOCK_CELLS // width, BLOCK_ROWS)
     buffer = np.empty((min(height, len(batch)), width), order="F" if by_column(batch.numbers) else "C")
@@ -121,6 +121,8 @@ def blocks(basis: Basis, offset: float, batch: Batch) -> Iterator[tuple[Batch, A
         rows = batch if len(batch) <= height else batch[some]
         z = basis.expand(rows.numbers, rows.codes, buffer[: len(rows)])
         np.subtract(rows.y, offset, out=z[:, -1])
+        if start is not None:
+            z[:, -1] = z @ np.append(-start, 1)
         if rows.weight is not None:
             z *= np.sqrt(rows.weight)[:, None]
         yield rows, z
@@ -139,6 +141,7 @@ class Summariser:
     folds: int
     by_qr: bool
     threads: int = 1
+    start: Array | None = None
 
     def __call__(self, batch: Batch) -> list[Any]:
         turns = slices(len(batch), rows_in_a_turn(self.basis.size()))
@@ -156,9 +159,9 @@ class Summariser:
         if not len(batch):
             return None
         if self.by_qr:
-            return total(RFactor.of(z) for _, z in blocks(self.basis, self.offset, batch))
+            return total(RFactor.of(z) for _, z in blocks(self.basis, self.offset, batch, self.start))
         if not (self.basis.wide and self.basis.degree):
-            return total(Gram(z.T @ z) for _, z in blocks(self.basis, self.offset, batch))
+            return total(Gram(z.T @ z) for _, z in blocks(self.basis, self.offset, batch, self.start))
         z = np.vstack([z.copy() for _, z in blocks(self.basis, self.offset, batch)])
         levels = self.basis.wide_levels(batch).multiply(z[:, :1]).tocsr()
         return Gram(z.T @ z, levels.T @ z, (levels.T @ levels).tocsr())
