@@ -138,7 +138,7 @@ class TextPartition:
         has_quotes = b'"' in data
         if self.keeps_blank_rows and (data.startswith(b"\n") or b"\n\n" in data):
             return None
-        if width > 30 and b"\n" * 16 in data and data.count(b"\n") * width > 2 * len(data):
+        if width > 30 and np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) * width > 2 * len(data):
             return None  # mostly blank lines, which Polars would pad to the full width
         if has_quotes and (self.sep == " " or sep + b' "' in data):
             return None
