@@ -18,9 +18,9 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 
 bench: .venv/has-bench
-	for name in accuracy quantiles nist; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
-	for name in sales constraints; do $(BIN)/python benchmarks/$$name.py $(SALES) || exit; done
-	for name in small_tables ranges network least_squares reading streaming verbs extremes; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in accuracy quantiles nist studies; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
+	for name in sales constraints screening comparables; do $(BIN)/python benchmarks/$$name.py $(SALES) || exit; done
+	for name in small_tables ranges network least_squares reading streaming verbs extremes cores; do $(BIN)/python benchmarks/$$name.py || exit; done
 	$(BIN)/python benchmarks/serving.py $(DATA) $(SALES)
 
 .venv/pyvenv.cfg:

@@ -139,8 +139,7 @@ def _evaluation(
 
     # The standard error of the mean squared error, carried through the square root.
     error = math.sqrt(max(fourth - mse * mse, 0) / (count - 1) / (4 * mse)) if count > 1 and mse else None
-    slack = 1e-12 * abs(scored.y)  # an exact fit has ranges as narrow as rounding
-    inside = (scored.lower - slack <= scored.y) & (scored.y <= scored.upper + slack)
+    inside = covered(scored.y, scored.lower, scored.upper)
     fingerprint = pipeline.training.fingerprint
     found = Evaluation(
         count,
@@ -159,6 +158,11 @@ def _evaluation(
         return found
     error, within, ratio = percent_errors(scored.predicted, scored.y)
     return replace(found, median_percent_error=error, within_10_percent=within, median_ratio=ratio)
+
+
+def covered(y: Array, lower: Array, upper: Array) -> Array:
+    slack = 1e-12 * abs(y)  # an exact fit has ranges as narrow as rounding
+    return (lower - slack <= y) & (y <= upper + slack)
 
 
 def percent_errors(predicted: Array, price: Array) -> tuple[float, float, float]:

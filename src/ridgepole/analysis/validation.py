@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.metrics import percent_errors
+from ridgepole.analysis.metrics import covered, percent_errors
 from ridgepole.analysis.paired import Comparison
 from ridgepole.arrays import Array
 
@@ -44,8 +44,7 @@ class FoldErrors:
         misses, percent, ratio = abs(predicted - y), None, None
         if held.y.min() >= 0 and y.max() > 0:
             percent, _, ratio = percent_errors(predicted[y > 0], y[y > 0])
-        slack = 1e-12 * abs(y)  # an exact fit has ranges as narrow as rounding
-        inside = ((lower - slack <= y) & (y <= upper + slack))[~np.isnan(lower)]
+        inside = covered(y, lower, upper)[~np.isnan(lower)]
         return FoldErrors(
             name,
             None if turn is None else held.trained[turn],

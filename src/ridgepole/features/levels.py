@@ -1,6 +1,7 @@
 """A category's levels, and the code of each."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
@@ -104,3 +105,14 @@ class Levels:
 
     def _discounted(self, places: Array, rows: Array) -> Array:
         return np.where(self.pooled(places, rows), SIGN_ROWS * (rows > 0), rows)
+
+
+def commonest(counts: Iterable[Array], most: int, fewest_rows: float) -> Array:
+    """(2, levels): the category and the code of the levels with most rows, from each category's counts by code."""
+    common = [
+        (-rows, category, code)
+        for category, by_code in enumerate(counts)
+        for code, rows in enumerate(by_code.tolist())
+        if rows >= fewest_rows
+    ]
+    return np.array(sorted(common)[:most], np.int64).reshape(-1, 3).T[1:].copy()

@@ -7,6 +7,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from ridgepole.arrays import Array, evenly, slices
+from ridgepole.features.levels import commonest
 from ridgepole.features.matrix import FOLDS, Batch, InMemoryRows, Layout, Rows
 from ridgepole.models.backfitting import ALL, Design
 from ridgepole.models.base import Fit, Job
@@ -116,13 +117,8 @@ def fit_block(batch: Batch, control: Array, layout: Layout, job: Job) -> tuple[B
 
 
 def _common_levels(batch: Batch) -> Array:
-    common = [
-        (-count, j, code)
-        for j, codes in enumerate(batch.codes.T)
-        for code, count in enumerate(np.bincount(codes[codes >= 0]).tolist())
-        if LEVEL_SHARE * len(batch) <= count < len(batch)
-    ]
-    return np.array(sorted(common)[:MOST_LEVELS], np.int64).reshape(-1, 3).T[1:].copy()
+    counts = (np.bincount(codes[codes >= 0]) for codes in batch.codes.T)
+    return commonest((rows * (rows < len(batch)) for rows in counts), MOST_LEVELS, LEVEL_SHARE * len(batch))
 
 
 def _steps(ranks: Array, shares: tuple[float, ...]) -> Iterable[tuple[float, float]]:

@@ -96,6 +96,10 @@ class Pipeline:
             return f"There are no ranges, since training set no rows aside to calibrate them.{way}"
         return self.intervals.shortfall(level, what)
 
+    def quantile_shortfall(self, shares: Sequence[float]) -> str | None:
+        reasons = (self.shortfall(max(share, 1 - share), f"Quantile {share!r}") for share in shares)
+        return " ".join(dict.fromkeys(filter(None, reasons))) or None
+
     def around(
         self,
         raw: Raw,

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.levels import Levels
+from ridgepole.features.levels import Levels, commonest
 from ridgepole.features.matrix import Batch
 
 MOST_COLUMNS, MOST_LEVELS, LEVELS_EACH, LEVEL_ROWS = 40, 100, 20, 20  # variance features, which cost every prediction
@@ -72,12 +72,5 @@ def choose_features(validation: Batch, predicted: Array, sizes: Array, levels: t
     ordered = np.sort(numbers[:, columns], axis=0)
     at = (np.array(COLUMN_KNOTS) * len(ordered)).astype(int)
     knots = np.sort(predicted)[(np.array(PREDICTION_KNOTS) * (len(sizes) - 1)).astype(int)]
-    common = [
-        (-count, j, code)
-        for j, level in enumerate(levels)
-        for code, count in enumerate(level.counts[: min(level.own, LEVELS_EACH)].tolist())
-        if count >= LEVEL_ROWS
-    ]
-    return VarianceFeatures(
-        knots, columns, ordered[at], np.array(sorted(common)[:MOST_LEVELS], np.int64).reshape(-1, 3).T[1:].copy()
-    )
+    counts = (level.counts[: min(level.own, LEVELS_EACH)] for level in levels)
+    return VarianceFeatures(knots, columns, ordered[at], commonest(counts, MOST_LEVELS, LEVEL_ROWS))

@@ -118,6 +118,8 @@ def model_line(summary: Summary) -> str:
         seen += details.validation_rows
     elif isinstance(details, DeepDetails):
         said.append(f"{details.networks} networks")
+    if options.get("effort") == "high":
+        said.append("high effort")
     if seen < training.rows:
         said.append(f"on a sample of {details.rows:,} rows")
     if training.settings.log_target:

@@ -67,16 +67,12 @@ class Predicting:
         """(rows, quantiles): the values that about these shares of true values are under. They never cross."""
         shares = quantile_shares(quantiles)
         require("quantiles", quantiles, bool(shares), "a list such as [0.1, 0.5, 0.9]")
-        if reason := self._why_no_quantiles(shares):
+        if reason := self.pipeline.quantile_shortfall(shares):
             warnings.warn(reason, stacklevel=2)
         return self._over_rows(partial(self.pipeline.bounds, level=None, shares=shares), rows, as_of, reading).T
 
     def why_no_range(self, level: float = LEVEL) -> str | None:
         return self.pipeline.shortfall(level)
-
-    def _why_no_quantiles(self, shares: tuple[float, ...]) -> str | None:
-        reasons = (self.pipeline.shortfall(max(share, 1 - share), f"Quantile {share!r}") for share in shares)
-        return " ".join(dict.fromkeys(filter(None, reasons))) or None
 
     @fork_safe
     def predict_table(
@@ -123,7 +119,8 @@ class Predicting:
 
     def _notes(self, rows: Matched, shares: tuple[float, ...]) -> list[str]:
         sample = pl.concat(rows.map(partial(sample_of, PROFILE_ROWS / rows.table.rows), "Checking for drift"))
-        reason = self._why_no_quantiles(shares) if self.pipeline.intervals else None  # or else `why_no_range` says it
+        # With no ranges at all, `why_no_range` says so.
+        reason = self.pipeline.quantile_shortfall(shares) if self.pipeline.intervals else None
         return [*rows.table.notes, *drift_notes(self.pipeline, sample), *filter(None, [reason])]
 
     def _annotated(self, rows: Matched, level: float, shares: tuple[float, ...]) -> Iterator[pl.DataFrame]:

@@ -100,7 +100,7 @@ class Service:
         pipeline = self.runner.pipeline
         reasons = [pipeline.shortfall(question.level)]
         if pipeline.intervals:
-            reasons += [pipeline.shortfall(max(p, 1 - p), f"Quantile {p!r}") for p in question.shares]
+            reasons.append(pipeline.quantile_shortfall(question.shares))
         notes = [*notes, *filter(None, reasons)]
         return Reply.of({"rows": rows, "notes": notes} if notes else {"rows": rows})
 

@@ -1,7 +1,8 @@
 """One rule for each column, decided from the tally of all its cells."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ridgepole.tables.dates import MONTHLY, ORDERS, latest_short_year, needs_stating, order_in
 from ridgepole.tables.numbers import KNOWN_UNIT
@@ -54,19 +55,23 @@ class Locale:
         return cls(options, sep, marks, orders)
 
     def remembered_mark(self, name: str) -> str | None:
-        convention = self.options.convention
-        mark = _remembered(name, convention.decimals, self.marks)
-        return None if mark == "." and self.sep == ";" and not convention.semicolons else mark
+        mark = self._trained_marks(name)
+        return None if mark == "." and self.sep == ";" and not self.options.convention.semicolons else mark
 
-    def remembered_order(self, name: str) -> str | None:
-        return _remembered(name, self.options.convention.orders, self.orders)
+    @cached_property
+    def _trained_marks(self) -> Callable[[str], str | None]:
+        return _remembered(self.options.convention.decimals, self.marks)
+
+    @cached_property
+    def remembered_order(self) -> Callable[[str], str | None]:
+        return _remembered(self.options.convention.orders, self.orders)
 
 
-def _remembered(name: str, trained: Mapping[str, str], proven: Mapping[str, str]) -> str | None:
-    """The column's way in training, or else that table's; unless these rows show that they are written otherwise."""
+def _remembered(trained: Mapping[str, str], proven: Mapping[str, str]) -> Callable[[str], str | None]:
+    """A column's way in training, or else that table's; unless these rows show that they are written otherwise."""
     usual = _only(trained.values())
     alike = all(trained.get(other, usual) in (way, None) for other, way in proven.items())
-    return trained.get(name, usual) if alike else None
+    return lambda name: trained.get(name, usual) if alike else None
 
 
 def convention_of(
