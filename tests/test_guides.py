@@ -35,8 +35,9 @@ def test_the_textbook_shows_what_it_says(tmp_path):
 
 def test_valuing(tmp_path):
     """On made-up sales with the columns that the guide names."""
-    random = np.random.default_rng(0)
-    houses(700, noise=0.08).with_columns(
+    random = np.random.default_rng(1)  # not the guide's seed, or its roll's errors would be these houses' areas
+    houses(700, seed=2, noise=0.05).with_columns(
+        price=pl.col("price") ** 2 / 250_000,  # spread as widely as a county's
         id=pl.Series(random.permutation(700) * 7919 + 10**9),
         date=pl.Series(np.datetime64("2014-05-01") + random.integers(0, 390, 700)),
         zipcode=pl.Series(98001 + np.arange(700) % 4),

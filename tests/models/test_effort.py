@@ -44,7 +44,7 @@ def test_it_has_less_error_and_saves_without_rows(tmp_path):
     assert high.evaluate(new).rmse < 0.9 * usual.evaluate(new).rmse
     assert high.evaluate(new).coverage > 0.87
     assert names(high) == [*names(usual), *members.CANDIDATES]
-    assert "high effort" in str(high.summary()) and "effort" not in str(usual.summary())
+    assert "high effort" in str(high.summary) and "effort" not in str(usual.summary)
     weights = [member.weight for member in high.summary.members]
     assert min(weights) >= 0 and sum(weights) == pytest.approx(1)
     high.save(tmp_path / "m")
