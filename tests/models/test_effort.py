@@ -12,6 +12,7 @@ import ridgepole as rp
 from ridgepole.models import blend, members
 from ridgepole.models.kernel import fit as kernel_fit
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
+from ridgepole.report.text import model_line
 
 HIGH = rp.Auto(effort="high")
 
@@ -44,7 +45,7 @@ def test_it_has_less_error_and_saves_without_rows(tmp_path):
     assert high.evaluate(new).rmse < 0.9 * usual.evaluate(new).rmse
     assert high.evaluate(new).coverage > 0.87
     assert names(high) == [*names(usual), *members.CANDIDATES]
-    assert "high effort" in str(high.summary) and "effort" not in str(usual.summary)
+    assert "high effort" in model_line(high.summary) and "effort" not in model_line(usual.summary)
     weights = [member.weight for member in high.summary.members]
     assert min(weights) >= 0 and sum(weights) == pytest.approx(1)
     high.save(tmp_path / "m")
