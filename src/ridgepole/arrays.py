@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+HUBER, NORMAL_MAD = 1.345, 1.4826  # robust standard deviations at which the loss bends; and one over the median size
 VECTOR = 1024  # values that one NumPy loop needs in order to run at the speed of memory
 GOLDEN_RATIO = 0.6180339887498949  # its multiples fill [0, 1) more evenly than any other number's
 

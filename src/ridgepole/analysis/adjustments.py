@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepole.analysis.likeness import NORMAL_MAD, Rulers, Traits
-from ridgepole.arrays import Array
+from ridgepole.analysis.likeness import Rulers, Traits
+from ridgepole.arrays import HUBER, NORMAL_MAD, Array
 
 # What a rate is expected to be before these sales are seen: 0, give or take this many of the target's deviations.
 LEAST_SLOPE, LEAST_LEVEL, LEEWAY = 0.03, 0.03, 1.5  # added to the spread of a column's effects, and times it
@@ -18,7 +18,6 @@ TURNS = (0.5, 1.0, 2.0)  # years before the valuation date at which the trend ma
 REACHES = (0.1, 0.4, 1.6)  # km: a building, a few streets, a neighbourhood
 FORECAST = 0.5  # years past the latest sale for which the trend runs on
 LEVEL_ROWS = 4  # that any level but the subject's or a comparable's needs for a rate of its own
-HUBER = 1.345
 LEAST_NOISE = 1e-4  # keeps the equations solvable when the sales fit exactly
 
 

@@ -18,7 +18,7 @@ from ridgepole.features.encoder import Encoder
 from ridgepole.features.levels import BLANK, Levels
 from ridgepole.features.profile import PROFILE_ROWS, Profile
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.tables.words import quoted
+from ridgepole.tables.words import quoted, significant
 
 # Shares of the rows that matter: of those that lack a value or a known level, and of a shift among the usual values.
 UNKNOWN, SHIFT = 0.1, 0.25
@@ -79,14 +79,11 @@ def _shifted(values: Array, marks: Array) -> str:
     now, then = float(own[at]), float(marks[at])
     if 0 < OTHER_UNITS * min(now, then) < max(now, then):
         what = "median" if 2 * at == steps else f"{100 * at / steps:.0f}th percentile"
-        factor = f"{_plain(max(now / then, then / now), 3)} times {'more' if now > then else 'less'}"
-        return f"its {what} is {_plain(now)}, which is {factor} than {_plain(then)}. Are the units the same?"
-    spans = (f"{_plain(ends[steps // 10])} to {_plain(ends[steps - steps // 10])}" for ends in (own, marks))
-    return "most values are from {}, and were from {}.".format(*spans)
-
-
-def _plain(value: float, digits: int = 5) -> str:
-    return f"{float(f'{value:.{digits}g}'):,.12g}"
+        factor = f"{significant(max(now / then, then / now), 3)} times {'more' if now > then else 'less'}"
+        new, old = significant(now, 5), significant(then, 5)
+        return f"its {what} is {new}, which is {factor} than {old}. Are the units the same?"
+    spans = (significant(ends[at], 5) for ends in (own, marks) for at in (steps // 10, steps - steps // 10))
+    return "most values are from {} to {}, and were from {} to {}.".format(*spans)
 
 
 def _texts(encoder: Encoder, raw: Raw, trained: int, chance: float) -> Found:

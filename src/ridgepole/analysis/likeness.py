@@ -12,7 +12,7 @@ import numpy as np
 
 from ridgepole.analysis.identity import Keys, Register
 from ridgepole.analysis.properties import Codes, Properties
-from ridgepole.arrays import Array, evenly, scale_of
+from ridgepole.arrays import NORMAL_MAD, Array, evenly, scale_of
 from ridgepole.features.cells import parts_of
 from ridgepole.features.coordinates import in_space
 from ridgepole.features.encoder import Encoder
@@ -26,7 +26,6 @@ CELLS = (1.0, 4.0)  # km: squares whose effects keep location from being credite
 SKEWED = 0.5  # beyond this skewness a size acts on a price by its logarithm
 WILD = 5.0  # standard deviations, to which a target is held in this fit
 LEAST_AREA = 0.1  # the spread that a neighbourhood's effect is credited with, whatever this fit finds
-NORMAL_MAD = 1.4826
 
 
 class Traits(NamedTuple):

@@ -73,21 +73,17 @@ def finest_period(encoder: Encoder) -> str:
     return ("month" if _has_fractions(encoder) else "year", "month", "day")[min(len(schema.clock), 3) - 1]
 
 
-def _place(schema: Schema, part: int = 0) -> int:
-    return list(schema.kinds).index(schema.clock[part])
-
-
 def _has_fractions(encoder: Encoder) -> bool:
-    return any(ends[_place(encoder.schema)] % 1 > 0 for ends in (encoder.imputer.low, encoder.imputer.high))
+    return any(ends[encoder.schema.clock_places[0]] % 1 > 0 for ends in (encoder.imputer.low, encoder.imputer.high))
 
 
 def sale_period(schema: Schema, numbers: Array) -> tuple[float, float] | None:
     """The first and the last sale among a Raw's `numbers`, in days since 1970. A month counts as its middle."""
     if not schema.clock:
         return None
-    days = numbers[:, _place(schema)]
+    days = numbers[:, schema.clock_places[0]]
     if not _is_dated(schema):
-        year, *rest = (numbers[:, _place(schema, part)] for part in range(len(schema.clock)))
+        year, *rest = numbers[:, schema.clock_places].T
         within = (rest[0] - 0.5) / 12 if rest else 0.0 if (year % 1 > 0).any() else 0.5
         days = (year - 1970 + within) * YEAR + (rest[1] - 15.5 if len(rest) > 1 else 0)
     days = days[(days > CALENDAR[0]) & (days < CALENDAR[1])]  # which a gap is not
@@ -181,5 +177,5 @@ def _set_clock(encoder: Encoder, numbers: Array, days: Array) -> None:
     else:
         year, month, day = (moments.astype(f"datetime64[{unit}]") for unit in "YMD")
         parts = [1970 + year.astype(int), 1 + (month - year).astype(int), 1 + (day - month).astype(int)]
-    for part, values in enumerate(parts[: len(schema.clock)]):
-        numbers[:, _place(schema, part)] = values
+    for place, values in zip(schema.clock_places, parts, strict=False):
+        numbers[:, place] = values

@@ -16,7 +16,6 @@ from ridgepole.features.columns import MICROSECONDS_A_DAY, Raw, Schema, Text
 from ridgepole.features.coordinates import coordinate_columns, degrees
 from ridgepole.features.labels import Label, is_day_of_sale, labels_among, year_and_month
 from ridgepole.features.names import is_sale_date
-from ridgepole.features.roles import IDENTIFIER
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.tables import Kind, ReadOptions, open_table
@@ -66,9 +65,10 @@ class Properties:
             places = degrees(pl.DataFrame([typed(name, "number") for name in pair]), pair)
         priced = schema.target if schema.target in frame.columns else table.table.source.find(schema.target)
         prices = typed(priced, "number").cast(pl.Float64).to_numpy() if priced else gaps
-        identifiers = [name for name, why in pipeline.training.left_out.items() if why == IDENTIFIER]
         readable = [name for name, dtype in cells.schema.items() if not dtype.is_nested() and dtype != pl.Binary]
-        labels = labels_among([name for name in readable if name not in (priced, *clock)], identifiers)
+        labels = labels_among(
+            [name for name in readable if name not in (priced, *clock)], pipeline.training.identifiers
+        )
         for name, levels in zip(schema.categories, pipeline.encoder.levels, strict=False):
             if labels.get(name) == "address" and len(levels.labels) < FEWEST_ADDRESSES:
                 del labels[name]
@@ -103,7 +103,7 @@ def _when(
 ) -> tuple[Array, tuple[str, ...], str]:
     """Each row's day, the columns that tell it, and how finely. The model's clock comes first."""
     if schema.clock:
-        parts = raw.numbers[:, [list(schema.kinds).index(name) for name in schema.clock[:3]]]
+        parts = raw.numbers[:, schema.clock_places[:3]]
         if schema.clock[0] in schema.dates:
             return np.floor(parts[:, 0]), schema.clock, "D"
         return _days(parts), schema.clock, "YMD"[parts.shape[1] - 1]

@@ -7,7 +7,7 @@ from ridgepole.analysis.sales import Sales
 from ridgepole.analysis.selection import COUNT, Choice, Rule, Subject
 from ridgepole.features.coordinates import MILE
 from ridgepole.features.encoders.dates import YEAR
-from ridgepole.tables.words import counted, shortened
+from ridgepole.tables.words import counted, shortened, significant
 
 
 def verdict(predicted: float, indicated: float | None, supported: bool | None, count: int, relative: bool) -> str:
@@ -18,15 +18,11 @@ def verdict(predicted: float, indicated: float | None, supported: bool | None, c
     if supported is None:
         return f"Not checked: only {counted(count, 'comparable')}, which is too few to judge by."
     gap = abs(predicted - indicated)
-    size = f"{gap / indicated:,.{int(gap < 0.01 * indicated)}%}" if relative else _rounded(gap)
+    size = f"{gap / indicated:,.{int(gap < 0.01 * indicated)}%}" if relative else significant(gap, 3)
     side = "above" if predicted > indicated else "below"
     how = "over ten times" if relative and predicted > 10 * indicated else f"{size} {side}"
     said = f"the prediction is {how} the value that the comparables indicate."
     return f"Supported: {said}" if supported else f"Not supported: {said}"
-
-
-def _rounded(value: float) -> str:
-    return format(float(f"{value:.3g}"), ",.12g")
 
 
 def rules(sales: Sales, choice: Choice) -> str:
@@ -65,7 +61,7 @@ def _limits(sales: Sales, rule: Rule, before: Rule | None = None) -> str:
     """With the rule that it widens, a limit that has gone is named too."""
     said = []
     if rule.km < np.inf:
-        said.append(f"within {_rounded(rule.km)} km ({_rounded(rule.km / MILE)} mi)")
+        said.append(f"within {significant(rule.km, 3)} km ({significant(rule.km / MILE, 3)} mi)")
     elif rule.area is not None:
         said.append(f"in the same {shortened(sales.register.areas[rule.area], 40)}")
     elif before and (before.km < np.inf or before.area is not None):

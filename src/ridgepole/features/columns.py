@@ -98,6 +98,11 @@ class Schema:
         return tuple(self.texts[at] for at in self.category_places)
 
     @cached_property
+    def clock_places(self) -> list[int]:
+        """Those of the clock's columns, among a Raw's numbers."""
+        return [list(self.kinds).index(name) for name in self.clock]
+
+    @cached_property
     def kinds(self) -> dict[str, Kind]:
         """The features, in the order of a Raw's columns."""
         groups: dict[Kind, tuple[str, ...]] = {"number": self.numbers, "date": self.dates, "text": self.texts}

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ridgepole.arrays import Array
+from ridgepole.arrays import HUBER, NORMAL_MAD, Array
 from ridgepole.features.matrix import FOLDS
 from ridgepole.models.compiled import compiled
 from ridgepole.settings import FEWEST_ROWS_HELD
@@ -23,7 +23,6 @@ LANES, ALL = 16, FOLDS  # lane k leaves out fold k, and the later ones leave out
 SWEEPS, SETTLING = 16, 3  # and the last of them, in which the penalties stay as they are
 DENSE_PENALTY = 3.0  # in rows; more columns need more
 FIRST_PENALTY, PENALTY_LIMITS = 4.0, (0.5, 1000.0)  # of a block's effects, in rows
-HUBER, NORMAL_MAD = 1.345, 1.4826  # robust standard deviations at which the loss bends; and one over the median size
 # MacKay's rule counts each of several overlapping terms in full. So its penalties are relaxed at the end, and the
 # terms are never taken to use up more than half of the rows.
 RELAXED, LEAST_LEFT = 0.4, 0.5

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgepole.arrays import Array, scramble
+from ridgepole.arrays import HUBER, NORMAL_MAD, Array, scramble
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.features.split import fold_edges, folds_of
 from ridgepole.features.target import IDENTITY
 from ridgepole.features.usual import SURPRISE, isolated
-from ridgepole.models.backfitting import ALL, HUBER, NORMAL_MAD, Design
+from ridgepole.models.backfitting import ALL, Design
 from ridgepole.models.base import Doubts
 from ridgepole.models.extrapolation import Tamed
 from ridgepole.models.inputs import scaled_numbers

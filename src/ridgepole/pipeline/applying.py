@@ -14,7 +14,6 @@ from ridgepole.features.coordinates import coordinate_columns
 from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, chain, named_partitions, target_values
 from ridgepole.features.labels import labels_among
 from ridgepole.features.names import is_sale_date
-from ridgepole.features.roles import IDENTIFIER
 from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import Pipeline
@@ -134,7 +133,7 @@ def unmet(where: Where | None, rows: int) -> list[SetAside]:
 
 def identifier_columns(source: Source, training: Training | None = None) -> list[str]:
     """What a row is known by, whether or not a model reads it."""
-    found = [source.find(name) for name, why in training.left_out.items() if why == IDENTIFIER] if training else []
+    found = [source.find(name) for name in training.identifiers] if training else []
     labels = labels_among(source.names, list(filter(None, found)))
     ranks = {"parcel": 0, "id": 1, "deal": 2, "address": 3}
     names = sorted((n for n in labels if labels[n] in ranks), key=lambda n: (ranks[labels[n]], "addr" not in n.lower()))

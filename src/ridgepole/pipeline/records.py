@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 from ridgepole.arrays import Array
 from ridgepole.features.findings import listed
 from ridgepole.features.profile import Profile
+from ridgepole.features.roles import IDENTIFIER
 from ridgepole.models.details import Details
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.settings import Model, Settings
@@ -121,6 +122,11 @@ class Training:
     set_aside: int = 0  # rows
     trend: Trend | None = None
     profile: Profile | None = None
+
+    @property
+    def identifiers(self) -> list[str]:
+        """The columns that were left out as such."""
+        return [name for name, why in self.left_out.items() if why == IDENTIFIER]
 
     @property
     def logged(self) -> bool:

@@ -59,8 +59,8 @@ def reasons(row: Mapping[str, Any], typical: Mapping[str, Any], most: int) -> li
     """From the typical row to the prediction: a column, its value, its typical value, and what it adds."""
     amount, shares = Amounts.of(row), [(name, share) for name, share in row["contributions"].items() if share]
     shown = shares[: most + (len(shares) == most + 1)]
-    lines, steps = [[name, cell(row["values"][name]), cell(typical[name])] for name, _ in shown], dict(shown)
-    added = [*steps.values()]
+    lines = [[name, cell(row["values"][name]), cell(typical[name])] for name, _ in shown]
+    added = [share for _, share in shown]
     if rest := shares[len(shown) :]:
         lines.append([f"{len(rest)} other columns", "", ""])
         added.append(sum(share for _, share in rest))

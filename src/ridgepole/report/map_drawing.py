@@ -8,12 +8,12 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
 from ridgepole.analysis.maps import KILOMETRES_A_DEGREE, Map
+from ridgepole.features.coordinates import MILE
 from ridgepole.report.canvas import INK, legend
 from ridgepole.report.text import number
 
 # Blue and orange stay apart for the colour-blind. From the lowest values to the highest, with grey for no difference.
 SHADES = ("#17497c", "#5b97cf", "#b3d3ee", "#e4e6e9", "#fbd0a0", "#ec913f", "#a8480a")
-KILOMETRES_A_MILE = 1.609344
 CORNERS = 0.47 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])  # which leaves a hairline between squares
 MARGINS = 1.0  # inches, around the map itself
 
@@ -52,7 +52,7 @@ def _scale_bar(axes: Axes, x: float, y: float, extent: float) -> None:
     power = 10 ** np.floor(np.log10(extent / 4))
     length = max(size * power for size in (1, 2, 5) if size == 1 or size * power <= extent / 4)
     axes.plot([x, x + length], [y, y], color=INK, linewidth=2, solid_capstyle="butt")
-    miles = float(f"{length / KILOMETRES_A_MILE:.2g}")
+    miles = float(f"{length / MILE:.2g}")
     said = f"{length:,g} km ({miles:,g} miles)"
     axes.annotate(said, (x, y), xytext=(0, 4), textcoords="offset points", fontsize=8)
 

@@ -42,6 +42,11 @@ def quantile_shares(given: Any) -> tuple[float, ...]:
     return tuple(map(float, shares))
 
 
+def distinct_shares(given: Any) -> tuple[float, ...]:
+    """For quantiles that each name a column."""
+    return tuple(dict.fromkeys(quantile_shares(given)))
+
+
 def paths_among(*tables: Any) -> list[str]:
     """Those that are files, in a form that outlasts a change of folder."""
     return [os.path.abspath(os.path.expanduser(table)) for table in tables if isinstance(table, str | os.PathLike)]

@@ -10,9 +10,10 @@ from ridgepole.features.coordinates import kilometres
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.report.appeal import appeal_sheets
+from ridgepole.report.formats import check_title
 from ridgepole.runner.arguments import keywords
 from ridgepole.runner.predicting import Date, Predicting
-from ridgepole.settings import LEVEL, require, require_level, require_whole
+from ridgepole.settings import LEVEL, require_level, require_whole
 from ridgepole.tables import ReadOptions, parse_date
 from ridgepole.training.screen import flagged_rows
 
@@ -51,7 +52,7 @@ class Explaining(Predicting):
         only = list(only) if isinstance(only, Iterable) else [only]
         for place in only:
             require_whole("each row number", place, 1)
-        require("title", title, isinstance(title, str | None), "text")
+        check_title(title)
         km = None if within is None else kilometres(within)
         if within is not None and comparables is None:
             raise UsageError("--within limits the distance to a comparable, so it goes with --comparables TABLE.")

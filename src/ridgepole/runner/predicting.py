@@ -21,7 +21,7 @@ from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import Annotator, Matched, matched
 from ridgepole.pipeline.fitted import Pipeline, output_names
-from ridgepole.runner.arguments import keywords, quantile_shares
+from ridgepole.runner.arguments import distinct_shares, keywords, quantile_shares
 from ridgepole.settings import LEVEL, Settings, require, require_level
 from ridgepole.tables import ReadOptions, open_table, parse_date, write_table
 from ridgepole.tables.columns import joined, unmixed
@@ -80,7 +80,7 @@ class Predicting:
     ) -> pl.DataFrame:
         """The rows as given, with `prediction`, `lower`, `upper`, any `quantiles` as `q0.1`…, and `warning`."""
         require_level(level)
-        shares = _distinct(quantiles)
+        shares = distinct_shares(quantiles)
         raw = None if isinstance(rows, np.ndarray) else self._quick(rows, as_of, reading)
         if raw is not None:
             return beside(_as_given(rows), pl.DataFrame(self.pipeline.answers(raw, level, shares=shares).columns()))
@@ -92,7 +92,7 @@ class Predicting:
     ) -> tuple[pl.DataFrame, list[str]]:
         """Only the columns that `predict_table` adds, and the notes of `write_predictions`."""
         require_level(level)
-        shares = _distinct(quantiles)
+        shares = distinct_shares(quantiles)
         with self._matched(rows, reading, as_of=as_of) as found:
             names = output_names(shares)
             return pl.concat(part[names] for part in self._annotated(found, level, shares)), self._notes(found, shares)
@@ -110,7 +110,7 @@ class Predicting:
     ) -> list[str]:
         """Stream `predict_table` to a CSV, xlsx or Parquet file, or to stdout for None. Returns any notes."""
         require_level(level)
-        shares = _distinct(quantiles)
+        shares = distinct_shares(quantiles)
         if path is not None:
             check_output(path, [rows, *self._inputs, *self._files])
         with self._matched(rows, reading, as_of=as_of) as found:
@@ -139,9 +139,12 @@ class Predicting:
                 return quick_rows(pipeline.schema, rows, pipeline.schema.at(moment))
         return None
 
+    def _threads_for(self, rows: int) -> int:
+        return 1 if rows < THREADED_ROWS else self.settings.threads or core_count()
+
     def _over_rows(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
         if (raw := self._quick(rows, as_of, reading)) is not None:
-            return run(raw, threads=1 if len(raw) < THREADED_ROWS else self.settings.threads or core_count())
+            return run(raw, threads=self._threads_for(len(raw)))
         return self._over_table(run, rows, as_of, reading)
 
     @fork_safe
@@ -162,11 +165,6 @@ class Predicting:
             ) as found,
         ):
             yield found
-
-
-def _distinct(quantiles: Iterable[float]) -> tuple[float, ...]:
-    """Each names a column."""
-    return tuple(dict.fromkeys(quantile_shares(quantiles)))
 
 
 def _as_given(rows: Any) -> pl.DataFrame:

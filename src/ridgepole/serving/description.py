@@ -122,7 +122,7 @@ def _latest(pipeline: Pipeline) -> str | None:
     if not pipeline.knows_sale_date:
         return None
     schema, imputer = pipeline.schema, pipeline.encoder.imputer
-    first, *finer = (list(schema.kinds).index(name) for name in schema.clock)
+    first, *finer = schema.clock_places
     if schema.clock[0] in schema.dates:
         return str(as_dates(imputer.high[first]))[:10]
     year, month, day = [int(imputer.high[first]), *(int(imputer.median[j]) for j in finer), 1, 1][:3]

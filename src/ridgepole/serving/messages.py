@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ridgepole.errors import RidgepoleError, suggestion
-from ridgepole.runner.arguments import quantile_shares
+from ridgepole.runner.arguments import distinct_shares
 from ridgepole.serving.options import MOST_DEPTH, MOST_EXPLAINED, MOST_QUANTILE_CELLS, MOST_QUANTILES, MOST_ROWS
 from ridgepole.settings import LEVEL, require, require_level
 from ridgepole.tables import ReadOptions
@@ -100,7 +100,7 @@ class Question:
         level, shares = given.pop("level", LEVEL), given.pop("quantiles", ())
         try:
             require_level(level)
-            shares = tuple(dict.fromkeys(quantile_shares(shares)))
+            shares = distinct_shares(shares)
         except OverflowError:
             raise Refusal("level and each quantile must be between 0 and 1.") from None
         if len(shares) > MOST_QUANTILES:

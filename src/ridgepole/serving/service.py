@@ -21,14 +21,12 @@ from ridgepole.features.quick import NOT_PLAIN, PlainRow, gathered, moment_of, p
 from ridgepole.pipeline.fitted import output_names
 from ridgepole.runner import Runner
 from ridgepole.runner.arguments import keywords
-from ridgepole.runner.predicting import THREADED_ROWS
 from ridgepole.serving.cells import name_key, others_of, read_rows
 from ridgepole.serving.description import describe
 from ridgepole.serving.messages import CSV, JSON, XLSX, Message, Question, Refusal, Reply
 from ridgepole.settings import LEVEL
 from ridgepole.tables import ReadOptions, Source, open_table, write_table
 from ridgepole.tables.words import quoted, shortened
-from ridgepole.workers import core_count
 
 ENDINGS = {CSV: "csv", XLSX: "xlsx"}
 PACKED = (b"\x1f\x8b", b"PAR1")  # gzip and Parquet, of which a small body can unpack to more than memory
@@ -91,7 +89,7 @@ class Service:
 
     def predicted(self, rows: Sequence[PlainRow], level: float, shares: tuple[float, ...]) -> Iterator[Row]:
         pipeline = self.runner.pipeline
-        threads = 1 if len(rows) < THREADED_ROWS else self.runner.settings.threads or core_count()
+        threads = self.runner._threads_for(len(rows))
         names, values, warnings = pipeline.answers(gathered(rows), level, threads, shares)
         columns = [column.tolist() for column in values]
         return (dict(zip(names, row, strict=True)) for row in zip(*columns, warnings, strict=True))

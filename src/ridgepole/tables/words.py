@@ -65,3 +65,8 @@ def clean_names(written: Sequence[str]) -> tuple[list[str], set[str], list[str]]
         elif unique != name:
             notes.append(f"The name {quoted(name)} is repeated: column {position} is called {quoted(unique)}.")
     return list(names), unnamed, notes
+
+
+def significant(value: float, digits: int) -> str:
+    """Rounded to so many digits, and written out in full: 1,230,000."""
+    return f"{float(f'{value:.{digits}g}'):,.12g}"

@@ -9,7 +9,6 @@ import polars as pl
 from ridgepole.arrays import Array
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.labelled import NamedPartition
-from ridgepole.features.roles import IDENTIFIER
 from ridgepole.features.shared_sales import shared_sales
 from ridgepole.features.split import ROW
 from ridgepole.features.wild import wild_values
@@ -76,8 +75,7 @@ def flagged_rows(pipeline: Pipeline, sales: Matched) -> Array:
     def present(names: object) -> list[str]:
         return [own[name] for name in schema.table if name in own and name in names]  # type: ignore[operator]
 
-    identifiers = [name for name, why in training.left_out.items() if why == IDENTIFIER]
-    used, given = present({*schema.kinds, *identifiers}), training.settings
+    used, given = present({*schema.kinds, *training.identifiers}), training.settings
     settings = Settings(
         test_size=0,
         seed=given.seed,
