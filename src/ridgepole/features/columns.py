@@ -129,13 +129,13 @@ class Schema:
             plain = [name for name in used if name not in self.free]
             # A file may end in the target even when it is not needed. An array that is too wide is a mistake.
             scored = [*unscored, self.target] if self.target in wanted or source.path else unscored
+            given = [own for own in source.names if own not in source.index]
             for columns in (self.table, unscored, scored, used, plain):
-                if len(columns) == len(source.names) and set(wanted) <= {*columns, *self.free}:
-                    return {name: own for name, own in zip(columns, source.names, strict=True) if name in wanted}
+                if len(columns) == len(given) and set(wanted) <= {*columns, *self.free}:
+                    return {name: own for name, own in zip(columns, given, strict=True) if name in wanted}
             counts = f"{len(unscored)} and then the target" if self.target in wanted else f"{len(unscored)}"
             raise RidgepoleError(
-                f"{source.name} has {len(source.names)} columns, which are matched by position, "
-                f"and the model needs {counts}."
+                f"{source.name} has {len(given)} columns, which are matched by position, and the model needs {counts}."
             )
         if missing := [name for name in wanted if name not in found and name not in self.free]:
             shown = ", ".join(f'"{name}"' for name in missing[:8]) + (", …" if len(missing) > 8 else "")

@@ -22,6 +22,7 @@ FEW_COLUMNS, FEW_ROWS = 4, 30  # in a smaller file with no header, a first colum
 
 SPANS, YEARS = 4, 40  # a stand-in is this far from most dates, by both measures; 1970 is one for today's sales
 IDENTIFIER, ROW_NUMBER, FREE_TEXT = "an identifier", "a row number", "free text"
+INDEX = "pandas' index"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Named:
     def kinds(self, source: Source) -> dict[str, Kind | None]:
         """What to read, and as what."""
         needed = (self.group, self.weight, *self.time, *(self.where.columns.values() if self.where else ()))
-        kinds: dict[str, Kind | None] = {n: None for n in source.names if n not in self.drop or n in needed}
+        unread = {*self.drop, *self.unused_index(source)}
+        kinds: dict[str, Kind | None] = {n: None for n in source.names if n not in unread or n in needed}
         kinds.update(dict.fromkeys((*self.categorical, *self.text), "text"))
         if self.group and self.group not in self.time:
             kinds[self.group] = "text"
@@ -50,6 +52,11 @@ class Named:
             {name: "number" for name in (*self.numeric, *self.signs, self.weight, self.target) if name in kinds}
         )
         return kinds
+
+    def unused_index(self, source: Source) -> list[str]:
+        """The columns of pandas' index that no option asks the model to use."""
+        asked = {self.target, *self.categorical, *self.numeric, *self.text, *self.time, *self.signs}
+        return [name for name in source.names if name in source.index and name not in asked]
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,8 @@ def name_columns(source: Source, target: str, settings: Settings) -> Named:
 
 def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: float, words: bool, screen: bool) -> Roles:
     """`sample` holds this `share` of the table's rows. Without `words`, only the columns named for it give theirs."""
-    left_out = dict.fromkeys(named.drop, "dropped as asked")
+    left_out = dict.fromkeys(named.unused_index(source), INDEX)
+    left_out |= dict.fromkeys(named.drop, "dropped as asked")
     for name, why in ((named.group, "the group"), (named.weight, "the weight")):
         if name and name not in (*named.categorical, *named.numeric):
             left_out[name] = why
@@ -145,7 +153,8 @@ def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: floa
     dates = dates if len(dates) == 1 else list(filter(is_sale_date, dates))
     clock = [name for name in time if name in used["number"]] if years else dates if len(dates) == 1 else []
     numbers, dated, texts = (tuple(names) for names in used.values())
-    schema = Schema(named.target, numbers, dated, texts, tuple(source.names), not source.has_header, tuple(clock))
+    table = tuple(name for name in source.names if left_out.get(name) != INDEX)
+    schema = Schema(named.target, numbers, dated, texts, table, not source.has_header, tuple(clock))
     plausible = tuple(plausible_days(sample[name]) for name in dated) if screen else ()
     schema = replace(schema, mixed=tuple(mixed), worded=tuple(worded), free=tuple(free), plausible=plausible)
     return Roles(schema, named, left_out, tuple(coded), tuple(identifiers))
@@ -172,9 +181,8 @@ def _role(source: Source, sample: pl.DataFrame, name: str, kind: str, share: flo
     from_file = (
         not source.has_header and source.path is not None and sample.width > FEW_COLUMNS and sample.height >= FEW_ROWS
     )
-    counter = (first and (name in source.unnamed or from_file)) or (
-        name not in source.unnamed and COUNTER.fullmatch(words)
-    )
+    labels_rows = _is_nameless_index(source, name)
+    counter = labels_rows or (first and from_file) or (name not in source.unnamed and COUNTER.fullmatch(words))
     own_id, other_id = OWN_ID.fullmatch(words), OTHER_ID.fullmatch(words)
     if kind == "number" and not (counter or own_id or other_id or CODE.fullmatch(words)):
         return kind
@@ -196,8 +204,21 @@ def _role(source: Source, sample: pl.DataFrame, name: str, kind: str, share: flo
         return kind
     if not counter:
         return "text"
+    if labels_rows:  # its numbers repeat where frames were stacked or resampled
+        return ROW_NUMBER
     if from_file:
         steps = values.diff().drop_nulls()
         return ROW_NUMBER if (steps == 1).all() or (share < 1 and (steps > 0).all()) else kind
     # A lone feature is the x of a small exercise, whatever it is called.
-    return ROW_NUMBER if rows_per_value == 1 and (sample.width > 2 or name in source.unnamed) else kind
+    return ROW_NUMBER if rows_per_value == 1 and sample.width > 2 else kind
+
+
+def _is_nameless_index(source: Source, name: str) -> bool:
+    """Whether a column is where pandas writes an index in a CSV or a workbook: before any name.
+
+    When pandas reads that file, it calls the column "Unnamed: 0", wherever it is then moved.
+    """
+    if name not in source.unnamed:
+        return False
+    before = source.names[: source.names.index(name)]
+    return source.unnamed.issuperset(before) or name.startswith("Unnamed: 0")

@@ -24,11 +24,12 @@ class _Part:
     """A partition of one file, under the names and in the order of the first file, with its folders' values."""
 
     untyped: UntypedPartition
+    names: list[str]
     own: dict[str, str]
     values: dict[str, str | None]
 
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
-        names = names or [*self.own, *self.values]
+        names = names or self.names
         own = {name: self.own[name] for name in names if name in self.own}
         cells = self.untyped.load(list(own.values()) or None, {own[name] for name in own if name in numeric})
         columns = {name: cells.frame.get_column(theirs) for name, theirs in own.items()}
@@ -78,6 +79,7 @@ def open_folder(
     if odd := next((part for part in parts if values(part).keys() != values(parts[0]).keys()), None):
         raise RidgepoleError(f"In {name}, {odd} and {parts[0]} are not in folders that name the same columns.")
     found = replace(first, name=name, format=f"a folder of {counted(len(files), 'file')}, {first.format}")
+    found.names = [*first.names, *values(parts[0])]
 
     def cut(how: Cut) -> tuple[list[UntypedPartition], list[str]]:
         partitions, notes = list[UntypedPartition](), []
@@ -87,22 +89,29 @@ def open_folder(
             if odd := next((n for n in own if own[n] in other.unreadable and n not in first.unreadable), None):
                 raise RidgepoleError(f"{other.name}, column {quoted(odd)}: {other.unreadable[own[odd]]}.")
             more, footnotes = other.cut(how)
-            partitions += [_Part(untyped, own, values(part)) for untyped in more]
+            absent = dict.fromkeys(first.index - own.keys())
+            partitions += [_Part(untyped, found.names, own, values(part) | absent) for untyped in more]
             notes += [f"{part}: {note}" for note in other.notes + footnotes if note not in first.notes]
         return partitions, notes
 
     left = sorted(path.name for path in set(entries).difference(files))
     notes = [f"Skipped what is no part of the table: {quoted(', '.join(left))}."] if left else []
     sample = [[*row, *(value or "" for value in values(parts[0]).values())] for row in first.sample]
-    return replace(found, names=[*first.names, *values(parts[0])], cut=cut, notes=first.notes + notes, sample=sample)
+    return replace(found, cut=cut, notes=first.notes + notes, sample=sample)
 
 
 def _same_columns(first: Source, other: Source) -> dict[str, str]:
-    """`other`'s name for each of `first`'s columns."""
+    """`other`'s name for each of `first`'s columns.
+
+    Either may lack a nameless index, which pandas stores only where it does not count evenly.
+    """
     if not other.has_header and len(other.names) == len(first.names):
         return dict(zip(first.names, other.names, strict=True))
     own = {name: found for name in first.names if (found := other.find(name))}
-    if odd := [n for n in first.names if n not in own] + [n for n in other.names if n not in own.values()]:
+    odd = [name for name in first.names if name not in own]
+    odd += [name for name in other.names if name not in own.values()]
+    optional = (first.index & first.unnamed) | (other.index & other.unnamed)
+    if odd := [name for name in odd if name not in optional]:
         raise RidgepoleError(
             f"{other.name} and {first.name} differ in column {quoted(odd[0])}. "
             "All files in a folder need the same columns."

@@ -14,6 +14,7 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
 from ridgepole.tables.columns import from_objects, readable, to_series
 from ridgepole.tables.options import ReadOptions
+from ridgepole.tables.pandas_index import index_columns
 from ridgepole.tables.source import Cut, Source, cannot_read
 from ridgepole.tables.table import Cells, UntypedPartition
 from ridgepole.tables.words import clean_names, counted, frame_name, positional_names, quoted
@@ -76,6 +77,8 @@ def open_frame(data: Any, options: ReadOptions) -> Source:
     types = data.schema.types if _is_arrow(data) else data.dtypes if _is_pandas(data) else frame.dtypes
     source.declared = {name for name, kind in zip(names, types, strict=True) if _CATEGORY.match(str(kind))}
     source.unreadable, source.is_frame = unreadable, True
+    metadata = data.schema.metadata.get(b"pandas", b"").decode() if _is_arrow(data) else None
+    source.index = index_columns(written or names, names, metadata)
     return source
 
 
@@ -85,7 +88,8 @@ def plain_frame(data: Any) -> Any:
         return data
     source = open_frame(data, ReadOptions())
     frame = pl.concat(partition.original() for partition in source.read({}).partitions)
-    return frame.with_columns(frame[name].cast(pl.String).cast(pl.Categorical) for name in source.declared)
+    frame = frame.with_columns(frame[name].cast(pl.String).cast(pl.Categorical) for name in source.declared)
+    return frame[[name for name in source.names if name not in source.index]]
 
 
 def _is_pandas(data: Any) -> bool:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -15,9 +15,14 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
 from ridgepole.tables.columns import DECIMAL_DIGITS, readable
 from ridgepole.tables.options import ReadOptions
+from ridgepole.tables.pandas_index import index_columns, named_ranges
 from ridgepole.tables.source import Cut, Source, cannot_read
 from ridgepole.tables.table import Cells, UntypedPartition
 from ridgepole.tables.words import clean_names, frame_name
+
+# Where a column's values are: at a position in the file, in a range that pandas' metadata gives,
+# or nowhere, for a column that cannot be read and is left blank.
+Place = int | range | None
 
 
 @contextmanager
@@ -39,18 +44,20 @@ class ParquetPartition:
     name: str
     file: Path | bytes
     has_offsets: bool
-    places: dict[str, int | None]  # of the columns; None for one that cannot be read, and is left blank
+    places: dict[str, Place]
     start: int
     rows: int
 
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
-        places = {name: self.places[name] for name in names or self.places}
-        columns = (
-            pl.repeat(None, pl.len()).alias(n) if at is None else pl.nth(at).alias(n) for n, at in places.items()
-        )
+        columns = [self._column(self.places[name]).alias(name) for name in names or self.places]
         with _errors(self.name):
             frame = _scan(self.file, self.has_offsets).slice(self.start, self.rows).select(columns).collect()
             return Cells(pl.DataFrame([readable(column) for column in frame.get_columns()]))
+
+    def _column(self, place: Place) -> pl.Expr:
+        if isinstance(place, range):
+            return place[self.start] + place.step * pl.int_range(pl.len())
+        return pl.repeat(None, pl.len()) if place is None else pl.nth(place)
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {self.start + row + 1}"
@@ -73,7 +80,13 @@ def open_parquet(name: str, file: Path | bytes, options: ReadOptions) -> Source:
             for own, dtype in zip(names, types.values(), strict=True)
             if getattr(dtype, "precision", 0) > DECIMAL_DIGITS or readable(pl.Series(dtype=dtype)) is None
         }
-    places = {own: None if own in unreadable else at for at, own in enumerate(names)}
+        index = index_columns(types.names(), names, about.get("pandas"))
+        ranges = named_ranges(about.get("pandas"), rows)
+    places: dict[str, Place] = {own: None if own in unreadable else at for at, own in enumerate(names)}
+    for own, labels in ranges.items():
+        if own not in places:
+            places[own] = labels
+            index.add(own)
 
     def cut(how: Cut) -> tuple[list[UntypedPartition], list[str]]:
         step = limits.partition_rows(len(names))
@@ -82,6 +95,5 @@ def open_parquet(name: str, file: Path | bytes, options: ReadOptions) -> Source:
     declared = {
         own for own, n in zip(names, types, strict=True) if n in categories or types[n] in (pl.Categorical, pl.Enum)
     }
-    return Source(
-        name, None, names, "Parquet", cut, options, unnamed, True, notes, declared=declared, unreadable=unreadable
-    )
+    source = Source(name, None, list(places), "Parquet", cut, options, unnamed, True, notes)
+    return replace(source, declared=declared, unreadable=unreadable, index=index)

@@ -53,6 +53,7 @@ class Source:
     unreadable: dict[str, str] = field(default_factory=dict)  # columns, and why; that matters only if one is used
     is_frame: bool = False  # its caller may hold something for each row
     encoding: str | None = None  # of a text file that is not Unicode
+    index: set[str] = field(default_factory=set)  # the columns that hold pandas' row labels
 
     @property
     def short_name(self) -> str:

@@ -54,7 +54,7 @@ def clean_names(written: Sequence[str]) -> tuple[list[str], set[str], list[str]]
     copies: dict[str, int] = {}
     unnamed, notes = set(), []
     for position, name in enumerate(tidy, 1):
-        blank = not name or re.fullmatch(r"Unnamed: \d+", name)
+        blank = not name or re.fullmatch(r"Unnamed: \d+(\.\d+)*", name)
         base = unique = name or f"column {position}"
         while unique in names or (unique != name and unique in reserved):
             copies[base] = copies.get(base, 1) + 1
