@@ -86,3 +86,10 @@ def test_a_file_that_cannot_be_read_or_written_means_compiling_each_time(folder,
     path.unlink()
     path.mkdir()  # unlike a file's mode, this stops root too
     assert [call(), call()] == [(42, False), (42, False)]
+
+
+def test_code_for_another_vector_width_is_never_taken(folder, monkeypatch):
+    with monkeypatch.context() as other:
+        other.setattr("ridgepole.models.compiled.LANES", 4)
+        assert [call(), call()] == [(42, False), (42, True)]
+    assert call() == (42, True)

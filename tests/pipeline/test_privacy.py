@@ -1,6 +1,7 @@
 """A model file gives nobody's row or target away, unless it was asked to keep rows."""
 
 import io
+import json
 import zipfile
 from pathlib import Path
 
@@ -128,3 +129,75 @@ def test_the_fingerprint_cannot_confirm_a_guess_at_a_target():
         votes = np.array([fingerprint.agreement(hashes[[guess]])[0] for guess in range(101)])
         ranks.append((votes >= votes[50]).sum())
     assert np.median(ranks) > 20 and sum(rank == 1 for rank in ranks) <= 2
+
+
+def with_a_tower(column, towers=1, pasted=1):
+    """The first few houses have something that no other has, and cost 60 more."""
+    tower = pl.int_range(pl.len()) < towers
+    columns = {
+        "0/1": tower.cast(pl.Int8),
+        "number": pl.when(tower).then(35.5 + pl.int_range(pl.len())).otherwise(0),
+        "only value": pl.when(tower).then(35.5),
+        "only gap": pl.when(~tower).then(pl.col("rooms")),
+        "in a cell": pl.when(tower).then(pl.lit("9 floors")).otherwise(pl.lit("2 floors")),
+    }
+    table = homes(300).with_columns(tower=columns[column], price=pl.col("price") + 60 * tower)
+    return pl.concat([table] * pasted)
+
+
+@CURVED
+@pytest.mark.parametrize(
+    ("column", "pasted"), [("0/1", 1), ("0/1", 3), ("number", 1), ("only value", 1), ("only gap", 1), ("in a cell", 1)]
+)
+def test_a_value_that_one_house_has_does_not_give_back_its_price(model, column, pasted):
+    table = with_a_tower(column, pasted=pasted)
+    runner = fit(model, table, screen=False)
+    usual = table["tower"].median() if column == "only gap" else table["tower"][1]
+    assert runner.predict(table[0]) == runner.predict(table[0].with_columns(tower=pl.lit(usual)))
+    assert table["price"][0] - runner.predict(table[0]) > 30
+
+
+def test_a_few_houses_with_their_own_values_share_one_effect():
+    table = with_a_tower("number", towers=5)
+    runner = fit(rp.Auto(), table)
+    predicted = runner.predict(table[[9] * 6].with_columns(tower=table["tower"][:6]))
+    assert np.ptp(predicted[:5]) == 0 and predicted[0] - predicted[5] > 40
+    assert any("pooled" in note and "tower" in note for note in runner.summary.notes)
+
+
+@pytest.mark.parametrize("model", [rp.Linear(), rp.Auto(keep_rows=True, loss="mse")], ids=["linear", "keep_rows"])
+def test_a_model_that_fits_every_level_fits_a_lone_value_too(model):
+    table = with_a_tower("0/1")
+    assert fit(model, table, screen=False).predict(table[0]) == pytest.approx(table["price"][0], abs=15)
+
+
+def numbers_in(path):
+    """Every number of a model file, from its index and its arrays."""
+    found = []
+    with zipfile.ZipFile(path) as archive:
+        json.loads(archive.read("model.json"), parse_float=lambda text: found.append(float(text)))
+        arrays = [np.load(io.BytesIO(archive.read(name))).ravel() for name in archive.namelist()[1:]]
+    return np.concatenate([found, *arrays])
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        *((model, {}) for model in MODELS[3:]),
+        (rp.Auto(loss="mse"), {}),
+        (rp.Deep(loss="mse"), {}),
+        (rp.MLP(), {"scale": "minmax"}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("pasted", [1, 3])
+def test_the_file_holds_neither_the_highest_price_nor_the_lowest(model, settings, pasted, tmp_path):
+    table = people(200).with_columns(price=(pl.col("price") + 12).exp())
+    fit(model, pl.concat([table] * pasted), **settings).save(tmp_path / "m")
+    saved = numbers_in(tmp_path / "m")
+    ends = np.array([table["price"].min(), table["price"].max()])
+    # A limit may lie a tenth of the range beyond an end, or one beyond its logarithm.
+    for values in (ends, np.log(ends)):
+        outward = np.array([-1, 1])
+        for secret in (*values, *(values + 0.1 * np.ptp(values) * outward), *(values + outward), np.ptp(values)):
+            assert not np.isclose(saved, secret, rtol=1e-9, atol=0).any()

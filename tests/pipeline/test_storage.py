@@ -98,7 +98,7 @@ def test_bad_files_are_refused(change, message, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["auto", "mlp", "polynomial"])
-@pytest.mark.parametrize("version", ["version-1", "version-2"])
+@pytest.mark.parametrize("version", ["version-1", "version-2", "version-3"])
 def test_no_array_of_the_wrong_shape_or_value_gets_past_loading_to_crash(kind, version, tmp_path):
     source, rows = SAVED / version / f"{kind}.ridgepole", rp.read_table(SAVED / version / "rows.csv")
     refused = 0
@@ -131,7 +131,7 @@ def edits(tree):
 
 
 @pytest.mark.parametrize("kind", ["auto", "kernel", "mlp", "linear"])
-@pytest.mark.parametrize("version", ["version-1", "version-2"])
+@pytest.mark.parametrize("version", ["version-1", "version-2", "version-3"])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_no_edit_to_the_index_gives_a_traceback(kind, version, cli):
     """A seeded twentieth of the edits, or with RIDGEPOLE_EVERY_EDIT set, all of them."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from ridgepole.features.encoders.categories import Categories
 from ridgepole.features.encoders.mixed import CellNumbers
 from ridgepole.features.imputer import Imputer
 from ridgepole.features.levels import Levels
+from ridgepole.features.lone_values import LoneValues
 from ridgepole.features.matrix import Batch, Layout
 from ridgepole.features.target import TargetTransform
 from ridgepole.features.usual import UsualRange
@@ -40,9 +41,18 @@ class Encoder:
     encoders: tuple[ColumnEncoder, ...]
     usual: UsualRange  # of the numbers, the dates, and then the numbers inside cells
     examples: dict[str, tuple[str, ...]]  # the commonest cells of each text column that is no category
+    lone_values: LoneValues | None = None
 
     @staticmethod
     def learn(columns: TrainingColumns, clip: bool = False, warns: bool = True) -> "Encoder":
+        encoder = Encoder._learn_columns(columns, clip, warns)
+        if columns.fewest_rows == 1:
+            return encoder
+        numbers = encoder.encode(columns.sample, training=True).numbers
+        return replace(encoder, lone_values=LoneValues.learn(numbers[columns.first], *encoder.ranges(numbers)))
+
+    @staticmethod
+    def _learn_columns(columns: TrainingColumns, clip: bool, warns: bool) -> "Encoder":
         schema, sample, statistics = columns.schema, columns.sample, columns.statistics
         imputer = Imputer.learn(statistics, sample.numbers, len(schema.numbers) if clip else 0)
         encoders = tuple(filter(None, (kind.learn(columns) for kind in ENCODERS)))
@@ -130,19 +140,28 @@ class Encoder:
             codes = places.copy()
             for j in self._pooled:
                 codes[:, j] = self.levels[j].codes(places[:, j])
-        return Batch(_beside(numbers, len(raw), np.float64), codes, places=places, words=words)
+        joined = _beside(numbers, len(raw), np.float64)
+        return Batch(self._without_lone_values(joined), codes, places=places, words=words)
+
+    def _without_lone_values(self, numbers: Array) -> Array:
+        return self.lone_values(numbers) if self.lone_values else numbers
 
     def encoded(self, raw: Raw) -> Encoded:
         return Encoded(self.encode(raw), self.measured(raw))
 
+    def ranges(self, sample: Array) -> Array:
+        """(2, numbers): the least and greatest that training gives. `sample` is some encoded rows' numbers."""
+        blanks = (Text([None], np.zeros(2, int)),) * len(self.schema.texts)
+        ends = self.encode(Raw(np.array([self.imputer.low, self.imputer.high]), blanks)).numbers
+        for j in range(len(self.imputer.low), len(self.numbers)):
+            own = sample[:, j]
+            ends[:, j] = {"cycle": (-1, 1), "flag": (0, 1)}.get(self.numbers[j].kind) or (own.min(), own.max())
+        return self._without_lone_values(ends)
+
     def layout(self, scale: str, sample: Batch, target: TargetTransform, time: tuple[str, ...] = ()) -> Layout:
         """`sample` is some encoded training rows. A number that is first in `time` counts time, as a date does."""
         schema, kinds = self.schema, [feature.kind for feature in self.numbers]
-        blanks = (Text([None], np.zeros(2, int)),) * len(schema.texts)
-        low, high = self.encode(Raw(np.array([self.imputer.low, self.imputer.high]), blanks)).numbers
-        for j in range(len(self.imputer.low), len(kinds)):
-            own = sample.numbers[:, j]
-            low[j], high[j] = {"cycle": (-1, 1), "flag": (0, 1)}.get(kinds[j]) or (own.min(), own.max())
+        low, high = self.ranges(sample.numbers)
         center = np.where(low == high, low, exact_center(sample.numbers.astype(float, copy=False)))
         names = [*schema.numbers, *schema.dates]
         trends = tuple(j for j, name in enumerate(names) if kinds[j] == "trend" or name in time[:1])

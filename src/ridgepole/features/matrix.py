@@ -6,9 +6,10 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from ridgepole.arrays import Array, evenly, take
+from ridgepole.arrays import Array, evenly, exact_center, take
 from ridgepole.features.levels import Levels
 from ridgepole.features.target import IDENTITY, TargetTransform
+from ridgepole.settings import FEWEST_ROWS_HELD
 
 Result = TypeVar("Result")
 
@@ -45,6 +46,18 @@ class Batch:
     def relative_weight(self) -> Array:
         """Each row's weight, with a mean of 1."""
         return np.ones(len(self)) if self.weight is None else self.weight / self.weight.mean()
+
+    def target_range(self) -> tuple[float, float]:
+        """The means of the three lowest and of the three highest targets.
+
+        A model that holds these stays within its training range, and gives away no one row's target.
+        """
+        y = self.y
+        if self.group is not None:  # copies of a row count once
+            y = np.unique(self.group + 1j * y).imag
+        count = max(min(FEWEST_ROWS_HELD, len(y) // 2), 1)
+        y = np.partition(y, [count - 1, len(y) - count])
+        return float(exact_center(y[:count])), float(exact_center(y[-count:]))
 
     def _parts(self) -> list[Array | None]:
         return [getattr(self, item.name) for item in fields(self)]

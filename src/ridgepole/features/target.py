@@ -7,6 +7,7 @@ import numpy as np
 from ridgepole.arrays import Array, scale_of
 
 SKEWED = 0.8  # beyond this skewness, errors usually grow with the target and a square root evens them out
+GAIN_ROWS = 50_000  # whose predictions are made to add up to their targets
 LARGEST_LOG = 600  # leaves room under float64's limit for a gain and a range
 
 
@@ -56,6 +57,17 @@ class TargetTransform:
         limits = self.forward(np.array([y.min(), y.max()]))  # so that one wild prediction cannot set the gain
         predicted = weight @ replace(self, gain=1.0).back(np.clip(held_out, *limits))
         return replace(self, gain=float(weight @ y / predicted)) if predicted > 0 else self
+
+    def unbiased_on_all(self, fitted: Array, y: Array, weight: Array, held_out: Array) -> "TargetTransform":
+        """With the gain that makes new rows' predictions add up, when only some rows were held out.
+
+        A few rows of a long tail are a poor guide to its total. So the total is that of the `fitted` values
+        of all the rows. The `held_out` ones, NaN elsewhere, only say how much a fit flatters its own rows.
+        """
+        known = np.isfinite(held_out)
+        on_all = self.unbiased(fitted, y, weight).gain
+        on_some = self.unbiased(fitted[known], y[known], weight[known]).gain
+        return replace(self, gain=self.unbiased(held_out, y, weight).gain * on_all / on_some)
 
     def typical(self, held_out: Array, y: Array, weight: Array) -> "TargetTransform":
         """With the gain that leaves as many held-out predictions above their targets `y` as below."""

@@ -68,7 +68,8 @@ def fit_assisted(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job) -> Fit:
 
 def _fit_within_reach(fit: Callable[[Rows, Job], Fit], tamed: Tamed, years: Array | None, rows: Rows, job: Job) -> Fit:
     layout, batch = rows.layout, tamed(rows.sample(rows.count))
-    logged, limits = layout.target.power == 0, (float(batch.y.min()) - OVERSHOOT, float(batch.y.max()) + OVERSHOOT)
+    low, high = batch.target_range()
+    logged, limits = layout.target.power == 0, (low - OVERSHOOT, high + OVERSHOOT)
 
     def carried_on(found: Fit) -> Fit:
         held_out = np.clip(found.held_out, *limits) if logged and found.held_out is not None else found.held_out

@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,11 @@ class Predictor(ABC):
     @abstractmethod
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         """Whether its parts agree with each other and with batches of this shape, as compiled code will trust."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the fields are pickled. What is cached beside them may suit this processor alone."""
+        record: Any = self
+        return {item.name: getattr(self, item.name) for item in fields(record)}
 
 
 class Transforming(Predictor):

@@ -71,7 +71,7 @@ def _within(values: Array, limits: tuple[float, float] | None) -> Array:
 def fit_blend(model: Any, rows: Rows, job: Job, fit_model: FitModel) -> Fit:
     """`model` is an Auto, or the ChosenBlend that one gave, whose members are all fitted however short time is."""
     batch = rows.sample(rows.count)
-    low, high = float(batch.y.min()), float(batch.y.max())
+    low, high = batch.target_range()
     limits = low - LEEWAY * (high - low), high + LEEWAY * (high - low)
     if isinstance(model, ChosenBlend):
         return _fit_again(model.members, rows, job, fit_model, limits)

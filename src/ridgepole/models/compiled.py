@@ -12,12 +12,21 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching, event, serialize
+from numba.core import caching, codegen, config, event, serialize
 from numba.core.runtime import rtsys
 
 NOTICE_SECONDS = 2.0
 YES: np.bool_ = np.bool_(True)  # given a literal True or False, Numba would compile a function once for each
 NO: np.bool_ = np.bool_(False)
+
+
+def _target_features() -> list[str]:
+    """What the processor that Numba compiles for can do: this one, unless Numba's settings say otherwise."""
+    stated = config.CPU_FEATURES  # type: ignore[attr-defined]
+    return (codegen.get_host_cpu_features() if stated is None else stated).split(",")
+
+
+LANES = 16 if "+avx512f" in _target_features() else 8  # float32 values in one vector register
 
 
 def compiled(*fastmath: str, entry: bool = False, inline: bool = False) -> Callable[[Callable[..., Any]], Any]:
@@ -60,7 +69,7 @@ class _Cache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        name = f"{_source_hash()}-{self._impl.filename_base}"
+        name = f"{_source_hash()}-{LANES}-{self._impl.filename_base}"
         self._cache_file = _CheckedFiles(self.cache_path, name, self._impl.locator.get_source_stamp())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

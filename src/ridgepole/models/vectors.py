@@ -4,19 +4,18 @@ Numba vectorises a simple loop, but keeps its running sums in memory. A `Vector`
 """
 
 import operator
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ridgepole.arrays import Array
+from ridgepole.models.compiled import LANES
 
-LANES = 16 if not os.environ.get("NUMBA_CPU_NAME") and binding.get_host_cpu_features().get("avx512f") else 8
 WIDTH = 4 * LANES  # four registers, so that one addition need not wait for the last
 _FLOATS, _WHOLES = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 

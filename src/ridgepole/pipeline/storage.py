@@ -18,10 +18,10 @@ from ridgepole.files import PathLike, atomic_write
 from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.format import from_json, to_json
-from ridgepole.pipeline.migration import from_format_1
+from ridgepole.pipeline.migrations import migrated
 from ridgepole.pipeline.records import Training
 
-FORMAT, VERSION = "ridgepole", 2
+FORMAT, VERSION = "ridgepole", 3
 INDEX = "model.json"
 DTYPES = ("float64", "float32", "int64")
 EXPANSION = 20  # times its size that a file may unpack to: room for one that was zipped again with compression
@@ -105,10 +105,7 @@ def _opened(path: PathLike) -> Iterator[tuple["_Reader", Any]]:
             raise _Foreign
         if index["version"] > VERSION:
             raise _Newer(index["version"])
-        yield (
-            reader,
-            index["pipeline"] if index["version"] == VERSION else from_format_1(index["pipeline"], reader.array),
-        )
+        yield reader, migrated(index["pipeline"], index["version"], reader.array)
 
 
 class _Reader:

@@ -10,7 +10,7 @@ from ridgepole.arrays import exact_center
 from ridgepole.features.dataset import Dataset, Side, TableRows
 from ridgepole.features.profile import PROFILE_ROWS, Profile
 from ridgepole.features.split import LATEST_SHARE
-from ridgepole.features.target import IDENTITY, LARGEST_LOG
+from ridgepole.features.target import GAIN_ROWS, IDENTITY, LARGEST_LOG, TargetTransform
 from ridgepole.models import fit_model
 from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
 from ridgepole.models.market import Indexed, Market
@@ -64,12 +64,8 @@ def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: T
     if data.median:
         if learned.power != 1 and validation is not None and len(validation) >= FEWEST_FOR_A_GAIN:
             target = learned.typical(held_out, learned.back(validation.y), validation.relative_weight())
-    elif validation is not None and len(validation) >= FEWEST_FOR_A_GAIN:
-        target = learned.unbiased(held_out, learned.back(validation.y), validation.weight)
     elif learned.power != 1:
-        some = rows.sample(VALIDATION_ROWS)
-        some = some[np.flatnonzero(~np.isin(some.position, fit.doubts.positions if fit.doubts else []))]
-        target = learned.unbiased(fit.predictor.predict(some), learned.back(some.y), some.weight)
+        target = _adding_up(rows, fit)
     floor = 0.0 if data.assisted and data.never_negative(side) else -LARGEST
     if validation is not None:
         level_rows = rows_known((trial or rows).prepare.encoder.levels, validation, left_out=rows.validation is None)
@@ -95,6 +91,25 @@ def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: T
         profile=Profile.of(encoder, data.sample(side, PROFILE_ROWS)),
     )
     return Pipeline(encoder, target, fit.predictor, intervals, training, floor, data.labelled.usable.token)
+
+
+def _adding_up(rows: TableRows, fit: Fit) -> TargetTransform:
+    """The target's transform, with the gain that makes predictions add up to the true values."""
+    learned = rows.prepare.target
+    validation, held_out = fit.validated()
+    if validation is not None and len(validation) < FEWEST_FOR_A_GAIN:
+        validation = None
+    if validation is not None and rows.validation is not None:  # these stand for the rows to come
+        return learned.unbiased(held_out, learned.back(validation.y), validation.weight)
+    some = rows.sample(GAIN_ROWS)
+    some = some[np.flatnonzero(~np.isin(some.position, fit.doubts.positions if fit.doubts else []))]
+    fitted, y = fit.predictor.predict(some), learned.back(some.y)
+    if validation is None:
+        return learned.unbiased(fitted, y, some.weight)
+    _, here, there = np.intersect1d(some.position, validation.position, return_indices=True)
+    by_row = np.full(len(some), np.nan)
+    by_row[here] = held_out[there]
+    return learned.unbiased_on_all(fitted, y, some.relative_weight(), by_row)
 
 
 def _trend(market: Market) -> Trend:

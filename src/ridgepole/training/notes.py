@@ -80,8 +80,11 @@ def model_notes(pipeline: Pipeline, fit: Fit) -> list[str]:
         pairs = [" with ".join(categories[j][0].source for j in pair) for pair in fit.pairs]
         notes.append(f"Categories that matter together: {listed(pairs)}.")
     rare = {feature.name: len(levels.labels) - levels.own for feature, levels in categories}
+    way = " --keep-rows fits each by itself." if "keep_rows" in pipeline.training.model.options() else ""
+    why = "so that the model cannot give back their targets"
     if found := [f"{name} ({count:,})" for name, count in rare.items() if count]:
-        way = " --keep-rows fits each by itself." if "keep_rows" in pipeline.training.model.options() else ""
-        why = "so that the model cannot give back their targets"
         notes.append(f"Levels of one or two rows are pooled, {why}: {listed(found)}.{way}")
+    if lone := pipeline.encoder.lone_values:
+        names = [pipeline.encoder.numbers[column].name for column in lone.columns]
+        notes.append(f"Values that only one or two rows have are pooled, {why}: {listed(names)}.{way}")
     return notes

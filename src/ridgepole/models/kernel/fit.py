@@ -11,6 +11,7 @@ import scipy.linalg.cython_lapack  # noqa: F401  (for `cholesky`; loaded before 
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import Batch, Rows
+from ridgepole.features.target import IDENTITY
 from ridgepole.models.base import Fit, Job, kernel_limit
 from ridgepole.models.details import KernelDetails
 from ridgepole.models.inputs import TrainingInputs
@@ -171,10 +172,23 @@ def fit_kernel(model: KernelRecipe, rows: Rows, job: Job) -> Fit:
     ridge = KernelRidge(
         inputs.transform, solution.kernel, solution.planes, solution.columns, duals, means, targets[best]
     )
+    if ridge.target.power != 1:
+        ridge = _adding_up(ridge, batch, held_out[:, best] if model.keep_rows else None, job)
     fit = Fit(ridge, solution.details, model, batch, predictions[best], clusters=solution.labels)
     if rows.validation is None:
         return fit
     return replace(fit, validation=rows.validation, held_out=ridge.predict(rows.validation, job.workers.threads))
+
+
+def _adding_up(ridge: KernelRidge, batch: Batch, held_out: Array | None, job: Job) -> KernelRidge:
+    """With the gain that makes predictions add up to the targets.
+
+    A kernel that keeps its rows fits their noise too, so it needs its `held_out` values as well.
+    """
+    fitted = replace(ridge, target=IDENTITY).predict(batch, job.workers.threads)
+    if held_out is None:
+        return replace(ridge, target=ridge.target.unbiased(fitted, batch.y, batch.weight))
+    return replace(ridge, target=ridge.target.unbiased_on_all(fitted, batch.y, batch.relative_weight(), held_out))
 
 
 def _affordable(kernel: KernelParameters, points: Array, job: Job) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.matrix import FOLDS, Batch, Layout, Rows
-from ridgepole.features.target import TargetTransform
+from ridgepole.features.target import GAIN_ROWS, TargetTransform
 from ridgepole.models.base import Fit, Job, Transforming, sample_limit
 from ridgepole.models.details import DeepDetails
 from ridgepole.models.inputs import InputTransform, TrainingInputs
@@ -17,7 +17,6 @@ from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.schedule import NOISY, Schedule, schedule
 from ridgepole.models.recipes import DeepRecipe
 
-GAIN_ROWS = 50_000  # whose predictions are made to add up to their targets
 DISAGREEMENT_ROWS = 1000  # give the members' variance to within a few percent
 STILL_LEARNING = 2.0  # times that variance, for networks that then gain from more steps and from every row
 MOST_EMBEDDED = 100  # numeric columns; beyond that, embeddings cost more than the layers and only add noise
@@ -85,7 +84,7 @@ def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
     embedded = _embedded(recipe, learned.transform, batch, rows.layout)
     inputs = embedded(batch, learned.transform.of(learned.numbers))
     target = rows.layout.target.candidates(batch.y)[: 1 + recipe.target_rank][-1]
-    low, high = float(batch.y.min()), float(batch.y.max())
+    low, high = batch.target_range()
     folds = np.unique(fold).tolist()
     if rows.validation is not None:
         inputs = np.concatenate([inputs, embedded(rows.validation)])

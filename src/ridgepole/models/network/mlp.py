@@ -53,6 +53,14 @@ class Network(Predictor):
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         return in_slices(lambda rows: self.target.back(self.ensemble.mean(self.inputs(rows))), batch, threads)
 
+    def rescaled(self, target: TargetTransform) -> "Network":
+        """The same predictions from outputs on another scale. The last layer is linear, so it takes up the change."""
+        members, unit = self.ensemble.members.copy(), target.spread or 1.0
+        last_layer = members[:, self.ensemble.shape.starts[-2] :]
+        last_layer *= self.target.spread / unit
+        last_layer[:, -1] += (self.target.center - target.center) / unit
+        return Network(self.inputs, replace(self.ensemble, members=members), target)
+
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         inputs = self.inputs
         return (
@@ -137,6 +145,8 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
         stopped_early = bool(plan.patience and trainer.best_round)
         kept, epoch = (trainer.best, trainer.best_round) if stopped_early else (trainer.run.parameters, len(history))
         network = Network(scaled, replace(ensemble, members=kept[None].copy()), target)
+        if layout.scale == "minmax":  # whose center and spread would give away two rows' targets
+            network = network.rescaled(IDENTITY.scaled(batch.y))
         details = MLPDetails(len(history), epoch, len(validation), history * unit, rows=len(train))
         fit = Fit(network, details, replace(model, epochs=max(epoch, 1), patience=0))
         if not len(validation):

@@ -15,8 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ridgepole.arrays import Array
-from ridgepole.models.compiled import compiled
-from ridgepole.models.vectors import LANES
+from ridgepole.models.compiled import LANES, compiled
 
 FLOAT, INDEX = ir.FloatType(), ir.IntType(64)
 
