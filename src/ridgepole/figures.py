@@ -13,7 +13,7 @@ from ridgepole.analysis.inspection import Inspection
 from ridgepole.analysis.sweeping import Sweep
 from ridgepole.analysis.synthetic import Function
 from ridgepole.errors import RidgepoleError, suggestion
-from ridgepole.features.columns import Schema
+from ridgepole.features.columns.schema import Schema
 from ridgepole.report import figures as _drawn
 from ridgepole.report.canvas import save
 from ridgepole.runner import Runner, inspect

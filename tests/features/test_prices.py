@@ -8,8 +8,8 @@ from samples import fit
 
 import ridgepole as rp
 from ridgepole.estimators import RidgepoleRegressor
-from ridgepole.features.names import is_price
-from ridgepole.features.prices import token_amount
+from ridgepole.features.roles.names import is_price
+from ridgepole.features.roles.prices import token_amount
 
 ASSISTED = pytest.mark.parametrize("kind", [rp.Auto, rp.Deep, rp.Kernel])
 

@@ -9,7 +9,7 @@ from market import houses, log_error, notes, times
 from samples import fit
 
 import ridgepole as rp
-from ridgepole.features.cells import parts_of, readings_of, words_of
+from ridgepole.features.columns.cells import parts_of, readings_of, words_of
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from samples import MODELS, fit, homes, rmse
 
 import ridgepole as rp
-from ridgepole.models.blend_weights import choose_weights
+from ridgepole.models.blend.weights import choose_weights
 
 
 def shares(runner):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import ridgepole as rp
-from ridgepole.features.matrix import Batch, InMemoryRows, Layout
+from ridgepole.features.batch import Batch, InMemoryRows, Layout
 from ridgepole.models.base import Fit, Job, Predictor
-from ridgepole.models.blend import fit_blend
-from ridgepole.models.blend_weights import choose_weights, weights_by_family
+from ridgepole.models.blend.fit import fit_blend
+from ridgepole.models.blend.weights import choose_weights, weights_by_family
 from ridgepole.models.details import Details
 
 

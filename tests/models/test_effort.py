@@ -9,7 +9,8 @@ import pytest
 from samples import fit, rmse, sales
 
 import ridgepole as rp
-from ridgepole.models import blend, members
+from ridgepole.models.blend import fit as blend
+from ridgepole.models.blend import members
 from ridgepole.models.kernel import fit as kernel_fit
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
 from ridgepole.report.text import model_line

@@ -10,9 +10,9 @@ from samples import fit
 from sklearn.linear_model import Ridge
 
 import ridgepole as rp
-from ridgepole.features.usual import UsualRange
-from ridgepole.models import backfitting
-from ridgepole.models.screening import deciding
+from ridgepole.features.encoding.training_range import UsualRange
+from ridgepole.models.additive import backfitting
+from ridgepole.models.stages.screen import deciding
 
 TRUTH = houses(1000, 1, noise=0)
 

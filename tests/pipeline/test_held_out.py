@@ -9,9 +9,9 @@ import pytest
 from samples import MODELS, every_model, fit, sales
 
 import ridgepole as rp
-from ridgepole.features.levels import Levels
-from ridgepole.features.matrix import Batch, Layout
-from ridgepole.models.target_encoding import TargetEncoder
+from ridgepole.features.batch import Batch, Layout
+from ridgepole.features.columns.levels import Levels
+from ridgepole.models.inputs.target_encoding import TargetEncoder
 
 
 def noise(rows, seed):

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from samples import fit, sales
 
 import ridgepole as rp
-from ridgepole.features.quick import quick_rows
+from ridgepole.features.columns.plain_rows import quick_rows
 
 SAVED = Path(__file__).parents[1] / "pipeline" / "saved"
 NUMBERS = [None, float("nan"), 0, 3, -7, 120.5, 1e9, 1e300, 2**60, "80", "-3.25", "0.125", "1200.500", np.float64(2.5)]

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
-from ridgepole.features.encoder import Encoder
-from ridgepole.features.levels import BLANK
+from ridgepole.features.columns.levels import BLANK
+from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.pipeline.fitted import Pipeline
 

@@ -17,8 +17,8 @@ from ridgepole.analysis.selection import Choice, Subject, choose
 from ridgepole.analysis.verdict import cautions, rules, verdict, widening
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.coordinates import offsets
 from ridgepole.features.encoders.dates import YEAR
+from ridgepole.features.roles.coordinates import offsets
 from ridgepole.workers import Workers, one_blas_thread
 
 FEWEST = 3  # comparables, for a verdict

@@ -10,8 +10,8 @@ from ridgepole.analysis.probing import as_dates
 from ridgepole.analysis.synthetic import Function, curve_of, values_of
 from ridgepole.arrays import Array, evenly
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.imputer import fences
+from ridgepole.features.columns.schema import Raw, Schema
+from ridgepole.features.encoding.imputer import fences
 from ridgepole.pipeline.fitted import Pipeline
 
 MOST_POINTS = 1500  # more would only be drawn over each other

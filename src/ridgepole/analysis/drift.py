@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.columns import Raw, Text
-from ridgepole.features.encoder import Encoder
-from ridgepole.features.levels import BLANK, Levels
-from ridgepole.features.profile import PROFILE_ROWS, Profile
+from ridgepole.features.columns.levels import BLANK, Levels
+from ridgepole.features.columns.schema import Raw, Text
+from ridgepole.features.encoding.encoder import Encoder
+from ridgepole.features.encoding.profile import PROFILE_ROWS, Profile
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.tables.words import quoted, significant
 

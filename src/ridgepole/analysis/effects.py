@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgepole.analysis.probing import as_dates, is_additive, level_name, mixed, taken, varied
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw
+from ridgepole.features.columns.schema import Raw
 from ridgepole.pipeline.fitted import Pipeline
 
 PREDICTIONS = 5000  # for all the importances together; an additive model affords eight times as many

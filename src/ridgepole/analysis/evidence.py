@@ -17,9 +17,9 @@ from ridgepole.analysis.summary import Summary
 from ridgepole.analysis.synthetic import Function
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw
-from ridgepole.features.names import is_price
-from ridgepole.features.prices import can_be_prices
+from ridgepole.features.columns.schema import Raw
+from ridgepole.features.roles.names import is_price
+from ridgepole.features.roles.prices import can_be_prices
 from ridgepole.features.split import ROW
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline.fitted import Pipeline

@@ -16,8 +16,8 @@ from ridgepole.analysis.sales import Sales
 from ridgepole.analysis.shapley import contributions
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import EPOCH
-from ridgepole.features.encoder import Encoder
+from ridgepole.features.columns.schema import EPOCH
+from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Annotator, Matched
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline

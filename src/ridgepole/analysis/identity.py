@@ -9,11 +9,11 @@ import numpy as np
 
 from ridgepole.analysis.properties import BLANK, Codes, Properties, rows_per_value
 from ridgepole.arrays import Array, scramble
-from ridgepole.features.columns import Schema, level_key
-from ridgepole.features.coordinates import offsets
-from ridgepole.features.labels import Label, label_key
-from ridgepole.features.names import OWN_ID, spaced
-from ridgepole.features.roles import OTHER_ID_ROWS, OWN_ID_ROWS
+from ridgepole.features.columns.schema import Schema, level_key
+from ridgepole.features.roles.assign import OTHER_ID_ROWS, OWN_ID_ROWS
+from ridgepole.features.roles.coordinates import offsets
+from ridgepole.features.roles.labels import Label, label_key
+from ridgepole.features.roles.names import OWN_ID, spaced
 from ridgepole.tables import match_key
 
 MOST_SALES = 5  # of one property; an address that has more is a building's

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import EPOCH, Raw, Schema
-from ridgepole.features.imputer import fences
+from ridgepole.features.columns.levels import Levels
+from ridgepole.features.columns.schema import EPOCH, Raw, Schema
+from ridgepole.features.columns.statistics import ColumnStatistics
+from ridgepole.features.encoding.imputer import fences
 from ridgepole.features.labelled import Labelled, RowFilter, named_partitions
-from ridgepole.features.levels import Levels
-from ridgepole.features.roles import assign_roles, name_columns
+from ridgepole.features.roles.assign import assign_roles, name_columns
 from ridgepole.features.split import ROW
-from ridgepole.features.statistics import ColumnStatistics
 from ridgepole.settings import Settings
 from ridgepole.tables import ReadOptions, open_table
 from ridgepole.workers import Workers

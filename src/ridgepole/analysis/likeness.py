@@ -13,9 +13,9 @@ import numpy as np
 from ridgepole.analysis.identity import Keys, Register
 from ridgepole.analysis.properties import Codes, Properties
 from ridgepole.arrays import NORMAL_MAD, Array, evenly, scale_of
-from ridgepole.features.cells import parts_of
-from ridgepole.features.coordinates import in_space
-from ridgepole.features.encoder import Encoder
+from ridgepole.features.columns.cells import parts_of
+from ridgepole.features.encoding.encoder import Encoder
+from ridgepole.features.roles.coordinates import in_space
 
 FITTED_ROWS = 20_000  # are plenty to tell what matters
 MOST_COLUMNS = 30  # that are compared and adjusted for; any others matter least

@@ -13,9 +13,9 @@ import polars as pl
 from ridgepole.analysis.probing import as_dates, taken
 from ridgepole.arrays import GOLDEN_RATIO, Array, evenly
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.encoder import Encoder
+from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.encoders.dates import YEAR
+from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.pipeline.fitted import Pipeline
 
 BASE = 100.0

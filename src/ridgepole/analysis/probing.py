@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Text
-from ridgepole.features.encoder import Encoder
-from ridgepole.features.levels import BLANK
+from ridgepole.features.columns.levels import BLANK
+from ridgepole.features.columns.schema import Raw, Text
+from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.pipeline.fitted import Pipeline
 

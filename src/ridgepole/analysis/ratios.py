@@ -12,7 +12,7 @@ from ridgepole.analysis.ratio_estimates import band_edges, estimates, value_prox
 from ridgepole.analysis.strata import Strata, fifths, strata_of, value_bands
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.prices import token_amount
+from ridgepole.features.roles.prices import token_amount
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.records import SetAside
 from ridgepole.settings import require, require_choice

@@ -12,11 +12,11 @@ from ridgepole.analysis.likeness import Columns, Rulers, Traits, nuisances
 from ridgepole.analysis.properties import Properties
 from ridgepole.arrays import Array, scale_of
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.coordinates import in_space
 from ridgepole.features.labelled import NamedPartition
-from ridgepole.features.labels import is_day_of_sale
-from ridgepole.features.names import is_price
-from ridgepole.features.prices import can_be_prices, token_amount
+from ridgepole.features.roles.coordinates import in_space
+from ridgepole.features.roles.labels import is_day_of_sale
+from ridgepole.features.roles.names import is_price
+from ridgepole.features.roles.prices import can_be_prices, token_amount
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.tables.words import counted, quoted

@@ -14,8 +14,8 @@ from ridgepole.analysis.likeness import Traits
 from ridgepole.analysis.properties import BLANK
 from ridgepole.analysis.sales import Sales
 from ridgepole.arrays import Array
-from ridgepole.features.coordinates import EARTH_RADIUS, MILE, in_space
 from ridgepole.features.encoders.dates import YEAR
+from ridgepole.features.roles.coordinates import EARTH_RADIUS, MILE, in_space
 
 COUNT = 5
 RADII = (MILE, 2 * MILE, 5 * MILE, 10 * MILE)  # the first is the rule, and the others are the steps by which it widens

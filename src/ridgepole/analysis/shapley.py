@@ -11,7 +11,7 @@ import numpy as np
 
 from ridgepole.analysis.probing import is_additive, mixed, taken
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw
+from ridgepole.features.columns.schema import Raw
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.workers import Workers
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Text, level_key
-from ridgepole.features.levels import BLANK
-from ridgepole.features.names import CODE, OTHER_ID, OWN_ID, spaced
+from ridgepole.features.columns.levels import BLANK
+from ridgepole.features.columns.schema import Text, level_key
+from ridgepole.features.roles.names import CODE, OTHER_ID, OWN_ID, spaced
 
 MOST_VALUES = 30  # a measurement with more is grouped into fifths
 MOST_YEARS = 3  # that are given by quarter

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ridgepole.analysis.coefficients import Coefficients, coefficients_of
-from ridgepole.features.encoder import Encoder
 from ridgepole.features.encoders.words import Words
+from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.files import PathLike
 from ridgepole.models.details import BlendDetails, MemberResult
 from ridgepole.pipeline.records import Evaluation, Training

@@ -5,8 +5,8 @@ import numpy as np
 from ridgepole.analysis.adjustments import FORECAST
 from ridgepole.analysis.sales import Sales
 from ridgepole.analysis.selection import COUNT, Choice, Rule, Subject
-from ridgepole.features.coordinates import MILE
 from ridgepole.features.encoders.dates import YEAR
+from ridgepole.features.roles.coordinates import MILE
 from ridgepole.tables.words import counted, shortened, significant
 
 

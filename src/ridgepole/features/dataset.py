@@ -10,12 +10,13 @@ import polars as pl
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.encoder import Encoder
+from ridgepole.features.batch import Batch, Layout, Result
+from ridgepole.features.columns.schema import Raw, Schema
+from ridgepole.features.columns.statistics import ColumnStatistics
 from ridgepole.features.encoders.base import TrainingColumns
+from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.features.labelled import Labelled, chain, sample_of
-from ridgepole.features.matrix import Batch, Layout, Result
-from ridgepole.features.roles import Named, Roles, assign_roles
+from ridgepole.features.roles.assign import Named, Roles, assign_roles
 from ridgepole.features.split import (
     ROW,
     Cut,
@@ -32,7 +33,6 @@ from ridgepole.features.split import (
     make_splitter,
     sampled,
 )
-from ridgepole.features.statistics import ColumnStatistics
 from ridgepole.features.target import IDENTITY, LOGARITHM, TargetTransform
 from ridgepole.settings import FEWEST_ROWS_HELD, Assisted, LeastSquares, Model, Settings
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.encoder import Encoder
+from ridgepole.features.batch import Batch, Layout
+from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.features.leaks import FEWEST_ROWS, leaking_categories, leaking_numbers, leaking_pair, unit_columns
-from ridgepole.features.matrix import Batch, Layout
-from ridgepole.features.names import spaced
+from ridgepole.features.roles.names import spaced
 from ridgepole.tables.words import shortened
 
 ROWS, MOST_COLUMNS = 4000, 1000  # that are looked at, so that the findings cost well under a second

@@ -8,10 +8,10 @@ import polars as pl
 
 from ridgepole.arrays import Array, scramble
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import MICROSECONDS_A_DAY
-from ridgepole.features.matrix import FOLDS
-from ridgepole.features.roles import Roles, order_of_time
-from ridgepole.features.shared_sales import has_shared_sales
+from ridgepole.features.batch import FOLDS
+from ridgepole.features.columns.schema import MICROSECONDS_A_DAY
+from ridgepole.features.roles.assign import Roles, order_of_time
+from ridgepole.features.roles.deeds import has_shared_sales
 from ridgepole.tables.dates import MONTHS
 
 ROW = "\0row"  # the column that carries each row's position in its table

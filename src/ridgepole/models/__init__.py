@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from ridgepole.features.matrix import Rows
+from ridgepole.features.batch import Rows
 from ridgepole.models.base import Fit, Job
-from ridgepole.models.blend import fit_blend
+from ridgepole.models.blend.fit import fit_blend
 from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
-from ridgepole.models.trend import with_trend
+from ridgepole.models.stages.trend import with_trend
 from ridgepole.settings import MLP, Assisted, Deep, Kernel, Linear, Model, Polynomial, Ridge
 
 
@@ -15,7 +15,7 @@ def fit_model(model: Model, rows: Rows, job: Job) -> Fit:
     # Numba takes a while to load, so only the models that need it import it.
     match model:
         case Assisted():
-            from ridgepole.models.assisted import fit_assisted
+            from ridgepole.models.auto import fit_assisted
 
             return fit_assisted(partial(_fit_member, model), rows, job)
         case Linear() | Ridge() | Polynomial(degree=0 | 1):
@@ -26,7 +26,7 @@ def fit_model(model: Model, rows: Rows, job: Job) -> Fit:
 def _fit_member(model: Model, rows: Rows, job: Job) -> Fit:
     if not (rows.layout.median and not rows.layout.relative and isinstance(model, Ridge | Deep | Kernel)):
         return _fit_as_given(model, rows, job)
-    from ridgepole.models.median import for_the_median
+    from ridgepole.models.stages.median import for_the_median
 
     return for_the_median(partial(_fit_as_given, model), rows, job, squares=not isinstance(model, Deep))
 

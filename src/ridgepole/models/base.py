@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ridgepole.arrays import Array, slices
-from ridgepole.features.matrix import Batch, Layout
+from ridgepole.features.batch import Batch, Layout
 from ridgepole.interrupts import Stop
+from ridgepole.models.additive.terms import Pair
 from ridgepole.models.details import Details
-from ridgepole.models.terms import Pair
 from ridgepole.settings import Model
 from ridgepole.workers import Workers
 
 if TYPE_CHECKING:  # it loads Numba
-    from ridgepole.models.inputs import InputTransform, TrainingInputs
+    from ridgepole.models.inputs.transform import InputTransform, TrainingInputs
 
 SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
 WORD_CELLS = 20  # that a text's words are reckoned at

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import polars as pl
 
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Schema
-from ridgepole.features.coordinates import coordinate_columns
+from ridgepole.features.columns.schema import Schema
 from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, chain, named_partitions, target_values
-from ridgepole.features.labels import labels_among
-from ridgepole.features.names import is_sale_date
+from ridgepole.features.roles.coordinates import coordinate_columns
+from ridgepole.features.roles.labels import labels_among
+from ridgepole.features.roles.names import is_sale_date
 from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import Pipeline

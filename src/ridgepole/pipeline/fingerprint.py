@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from ridgepole.arrays import Array, evenly, scramble
-from ridgepole.features.matrix import Batch
+from ridgepole.features.batch import Batch
 
 BUCKET_ROWS = 4  # a true guess at a row then stands out by half a standard deviation
 MOST_BUCKETS = 8192

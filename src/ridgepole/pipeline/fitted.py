@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.encoder import Encoded, Encoder
-from ridgepole.features.matrix import Batch
-from ridgepole.features.names import is_sale_date
+from ridgepole.features.batch import Batch
+from ridgepole.features.columns.schema import Raw, Schema
+from ridgepole.features.encoding.encoder import Encoded, Encoder
+from ridgepole.features.roles.names import is_sale_date
 from ridgepole.features.target import TargetTransform
 from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
 from ridgepole.models.least_squares.predictor import Equation
-from ridgepole.models.market import Indexed, Market
-from ridgepole.models.trend import Trending
+from ridgepole.models.stages.market import Indexed, Market
+from ridgepole.models.stages.trend import Trending
 from ridgepole.pipeline.intervals import Intervals
 from ridgepole.pipeline.records import Training
 from ridgepole.settings import MLP

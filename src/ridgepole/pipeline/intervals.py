@@ -14,8 +14,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from ridgepole.arrays import Array, evenly, scramble
-from ridgepole.features.levels import Levels
-from ridgepole.features.matrix import Batch
+from ridgepole.features.batch import Batch
+from ridgepole.features.columns.levels import Levels
 from ridgepole.features.split import fold_edges, folds_of
 from ridgepole.pipeline.variance import VarianceFeatures, choose_features, rows_known
 

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypedDict
 
 from ridgepole.arrays import Array
+from ridgepole.features.encoding.profile import Profile
 from ridgepole.features.findings import listed
-from ridgepole.features.profile import Profile
-from ridgepole.features.roles import IDENTIFIER
+from ridgepole.features.roles.assign import IDENTIFIER
 from ridgepole.models.details import Details
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.settings import Model, Settings

@@ -12,8 +12,8 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw
-from ridgepole.features.encoder import Encoder
+from ridgepole.features.columns.schema import Raw
+from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.files import PathLike, atomic_write
 from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.pipeline.fitted import Pipeline

@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.levels import Levels, commonest
-from ridgepole.features.matrix import Batch
+from ridgepole.features.batch import Batch
+from ridgepole.features.columns.levels import Levels, commonest
 
 MOST_COLUMNS, MOST_LEVELS, LEVELS_EACH, LEVEL_ROWS = 40, 100, 20, 20  # variance features, which cost every prediction
 PREDICTION_KNOTS = (0, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)  # quantiles; errors change fastest at the ends

@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgepole.analysis.explanation import Explanation
 from ridgepole.arrays import Array
-from ridgepole.features.coordinates import MILE
+from ridgepole.features.roles.coordinates import MILE
 from ridgepole.report.explanation_grids import Amounts, adjustment_grid, identifiers, reasons
 from ridgepole.report.html import Report, filled
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ridgepole.analysis.comparables import Comparable
 from ridgepole.analysis.explanation import Explanation
-from ridgepole.features.coordinates import MILE
+from ridgepole.features.roles.coordinates import MILE
 from ridgepole.report.text import cell
 from ridgepole.tables import match_key
 from ridgepole.tables.columns import cell_text

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
 from ridgepole.analysis.maps import KILOMETRES_A_DEGREE, Map
-from ridgepole.features.coordinates import MILE
+from ridgepole.features.roles.coordinates import MILE
 from ridgepole.report.canvas import INK, legend
 from ridgepole.report.text import number
 

@@ -13,9 +13,9 @@ from ridgepole.analysis.metrics import Scored
 from ridgepole.analysis.misses import Points, worst
 from ridgepole.analysis.probing import as_dates
 from ridgepole.analysis.ratios import RatioStudy
-from ridgepole.features.columns import MICROSECONDS_A_DAY
-from ridgepole.features.names import is_sale_date
-from ridgepole.features.roles import plausible_days
+from ridgepole.features.columns.schema import MICROSECONDS_A_DAY
+from ridgepole.features.roles.assign import plausible_days
+from ridgepole.features.roles.names import is_sale_date
 from ridgepole.features.split import ROW
 from ridgepole.report import ratio_text
 from ridgepole.report.html import Report, filled

@@ -9,7 +9,7 @@ from typing import Any
 from ridgepole.analysis.inspection import Inspection
 from ridgepole.analysis.summary import Summary
 from ridgepole.errors import printable
-from ridgepole.features.columns import Schema
+from ridgepole.features.columns.schema import Schema
 from ridgepole.features.findings import listed
 from ridgepole.models.details import DeepDetails, LeastSquaresDetails, MLPDetails
 from ridgepole.pipeline.records import Evaluation

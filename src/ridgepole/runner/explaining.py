@@ -6,7 +6,7 @@ from typing import Any
 from ridgepole.analysis.explanation import Explanation, explain
 from ridgepole.analysis.sales import Sales
 from ridgepole.errors import UsageError
-from ridgepole.features.coordinates import kilometres
+from ridgepole.features.roles.coordinates import kilometres
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.report.appeal import appeal_sheets

@@ -13,10 +13,10 @@ import polars as pl
 from ridgepole.analysis.drift import drift_notes
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw
+from ridgepole.features.columns.plain_rows import NOT_PLAIN, plain_date, quick_rows
+from ridgepole.features.columns.schema import Raw
+from ridgepole.features.encoding.profile import PROFILE_ROWS
 from ridgepole.features.labelled import chain, sample_of
-from ridgepole.features.profile import PROFILE_ROWS
-from ridgepole.features.quick import NOT_PLAIN, plain_date, quick_rows
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import Annotator, Matched, matched

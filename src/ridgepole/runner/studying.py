@@ -12,7 +12,7 @@ from ridgepole.analysis.misses import identified
 from ridgepole.analysis.ratios import RatioStudy, StudyOptions, ratio_study, real_sales
 from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.features.labelled import named_partitions
-from ridgepole.features.names import is_sale_date
+from ridgepole.features.roles.names import is_sale_date
 from ridgepole.features.where import Where
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe

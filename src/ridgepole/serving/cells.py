@@ -14,8 +14,8 @@ from typing import Any
 import polars as pl
 
 from ridgepole.errors import suggestion
-from ridgepole.features.columns import Schema
-from ridgepole.features.quick import NOT_PLAIN, plain_date, plain_number, plain_text
+from ridgepole.features.columns.plain_rows import NOT_PLAIN, plain_date, plain_number, plain_text
+from ridgepole.features.columns.schema import Schema
 from ridgepole.serving.messages import Refusal
 from ridgepole.serving.options import MOST_SPELLINGS
 from ridgepole.tables import Convention, Kind, ReadOptions, match_key

@@ -13,7 +13,7 @@ from ridgepole.analysis.effects import importances
 from ridgepole.analysis.probing import as_dates
 from ridgepole.analysis.sales import Sales
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Schema, Text
+from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.variance import COLUMN_KNOTS
 from ridgepole.settings import LEVEL

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from starlette.concurrency import run_in_threadpool
 
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.quick import FEW_ROWS, PlainRow
+from ridgepole.features.columns.plain_rows import FEW_ROWS, PlainRow
 from ridgepole.forked import Interpreter
 from ridgepole.serving.messages import Message, Question, Reply
 from ridgepole.serving.service import Service, failed

@@ -17,7 +17,7 @@ import polars as pl
 from ridgepole.analysis.explanation import Explanation
 from ridgepole.analysis.sales import Sales
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.quick import NOT_PLAIN, PlainRow, gathered, moment_of, plain_row
+from ridgepole.features.columns.plain_rows import NOT_PLAIN, PlainRow, gathered, moment_of, plain_row
 from ridgepole.pipeline.fitted import output_names
 from ridgepole.runner import Runner
 from ridgepole.runner.arguments import keywords

@@ -8,12 +8,12 @@ import polars as pl
 
 from ridgepole.arrays import exact_center
 from ridgepole.features.dataset import Dataset, Side, TableRows
-from ridgepole.features.profile import PROFILE_ROWS, Profile
+from ridgepole.features.encoding.profile import PROFILE_ROWS, Profile
 from ridgepole.features.split import LATEST_SHARE
 from ridgepole.features.target import GAIN_ROWS, IDENTITY, LARGEST_LOG, TargetTransform
 from ridgepole.models import fit_model
 from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
-from ridgepole.models.market import Indexed, Market
+from ridgepole.models.stages.market import Indexed, Market
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.pipeline.fitted import LARGEST, Pipeline
 from ridgepole.pipeline.intervals import calibrate

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ridgepole.features.dataset import Dataset
+from ridgepole.features.encoding.outliers import wild_values
 from ridgepole.features.findings import listed
 from ridgepole.features.split import ROW
-from ridgepole.features.wild import wild_values
 from ridgepole.models.base import Fit
 from ridgepole.pipeline.applying import skipped_rows
 from ridgepole.pipeline.fitted import Pipeline

@@ -10,9 +10,9 @@ from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.findings import listed
 from ridgepole.features.labelled import Labelled, RowFilter, named_partitions, target_values
-from ridgepole.features.names import is_price
-from ridgepole.features.prices import can_be_prices, token_amount
-from ridgepole.features.roles import Named, name_columns
+from ridgepole.features.roles.assign import Named, name_columns
+from ridgepole.features.roles.names import is_price
+from ridgepole.features.roles.prices import can_be_prices, token_amount
 from ridgepole.files import PathLike
 from ridgepole.settings import MLP, Assisted, Model, Polynomial, Settings
 from ridgepole.tables import ReadOptions, Source, open_table

@@ -8,10 +8,10 @@ import polars as pl
 
 from ridgepole.arrays import Array
 from ridgepole.features.dataset import Dataset
+from ridgepole.features.encoding.outliers import wild_values
 from ridgepole.features.labelled import NamedPartition
-from ridgepole.features.shared_sales import shared_sales
+from ridgepole.features.roles.deeds import shared_sales
 from ridgepole.features.split import ROW
-from ridgepole.features.wild import wild_values
 from ridgepole.models.base import Job
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
@@ -93,7 +93,7 @@ def flagged_rows(pipeline: Pipeline, sales: Matched) -> Array:
 
 
 def _judge(data: Dataset) -> _Judgement:
-    from ridgepole.models.screening import Screening  # which loads Numba
+    from ridgepole.models.stages.screen import Screening  # which loads Numba
 
     labelled, schema = data.labelled, data.schema
     frame = pl.concat(labelled.workers.map(NamedPartition.frame, labelled.partitions, "Screening"))
@@ -137,7 +137,7 @@ def _skipped(data: Dataset, frame: pl.DataFrame) -> Iterator[tuple[str, Array]]:
 
 
 def _limits(data: Dataset) -> Iterator[str]:
-    from ridgepole.models.screening import FEWEST_ROWS
+    from ridgepole.models.stages.screen import FEWEST_ROWS
 
     assert isinstance(data.model, Assisted)
     if data.labelled.count < FEWEST_ROWS:

@@ -10,14 +10,14 @@ import numpy as np
 
 from ridgepole.arrays import Array, evenly, scramble, slices
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns import Raw, Schema
-from ridgepole.features.encoder import Encoder
+from ridgepole.features.batch import InMemoryRows
+from ridgepole.features.columns.schema import Raw, Schema
+from ridgepole.features.columns.statistics import ColumnStatistics
 from ridgepole.features.encoders.base import TrainingColumns
-from ridgepole.features.imputer import MEDIAN_ROWS
+from ridgepole.features.encoding.encoder import Encoder
+from ridgepole.features.encoding.imputer import MEDIAN_ROWS
 from ridgepole.features.labelled import sample_share
-from ridgepole.features.matrix import InMemoryRows
 from ridgepole.features.split import fold_edges, folds_of, sampled
-from ridgepole.features.statistics import ColumnStatistics
 from ridgepole.features.target import IDENTITY
 from ridgepole.models import fit_model
 from ridgepole.models.base import Job

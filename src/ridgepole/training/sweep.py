@@ -13,8 +13,8 @@ from ridgepole.analysis.sweeping import Step, Sweep
 from ridgepole.analysis.synthetic import Function
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError
+from ridgepole.features.batch import FOLDS
 from ridgepole.features.dataset import Dataset
-from ridgepole.features.matrix import FOLDS
 from ridgepole.features.split import LATEST_SHARE, fold_edges, folds_of
 from ridgepole.models.base import Job
 from ridgepole.pipeline.applying import matched

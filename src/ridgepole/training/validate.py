@@ -9,7 +9,7 @@ from ridgepole.analysis.paired import compare
 from ridgepole.analysis.validation import FoldErrors, HeldOut, ModelErrors, Validation
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.dataset import Dataset
-from ridgepole.features.names import is_price
+from ridgepole.features.roles.names import is_price
 from ridgepole.models.base import Job
 from ridgepole.settings import Model, Settings
 from ridgepole.tables.words import counted

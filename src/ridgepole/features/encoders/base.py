@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Schema, Text
-from ridgepole.features.levels import Levels
-from ridgepole.features.statistics import ColumnStatistics
+from ridgepole.features.columns.levels import Levels
+from ridgepole.features.columns.schema import Raw, Schema, Text
+from ridgepole.features.columns.statistics import ColumnStatistics
 
 
 class Feature(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Schema, Text
+from ridgepole.features.columns.levels import Levels
+from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
-from ridgepole.features.levels import Levels
 
 
 @dataclass(frozen=True)

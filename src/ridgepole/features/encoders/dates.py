@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Schema
+from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
 
 YEAR = 365.2425

@@ -8,10 +8,10 @@ from typing import Annotated, Self
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.cells import parts_of, readings_of
-from ridgepole.features.columns import Raw, Schema, Text
+from ridgepole.features.columns.cells import parts_of, readings_of
+from ridgepole.features.columns.levels import Levels, Spellings
+from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
-from ridgepole.features.levels import Levels, Spellings
 from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
 
 MOST_NUMBERS = 3  # of a cell

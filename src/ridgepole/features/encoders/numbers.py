@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns import Raw, Schema
+from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
 
 

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.cells import words_of
-from ridgepole.features.columns import FEW_ROWS, Raw, Schema, Text
+from ridgepole.features.columns.cells import words_of
+from ridgepole.features.columns.schema import FEW_ROWS, Raw, Schema, Text
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
 from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
 

@@ -10,11 +10,11 @@ import numpy as np
 import scipy.linalg.cython_lapack  # noqa: F401  (for `cholesky`; loaded before any limit is put on BLAS's threads)
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.matrix import Batch, Rows
+from ridgepole.features.batch import Batch, Rows
 from ridgepole.features.target import IDENTITY
 from ridgepole.models.base import Fit, Job, kernel_limit
 from ridgepole.models.details import KernelDetails
-from ridgepole.models.inputs import TrainingInputs
+from ridgepole.models.inputs.transform import TrainingInputs
 from ridgepole.models.kernel.centres import centres, clusters, mostly_in
 from ridgepole.models.kernel.leaves import ONE_LEAF, leaves_for, route, split
 from ridgepole.models.kernel.predictor import KernelRidge, features_of

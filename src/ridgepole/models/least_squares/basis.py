@@ -9,7 +9,7 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import Batch, Layout
+from ridgepole.features.batch import Batch, Layout
 
 MOST_TERMS = 5000
 MOST_DEGREE = 100

@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import FOLDS, InMemoryRows, Rows
+from ridgepole.features.batch import FOLDS, InMemoryRows, Rows
 from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
 from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.models.least_squares import wide

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.matrix import Batch, Rows
+from ridgepole.features.batch import Batch, Rows
 from ridgepole.models.details import StandardErrors
 from ridgepole.models.least_squares.basis import Basis
 from ridgepole.models.least_squares.statistics import blocks, total

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from ridgepole.arrays import Array, slices
-from ridgepole.features.matrix import Batch
+from ridgepole.features.batch import Batch
 from ridgepole.models.base import Predictor, in_slices
 from ridgepole.models.least_squares.basis import MOST_DEGREE, Basis
 from ridgepole.models.least_squares.statistics import BLOCK_CELLS, rows_in_a_turn

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ridgepole.arrays import Array, slices
-from ridgepole.features.matrix import Batch, Rows
+from ridgepole.features.batch import Batch, Rows
 from ridgepole.models.base import SLICE_ROWS
 from ridgepole.models.compiled import compiled
 from ridgepole.models.least_squares.basis import Basis

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.matrix import Batch, Layout, Result, Rows
+from ridgepole.features.batch import Batch, Layout, Result, Rows
 
 
 def to_pin(weights: Array, whitener: Array, signs: Array) -> Array:

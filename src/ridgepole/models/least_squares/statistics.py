@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ridgepole.arrays import Array, by_column, slices
-from ridgepole.features.matrix import Batch
+from ridgepole.features.batch import Batch
 from ridgepole.models.least_squares.basis import Basis
 from ridgepole.workers import Workers
 

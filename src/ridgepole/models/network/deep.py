@@ -7,11 +7,11 @@ from typing import Annotated
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.matrix import FOLDS, Batch, Layout, Rows
+from ridgepole.features.batch import FOLDS, Batch, Layout, Rows
 from ridgepole.features.target import GAIN_ROWS, TargetTransform
 from ridgepole.models.base import Fit, Job, Transforming, sample_limit
 from ridgepole.models.details import DeepDetails
-from ridgepole.models.inputs import InputTransform, TrainingInputs
+from ridgepole.models.inputs.transform import InputTransform, TrainingInputs
 from ridgepole.models.network.course import CHECK_ROWS, Course, CourseRunner, final_weights, still_improving
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.schedule import NOISY, Schedule, schedule

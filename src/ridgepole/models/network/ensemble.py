@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.matrix import Batch
+from ridgepole.features.batch import Batch
 from ridgepole.models.network.layers import BLOCK, Shape, make_activations, make_shape, predict
 from ridgepole.models.network.training import Examples
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from ridgepole.arrays import Array, scale_of
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.matrix import Batch, Layout, Rows
+from ridgepole.features.batch import Batch, Layout, Rows
 from ridgepole.features.target import IDENTITY, TargetTransform
 from ridgepole.models.base import Fit, Job, Predictor, in_slices, sample_limit
 from ridgepole.models.details import MLPDetails
+from ridgepole.models.inputs.target_encoding import FEW_LEVELS, NO_ENCODING, TargetEncoder, TargetEncoding
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.training import Plan, Trainer, initial_parameters
-from ridgepole.models.target_encoding import FEW_LEVELS, NO_ENCODING, TargetEncoder, TargetEncoding
 from ridgepole.settings import LEARNING_RATES, LOSSES, MLP, OPTIMIZERS
 
 MOST_WEIGHTS = 100_000_000

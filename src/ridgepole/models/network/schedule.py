@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgepole.features.matrix import FOLDS
+from ridgepole.features.batch import FOLDS
 from ridgepole.models.network.losses import HUBER
 from ridgepole.models.network.optimisers import SOAP
 from ridgepole.models.network.training import Plan

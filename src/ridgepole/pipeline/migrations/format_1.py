@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.usual import UsualRange
+from ridgepole.features.encoding.training_range import UsualRange
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.pipeline.fitted import LARGEST
 from ridgepole.tables import Convention

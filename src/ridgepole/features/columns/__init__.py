@@ -1,0 +1,1 @@
+"""A table's columns as arrays, and what is counted of them."""

@@ -1,0 +1,137 @@
+"""Rows that are plain already, taken as they are. Anything that needs reading goes through `tables` instead.
+
+Reading a table costs about a millisecond, which is most of the time that it takes to predict one row. A cell is plain
+if the reader could make only one thing of it, whatever stands in the other rows.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ridgepole.features.columns.schema import EPOCH, MICROSECONDS_A_DAY, Raw, Schema, Text
+from ridgepole.tables import parse_date
+from ridgepole.tables.columns import EXACT_INTEGERS, cell_text
+from ridgepole.tables.words import ERROR_CELLS, SPACES
+
+FEW_ROWS = 16
+_NUMBERS = {float, int, np.float64, np.int64, np.float32, type(None)}
+_BLANKS = frozenset({"", *ERROR_CELLS})
+# As a program prints it, unless its point may group thousands, as in 1.200.
+_NUMBER = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)(?:0|[1-9]\d{0,14})(?:\.\d+)?", re.ASCII)
+_ISO_DATE = re.compile(
+    r"[12]\d{3}(?:-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:[0-5]\d)?)?|\d{4}T\d{6})", re.ASCII
+)
+_MICROSECOND = timedelta(microseconds=1)
+
+NOT_PLAIN = (KeyError, TypeError, ValueError, OverflowError)
+PlainRow = tuple[list[float], list[str | None]]  # a Raw's numbers, and its texts
+
+
+def quick_rows(schema: Schema, rows: Any, supplied: Mapping[str, Any] | None = None) -> Raw | None:
+    """None unless each value is plain. `supplied` has the values of columns that the rows leave out."""
+    if type(rows) is list and rows and _NUMBERS.issuperset(map(type, rows)):
+        rows = np.array(rows, np.float64)
+    if type(rows) is np.ndarray and rows.dtype.kind in "fiu" and not supplied:
+        if rows.ndim == 1:  # one row, or many of a lone feature
+            rows = rows[None] if len(schema.numbers) > 1 else rows[:, None]
+        if (
+            rows.ndim != 2
+            or len(schema.kinds) > len(schema.numbers)
+            or not rows.shape[1] == len(schema.numbers) >= len(schema.table) - (schema.target in schema.table)
+        ):
+            return None
+        return Raw(rows.astype(np.float64, copy=False)) if len(rows) and not np.isinf(rows).any() else None
+    try:
+        if not (records := _records(rows)):
+            return None
+        return gathered([plain_row(schema, {**row, **supplied} if supplied else row) for row in records])
+    except NOT_PLAIN:
+        return None
+
+
+def plain_row(schema: Schema, record: Mapping[str, Any]) -> PlainRow:
+    """Raises one of `NOT_PLAIN` unless each of the model's columns is there, and plain."""
+    numbers = [plain_number(record[name]) for name in schema.numbers]
+    dates = [_days(plain_date(record[name], schema.convention.date_format)) for name in schema.dates]
+    for day, (first, last) in zip(dates, schema.plausible, strict=False):
+        if day < first or day > last:  # it only stands for none, and its warning quotes it as it was written
+            raise ValueError
+    return numbers + dates, [plain_text(record[name]) for name in schema.texts]
+
+
+def gathered(rows: Sequence[PlainRow]) -> Raw:
+    numbers, texts = zip(*rows, strict=True)
+    index = np.arange(len(rows))
+    return Raw(np.array(numbers, np.float64), tuple([Text(column, index) for column in zip(*texts, strict=True)]))
+
+
+def plain_number(value: Any) -> float:
+    if value is None:
+        return math.nan
+    if type(value) not in _NUMBERS and not (type(value) is str and _NUMBER.fullmatch(value)):
+        raise TypeError
+    if math.isinf(number := float(value)):
+        raise OverflowError
+    return number
+
+
+def plain_text(value: Any) -> str | None:
+    if type(value) is str:
+        if not value.isascii():
+            value.encode()  # refuses half of a surrogate pair
+        return None if (text := value.strip(SPACES)) in _BLANKS else text
+    if value is None or (type(value) in _NUMBERS and value != value):
+        return None
+    if type(value) is bool or (type(value) in _NUMBERS and abs(value) < EXACT_INTEGERS and value % 1 == 0):
+        return cell_text(value if type(value) is bool else float(value))
+    raise TypeError
+
+
+def plain_date(value: Any, date_format: str | None) -> datetime | None:
+    """A stated format comes before ISO's, so with one no text is plain."""
+    if value is None or (type(value) is float and value != value):
+        return None
+    if type(value) is str and not date_format and _ISO_DATE.fullmatch(value):
+        value = datetime.fromisoformat(value)
+    if not isinstance(value, date):
+        raise TypeError
+    return parse_date(value)
+
+
+def moment_of(value: Any, date_format: str | None = None) -> datetime:
+    """`parse_date`, without the reader where it can be."""
+    try:
+        return plain_date(value, date_format) or parse_date(value, date_format)
+    except NOT_PLAIN:
+        return parse_date(value, date_format)
+
+
+def _days(moment: datetime | None) -> float:
+    return math.nan if moment is None else float((moment - EPOCH) // _MICROSECOND) / MICROSECONDS_A_DAY
+
+
+def _records(rows: Any) -> list[dict[Any, Any]] | None:
+    if type(rows) is dict:
+        if not all(type(values) is list for values in rows.values()):
+            return [rows]
+        if any(len(values) > FEW_ROWS for values in rows.values()):
+            return None
+        return [dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)]
+    if type(rows) is list:
+        return rows if len(rows) <= FEW_ROWS and all(type(row) is dict for row in rows) else None
+    if isinstance(rows, pl.DataFrame):
+        return rows.to_dicts() if len(rows) <= FEW_ROWS else None
+    if (
+        type(rows).__name__ == "DataFrame"
+        and hasattr(rows, "iloc")
+        and len(rows) <= FEW_ROWS
+        and rows.columns.is_unique
+    ):
+        names = rows.columns.tolist()
+        return [dict(zip(names, row, strict=True)) for row in rows.to_numpy().tolist()]
+    return None

@@ -1,0 +1,20 @@
+"""Values of a training table that are far from all the others."""
+
+import numpy as np
+import polars as pl
+
+from ridgepole.arrays import Array
+from ridgepole.features.encoding.encoder import Encoder
+
+
+def wild_values(encoder: Encoder, frame: pl.DataFrame) -> dict[str, Array]:
+    """For each column that has any, which rows. Such a number is held to the others' range, and a date is a gap."""
+    schema = encoder.schema
+    raw, found = schema.gather(frame), dict[str, Array]()
+    wild = encoder.usual.outside(encoder.measured(raw))
+    for j, name in enumerate(schema.dates, len(schema.numbers)):
+        wild[:, j] = np.isnan(raw.numbers[:, j]) & frame[name].is_not_null().to_numpy()
+    for j in np.flatnonzero(wild.any(axis=0)).tolist():
+        name = encoder.measured_columns[j]
+        found[name] = wild[:, j] | found.get(name, False)
+    return found

@@ -1,0 +1,1 @@
+"""Several models, mixed by their errors on rows that they did not train on."""

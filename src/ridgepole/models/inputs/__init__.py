@@ -1,0 +1,1 @@
+"""What networks and kernels see of a row, beyond its own numbers."""

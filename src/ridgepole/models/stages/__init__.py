@@ -1,0 +1,1 @@
+"""What is done before and after a model's own fit. `driver.py` has the interface that they share."""

@@ -1,0 +1,1 @@
+"""The stage that keeps a value from falling with an improvement."""
