@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
-from ridgepole.errors import UsageError, suggestion
+from ridgepole.errors import Option, UsageError, suggestion
 
 LEVEL = 0.9
 FEWEST_ROWS_HELD = 3  # behind any point or level in a model; from an average of two, either could work out the other
@@ -25,9 +25,9 @@ VALIDATION_FOLDS = 5
 LEARNING_RATES = {"gd": 0.05, "adam": 0.003}
 
 
-def require(name: str, value: Any, ok: bool, wanted: str) -> None:
+def require(name: str | Option, value: Any, ok: bool, wanted: str) -> None:
     if not ok:
-        raise UsageError(f"{name} must be {wanted}, not {value!r}.")
+        raise UsageError(name, f" must be {wanted}, not {value!r}.")
 
 
 def is_number(value: Any) -> bool:

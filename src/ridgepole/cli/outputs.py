@@ -99,7 +99,7 @@ class Wanted:
             try:
                 write_figure(model_figure(kind, evidence, self.truth), path)
             except RidgepoleError as error:
-                failures.append(f"{path} was not written. {error}")
+                failures.append(f"{path} was not written. {error.message}")
         if failures:
             raise RidgepoleError("\n".join(failures))
 

@@ -45,7 +45,7 @@ class Commands(click.Group):
                 sys.stdout.flush()
                 return result
         except RidgepoleError as error:
-            notice(f"Error: {error}")
+            notice(f"Error: {error.message}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
         except BrokenPipeError:  # the reader, such as `head`, has all that it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

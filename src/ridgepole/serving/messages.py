@@ -44,7 +44,7 @@ class Reply:
     @staticmethod
     def refusing(error: RidgepoleError) -> "Reply":
         """With the options under the names that a request gives them."""
-        text = _FLAG.sub(lambda flag: flag[1].replace("-", "_"), str(error)).replace("The stream", "The file")
+        text = _FLAG.sub(lambda flag: flag[1].replace("-", "_"), error.message).replace("The stream", "The file")
         place, status = (error.place, error.status) if isinstance(error, Refusal) else ({}, 422)
         return Reply.of({"error": shortened(text, LONGEST_ERROR), **place}, status)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.errors import Option, RidgepoleError, UsageError, suggestion
 from ridgepole.tables.options import Kind, ReadOptions
 from ridgepole.tables.rules import Ambiguity, Locale, TypeInference, convention_of, same_reading
 from ridgepole.tables.survey import DTYPES, Rule, Seen, Tally, add, survey
@@ -73,12 +73,12 @@ class Source:
         tidy = " ".join(str(name).split())
         return tidy if tidy in self._own else self._by_key.get(match_key(tidy))
 
-    def require(self, name: str, option: str = "") -> str:
+    def require(self, name: str, option: str | Option = "") -> str:
         """As `find`, but an absent column is an error, which opens with the `option` that named it."""
         own = self.find(name)
         if own is None:
-            where = f"{option}: {self.name}" if option else self.name
-            raise RidgepoleError(f"{where} has no column {quoted(name)}.{suggestion(name, self.names)}")
+            opening = (option, ": ") if option else ()
+            raise RidgepoleError(*opening, f"{self.name} has no column {quoted(name)}.{suggestion(name, self.names)}")
         return own
 
     def locale(self, tallies: Mapping[str, Tally]) -> Locale:

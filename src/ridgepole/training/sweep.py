@@ -155,7 +155,7 @@ def run_sweep(
             whole, error = fit(value, np.ones(train.height, bool))
             misses = [_misses(fit(value, ~fold)[0], train.filter(fold), workers.threads) for fold in folds]
         except RidgepoleError as failure:
-            steps.append(replace(step, failure=str(failure)))
+            steps.append(replace(step, failure=failure.message))
             continue
         misses += [] if validation is None else [_misses(whole, validation, workers.threads)]
         every = np.concatenate(misses)
