@@ -13,8 +13,8 @@ import polars as pl
 from timing import heading, row
 
 import ridgepole as rp
-from ridgepole.analysis.ratios import FIGURES, ratio_figures
 from ridgepole.standard import ACCEPTED
+from ridgepole.valuation.ratios.study import FIGURES, ratio_figures
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from market import START, houses

@@ -10,7 +10,7 @@ from ridgepole.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ridgepole import figures
-    from ridgepole.analysis.synthetic import generate
+    from ridgepole.analysis.experiments.synthetic import generate
     from ridgepole.runner import Runner, inspect, ratios, screen, sweep, validate
     from ridgepole.serving import serve
     from ridgepole.tables import read_table
@@ -45,7 +45,7 @@ _HOMES = {
     "sweep": "runner",
     "validate": "runner",
     "serve": "serving",
-    "generate": "analysis.synthetic",
+    "generate": "analysis.experiments.synthetic",
     "read_table": "tables",
 }
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ridgepole.analysis.coefficients import Coefficients, coefficients_of
+from ridgepole.analysis.interpretation.coefficients import Coefficients, coefficients_of
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, missing_extra
 from ridgepole.runner import Runner

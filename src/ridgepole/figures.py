@@ -8,14 +8,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ridgepole.analysis.curves import clippings, scene_of
+from ridgepole.analysis.experiments.curves import clippings, scene_of
+from ridgepole.analysis.experiments.sweeping import Sweep
+from ridgepole.analysis.experiments.synthetic import Function
 from ridgepole.analysis.inspection import Inspection
-from ridgepole.analysis.sweeping import Sweep
-from ridgepole.analysis.synthetic import Function
 from ridgepole.errors import RidgepoleError, suggestion
 from ridgepole.features.columns.schema import Schema
-from ridgepole.report import figures as _drawn
-from ridgepole.report.canvas import save
+from ridgepole.report.plots import figures as _drawn
+from ridgepole.report.plots.canvas import save
 from ridgepole.runner import Runner, inspect
 from ridgepole.settings import require
 from ridgepole.tables import read_table

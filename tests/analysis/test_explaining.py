@@ -8,7 +8,7 @@ import pytest
 from homes import homes
 
 import ridgepole as rp
-from ridgepole.analysis.effects import importances
+from ridgepole.analysis.interpretation.effects import importances
 
 
 @dataclass(frozen=True)

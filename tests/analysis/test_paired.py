@@ -5,7 +5,7 @@ from market import houses
 from scipy.stats import ttest_rel
 
 import ridgepole as rp
-from ridgepole.analysis.paired import compare
+from ridgepole.analysis.accuracy.paired import compare
 
 
 def test_it_is_the_paired_t_interval():

@@ -7,7 +7,7 @@ from homes import homes
 from scipy.stats import sem
 
 import ridgepole as rp
-from ridgepole.analysis.sweeping import Step, Sweep
+from ridgepole.analysis.experiments.sweeping import Step, Sweep
 
 
 def test_errors_match_plain_polynomial_fits():

@@ -13,7 +13,7 @@ from ridgepole.models.blend import fit as blend
 from ridgepole.models.blend import members
 from ridgepole.models.kernel import fit as kernel_fit
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
-from ridgepole.report.text import model_line
+from ridgepole.report.text.summary import model_line
 
 HIGH = rp.Auto(effort="high")
 

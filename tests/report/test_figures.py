@@ -7,7 +7,7 @@ from matplotlib.cbook import boxplot_stats
 from samples import sales
 
 import ridgepole as rp
-from ridgepole.analysis.curves import clippings
+from ridgepole.analysis.experiments.curves import clippings
 
 
 def line(figure, name):

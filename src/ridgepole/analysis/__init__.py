@@ -1,1 +1,1 @@
-"""A pipeline and some rows in; plain results out."""
+"""What can be said of any regression model: its accuracy, its reasons and its drift."""

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ridgepole.analysis.coefficients import Coefficients, coefficients_of
+from ridgepole.analysis.interpretation.coefficients import Coefficients, coefficients_of
 from ridgepole.features.encoders.words import Words
 from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.files import PathLike

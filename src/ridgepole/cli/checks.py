@@ -42,7 +42,7 @@ def screen(table: str, target: str | None, output: str | None, model: str | None
     check_outputs([output], [table])
     import polars as pl
 
-    from ridgepole.report.text import grid
+    from ridgepole.report.text.layout import grid
     from ridgepole.runner.checking import screened
     from ridgepole.tables import write_table
     from ridgepole.training.screen import ADDED
@@ -100,7 +100,7 @@ def validate(
     models = options.make_models(model or (Auto.name,), given)
     check_outputs([output], [table])
     from ridgepole import runner
-    from ridgepole.report.validation_text import validation_text
+    from ridgepole.report.text.validation import validation_text
     from ridgepole.tables import write_table
 
     how = options.take(given, ("folds", "every", "level", *options.SETTINGS, *options.READING))

@@ -19,7 +19,7 @@ def demo(as_json: bool) -> None:
     import tempfile
     from pathlib import Path
 
-    from ridgepole.report.text import grid, number, paragraphs
+    from ridgepole.report.text.layout import grid, number, paragraphs
     from ridgepole.runner import Runner
 
     with ProgressBar() as progress:

@@ -50,7 +50,7 @@ def explain(model: str, table: str, comparables: str | None, output: str | None,
     with ProgressBar() as progress:
         how = options.take(given, ("level", "as_of", "within", "report", "title", *options.READING))
         found = load(model, progress, given).explain(table, comparables, only=given["rows"], **how)
-    from ridgepole.report.explanation_text import explanation_text
+    from ridgepole.report.text.explanation import explanation_text
     from ridgepole.tables import write_table
 
     if output is not None:

@@ -88,13 +88,13 @@ class Wanted:
     def write(self, evidence: Any) -> None:
         """One figure that cannot be drawn does not stop the others."""
         if self.report is not None:
-            from ridgepole.report.page import render
+            from ridgepole.report.pages.model import render
 
             render(evidence, self.title).save(self.report)
             notice(f"Wrote {self.report}.")
         failures = []
         for kind, path in self.plots:
-            from ridgepole.report.figures import model_figure
+            from ridgepole.report.plots.figures import model_figure
 
             try:
                 write_figure(model_figure(kind, evidence, self.truth), path)
@@ -105,7 +105,7 @@ class Wanted:
 
 
 def write_figure(figure: Any, path: str) -> None:
-    from ridgepole.report.canvas import save
+    from ridgepole.report.plots.canvas import save
 
     save(figure, path)
     notice(f"Wrote {path}.")
@@ -117,6 +117,6 @@ def show(result: str | dict[str, Any], study: Any) -> None:
         show_json(result | ({"ratio_study": study.to_dict()} if study else {}))
         notice(*(study.notes if study else ()))
         return
-    from ridgepole.report.ratio_text import ratio_text
+    from ridgepole.report.text.ratios import ratio_text
 
     click.echo(f"{result}\n\n{ratio_text(study)}" if study else result)

@@ -33,7 +33,7 @@ def index(model: str, output: str | None, plot: str | None, as_json: bool) -> No
         write_table([found.table()], output)
     notice(f"The index by {found.period}: {found.base}.", f"Wrote {output}." if output else None)
     if plot is not None:
-        from ridgepole.report.figures import model_figure
+        from ridgepole.report.plots.figures import model_figure
 
         outputs.write_figure(model_figure("index", evidence), plot)
 
@@ -63,7 +63,7 @@ def ratios(
     """
     check_outputs([output, given["report"]], [table])
     from ridgepole import runner
-    from ridgepole.report.ratio_text import ratio_text
+    from ridgepole.report.text.ratios import ratio_text
     from ridgepole.tables import write_table
 
     how = options.take(given, (*outputs.STUDY, "categorical", "where", "report", "title", *options.READING))

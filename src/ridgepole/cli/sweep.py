@@ -84,7 +84,7 @@ def sweep(table: str, target: str | None, over: str, model: str | None, as_json:
         raise UsageError("--test gives the test rows, so --test-size cannot also hold some out.")
     check_outputs([given["plot"], given["plot_fits"]], [table, given["test"], given["validation"]])
     from ridgepole import runner
-    from ridgepole.report.sweep_text import sweep_text
+    from ridgepole.report.text.sweep import sweep_text
 
     how = options.take(given, ("test", "validation", "truth", *options.SETTINGS, *options.READING))
     with ProgressBar() as progress:

@@ -30,7 +30,8 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
     from ridgepole import runner
     from ridgepole.analysis.summary import summary_of_file
     from ridgepole.pipeline.storage import is_model_file
-    from ridgepole.report.text import inspection_text, model_text
+    from ridgepole.report.text.inspection import inspection_text
+    from ridgepole.report.text.summary import model_text
 
     found: Any
     check_outputs([plot], [file])
@@ -73,7 +74,7 @@ def generate(function: str, output: str | None, plot: str | None, as_json: bool,
     Example:
       ridgepole generate sine --rows 15 -o sine.csv
     """
-    from ridgepole.analysis import synthetic
+    from ridgepole.analysis.experiments import synthetic
     from ridgepole.tables import write_table
 
     check_outputs([output, plot], [])

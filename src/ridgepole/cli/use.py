@@ -35,8 +35,9 @@ def evaluate(model: str, table: str, level: float, as_json: bool, **given: Any) 
     """
     wanted = outputs.Wanted.of(given)
     check_outputs(wanted.paths, [model, table, given["against"]])
-    from ridgepole.report.text import evaluation_text, paragraphs
-    from ridgepole.report.validation_text import comparison_lines
+    from ridgepole.report.text.layout import paragraphs
+    from ridgepole.report.text.summary import evaluation_text
+    from ridgepole.report.text.validation import comparison_lines
 
     with ProgressBar() as progress:
         how = options.take(given, ("where", "against", *options.READING))

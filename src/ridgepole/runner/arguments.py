@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from ridgepole.analysis.metrics import Metric
+from ridgepole.analysis.accuracy.metrics import Metric
 from ridgepole.errors import UsageError, suggestion
 from ridgepole.settings import Settings, is_number, require
 from ridgepole.tables import ReadOptions

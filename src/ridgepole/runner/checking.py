@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from ridgepole.analysis.validation import Validation
+from ridgepole.analysis.accuracy.validation import Validation
 from ridgepole.errors import UsageError
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe

@@ -8,14 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.coefficients import coefficients_of
+from ridgepole.analysis.accuracy.baseline import Rival
+from ridgepole.analysis.accuracy.metrics import MANY_SEEN, Metric, score
 from ridgepole.analysis.drift import drift_notes
-from ridgepole.analysis.evidence import Evidence
-from ridgepole.analysis.market_index import market_index
-from ridgepole.analysis.metrics import MANY_SEEN, Metric, score
-from ridgepole.analysis.misses import identified, token_of
-from ridgepole.analysis.ratios import StudyOptions
-from ridgepole.analysis.rival import Rival
+from ridgepole.analysis.interpretation.coefficients import coefficients_of
 from ridgepole.analysis.summary import Summary
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
@@ -26,14 +22,18 @@ from ridgepole.pipeline import storage
 from ridgepole.pipeline.applying import skipped_rows
 from ridgepole.pipeline.records import Evaluation
 from ridgepole.report.formats import check_title
-from ridgepole.report.html import Report
-from ridgepole.report.page import render
+from ridgepole.report.pages.html import Report
+from ridgepole.report.pages.model import render
 from ridgepole.runner.arguments import keywords
 from ridgepole.runner.explaining import Explaining
 from ridgepole.settings import LEVEL, Settings, require, require_level
 from ridgepole.standard import PROPERTY_CLASS
 from ridgepole.tables import ReadOptions, match_key
 from ridgepole.training.train import Trained
+from ridgepole.valuation.evidence.evidence import Evidence
+from ridgepole.valuation.evidence.listing import identified, token_of
+from ridgepole.valuation.market.index import market_index
+from ridgepole.valuation.ratios.study import StudyOptions
 from ridgepole.workers import connect, core_count
 
 

@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ridgepole.analysis.explanation import Explanation, explain
-from ridgepole.analysis.sales import Sales
 from ridgepole.errors import UsageError
 from ridgepole.features.roles.coordinates import kilometres
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
-from ridgepole.report.appeal import appeal_sheets
 from ridgepole.report.formats import check_title
+from ridgepole.report.pages.appeal import appeal_sheets
 from ridgepole.runner.arguments import keywords
 from ridgepole.runner.predicting import Date, Predicting
 from ridgepole.settings import LEVEL, require_level, require_whole
 from ridgepole.tables import ReadOptions, parse_date
 from ridgepole.training.screen import flagged_rows
+from ridgepole.valuation.comparables.sales import Sales
+from ridgepole.valuation.explanation import Explanation, explain
 
 
 class Explaining(Predicting):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ridgepole.analysis.experiments.sweeping import Sweep
+from ridgepole.analysis.experiments.synthetic import Function
 from ridgepole.analysis.inspection import Inspection, inspect_table
-from ridgepole.analysis.sweeping import Sweep
-from ridgepole.analysis.synthetic import Function
 from ridgepole.errors import UsageError
 from ridgepole.forked import fork_safe
 from ridgepole.runner.arguments import keywords, settings_and_reading

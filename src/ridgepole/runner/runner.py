@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.coefficients import Coefficients, coefficients_of
-from ridgepole.analysis.metrics import Metric
+from ridgepole.analysis.accuracy.metrics import Metric
+from ridgepole.analysis.interpretation.coefficients import Coefficients, coefficients_of
 from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.features.split import ROW
 from ridgepole.files import PathLike, check_output
@@ -18,7 +18,7 @@ from ridgepole.interrupts import Stop
 from ridgepole.models.base import Job
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline import storage
-from ridgepole.report.text import summary_text
+from ridgepole.report.text.summary import summary_text
 from ridgepole.runner.arguments import keywords, metrics_by_name, paths_among
 from ridgepole.runner.evaluating import Evaluating
 from ridgepole.settings import Auto, Model, Settings, require_level, require_used

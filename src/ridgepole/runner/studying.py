@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.metrics import Scored
-from ridgepole.analysis.misses import identified
-from ridgepole.analysis.ratios import RatioStudy, StudyOptions, ratio_study, real_sales
+from ridgepole.analysis.accuracy.metrics import Scored
 from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.features.labelled import named_partitions
 from ridgepole.features.roles.names import is_sale_date
@@ -18,11 +16,13 @@ from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import coordinates, unmet
 from ridgepole.report.formats import check_title
-from ridgepole.report.sections import render_study
+from ridgepole.report.pages.sections import render_study
 from ridgepole.runner.arguments import keywords
 from ridgepole.settings import Settings, require
 from ridgepole.standard import PROPERTY_CLASS
 from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
+from ridgepole.valuation.evidence.listing import identified
+from ridgepole.valuation.ratios.study import RatioStudy, StudyOptions, ratio_study, real_sales
 from ridgepole.workers import Progress, Workers, connect, silent
 
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ridgepole.analysis.effects import importances
-from ridgepole.analysis.probing import as_dates
-from ridgepole.analysis.sales import Sales
+from ridgepole.analysis.interpretation.effects import importances
+from ridgepole.analysis.interpretation.probing import as_dates
 from ridgepole.arrays import Array
 from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.variance import COLUMN_KNOTS
 from ridgepole.settings import LEVEL
+from ridgepole.valuation.comparables.sales import Sales
 
 ROWS = 500
 FEW_VALUES = 12  # a count or a grade with no more is shown whole

@@ -14,8 +14,6 @@ from typing import Any
 
 import polars as pl
 
-from ridgepole.analysis.explanation import Explanation
-from ridgepole.analysis.sales import Sales
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.plain_rows import NOT_PLAIN, PlainRow, gathered, moment_of, plain_row
 from ridgepole.pipeline.fitted import output_names
@@ -27,6 +25,8 @@ from ridgepole.serving.messages import CSV, JSON, XLSX, Message, Question, Refus
 from ridgepole.settings import LEVEL
 from ridgepole.tables import ReadOptions, Source, open_table, write_table
 from ridgepole.tables.words import quoted, shortened
+from ridgepole.valuation.comparables.sales import Sales
+from ridgepole.valuation.explanation import Explanation
 
 ENDINGS = {CSV: "csv", XLSX: "xlsx"}
 PACKED = (b"\x1f\x8b", b"PAR1")  # gzip and Parquet, of which a small body can unpack to more than memory

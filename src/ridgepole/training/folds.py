@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.validation import HeldOut
+from ridgepole.analysis.accuracy.validation import HeldOut
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.features.dataset import Dataset, Side

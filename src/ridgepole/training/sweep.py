@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.curves import has_one_feature, scene_of
-from ridgepole.analysis.sweeping import Step, Sweep
-from ridgepole.analysis.synthetic import Function
+from ridgepole.analysis.experiments.curves import has_one_feature, scene_of
+from ridgepole.analysis.experiments.sweeping import Step, Sweep
+from ridgepole.analysis.experiments.synthetic import Function
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError
 from ridgepole.features.batch import FOLDS

@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ridgepole.analysis.market_index import with_market_levels
-from ridgepole.analysis.metrics import Metric, Scored, score, score_split
-from ridgepole.analysis.misses import identified, token_of
+from ridgepole.analysis.accuracy.metrics import Metric, Scored, score, score_split
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.findings import findings
 from ridgepole.models.base import Fit, Job
@@ -23,6 +21,8 @@ from ridgepole.tables import write_table
 from ridgepole.training.fitting import fit_pipeline
 from ridgepole.training.notes import model_notes, screening_notes, set_aside, split_notes
 from ridgepole.training.reading import Request, open_dataset
+from ridgepole.valuation.evidence.listing import identified, token_of
+from ridgepole.valuation.market.index import with_market_levels
 from ridgepole.workers import one_blas_thread, silent
 
 # Shares of the time that is left: for a fit that a larger one follows, and for the last, which leaves some to test in.

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.paired import compare
-from ridgepole.analysis.validation import FoldErrors, HeldOut, ModelErrors, Validation
+from ridgepole.analysis.accuracy.paired import compare
+from ridgepole.analysis.accuracy.validation import FoldErrors, HeldOut, ModelErrors, Validation
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.roles.names import is_price

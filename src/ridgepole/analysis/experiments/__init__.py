@@ -1,0 +1,1 @@
+"""Experiments for learning from: data with a known answer, fitted curves and sweeps."""

@@ -1,0 +1,1 @@
+"""The sales comparison approach. Start at `approach.py`."""

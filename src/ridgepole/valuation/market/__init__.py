@@ -1,0 +1,1 @@
+"""How the market moved over time."""

@@ -1,0 +1,1 @@
+"""Ratio studies, as the IAAO's standard describes them."""
