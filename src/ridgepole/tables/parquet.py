@@ -18,7 +18,7 @@ from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.pandas_index import index_columns, named_ranges
 from ridgepole.tables.source import Cut, Source, cannot_read
 from ridgepole.tables.table import Cells, UntypedPartition
-from ridgepole.tables.words import clean_names, frame_name
+from ridgepole.tables.words import clean_names, counted, frame_name
 
 # Where a column's values are: at a position in the file, in a range that pandas' metadata gives,
 # or nowhere, for a column that cannot be read and is left blank.
@@ -39,6 +39,18 @@ def _scan(file: Path | bytes, has_offsets: bool) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
+def _text_bytes(column: pl.Series) -> int:
+    if column.dtype == pl.String:
+        sizes = column.str.len_bytes()
+    elif column.dtype == pl.Binary:
+        sizes = column.bin.size()
+    elif column.dtype in (pl.Categorical, pl.Enum):
+        sizes = column.cat.len_bytes()
+    else:
+        return 0
+    return int(sizes.cast(pl.Int64).sum())
+
+
 @dataclass(frozen=True)
 class ParquetPartition:
     name: str
@@ -52,7 +64,18 @@ class ParquetPartition:
         columns = [self._column(self.places[name]).alias(name) for name in names or self.places]
         with _errors(self.name):
             frame = _scan(self.file, self.has_offsets).slice(self.start, self.rows).select(columns).collect()
+            self._check_text(frame)
             return Cells(pl.DataFrame([readable(column) for column in frame.get_columns()]))
+
+    def _check_text(self, frame: pl.DataFrame) -> None:
+        """Parquet stores a repeated text once, and so far Polars has too. Later steps copy it."""
+        packed = len(self.file) if isinstance(self.file, bytes) else self.file.stat().st_size
+        most = limits.most_unpacked(packed)
+        if sum(map(_text_bytes, frame.get_columns())) > most:
+            raise RidgepoleError(
+                f"{self.name} has over {most >> 20:,} MB of text in {counted(frame.height, 'row')}, which is the "
+                "limit for a file of its size. Delete any long text that repeats on many rows, or save it as CSV."
+            )
 
     def _column(self, place: Place) -> pl.Expr:
         if isinstance(place, range):

@@ -37,7 +37,7 @@ def blocks(name: str, file: Path | bytes, zipped: bool) -> Iterator[bytes]:
         try:
             while block := stream.read(BLOCK):
                 size += len(block)
-                if size > limits.EXPANSION_FREE_BYTES and size > limits.EXPANSION * packed.tell():
+                if size > limits.most_unpacked(packed.tell()):
                     raise RidgepoleError(
                         f"{name} unpacks to over {limits.EXPANSION} times its size, which is the limit. "
                         "If it really is a table, unpack it first."

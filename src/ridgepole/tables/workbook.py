@@ -1,15 +1,17 @@
 """A sheet of an Excel workbook."""
 
+import os
 import re
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
 from ridgepole.errors import RidgepoleError, suggestion
+from ridgepole.tables import extents, limits
 from ridgepole.tables.columns import EXACT_INTEGERS, cell_text, from_objects
 from ridgepole.tables.footer import TAIL_ROWS, find_footer
 from ridgepole.tables.frames import cut_frame
@@ -19,7 +21,7 @@ from ridgepole.tables.records import opened
 from ridgepole.tables.source import Cut, Source
 from ridgepole.tables.table import UntypedPartition
 from ridgepole.tables.words import counted, match_key, quoted
-from ridgepole.tables.xlsx import check_size, uncalculated
+from ridgepole.tables.xlsx import uncalculated
 
 Grid = list[list[Any]]
 _OF_A_COLUMN = re.compile(
@@ -32,16 +34,15 @@ def open_workbook(name: str, file: Path | bytes, options: ReadOptions, expect: S
 
     with opened(name, file) as stream:
         try:
-            archive = zipfile.ZipFile(stream) if zipfile.is_zipfile(stream) else None
-            if archive:
-                check_size(name, archive)
+            packed = stream.seek(0, os.SEEK_END)
+            archive = _checked_archive(name, stream, packed)
             stream.seek(0)
             book = python_calamine.CalamineWorkbook.from_filelike(stream)
             visible = python_calamine.SheetVisibleEnum.Visible
             titles = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
             titles = titles if options.sheet is None else [_stated_sheet(name, book.sheet_names, options.sheet)]
             merges = not archive or "content.xml" not in archive.namelist()  # calamine cannot see those of ODS
-            sheet, layout, others = _best_sheet(name, book, titles, options.header, expect, merges)
+            sheet, layout, others = _best_sheet(name, book, titles, options.header, expect, merges, packed)
             grid, formulas = _grid(sheet), uncalculated(archive, sheet.name) if archive else {}
         except (RidgepoleError, MemoryError, KeyboardInterrupt, SystemExit):
             raise
@@ -88,6 +89,18 @@ def open_workbook(name: str, file: Path | bytes, options: ReadOptions, expect: S
     return source
 
 
+def _checked_archive(name: str, stream: IO[bytes], packed: int) -> zipfile.ZipFile | None:
+    """Refuse a workbook that is past a limit. All formats but xls are zip archives."""
+    stream.seek(0)
+    if stream.read(2) == b"PK":
+        archive = zipfile.ZipFile(stream)
+        extents.check_archive(name, archive, packed)
+        return archive
+    stream.seek(0)
+    extents.check_xls(name, stream.read())
+    return None
+
+
 def _column(cells: list[Any]) -> pl.Series:
     values = from_objects([None if cell == "" else cell for cell in cells])
     if values.dtype == pl.Float64 and ((values == values.round()) & (values.abs() < EXACT_INTEGERS)).all():
@@ -107,6 +120,21 @@ def _merged(sheet: Any, height: int) -> list[tuple[range, range]]:
             if 0 <= row - top < height and 0 <= column - left < sheet.width
         ]
     return []
+
+
+def _check_merged(name: str, sheet: Any, packed: int) -> None:
+    """A merged cell's text is stored once, and counts for each cell that it covers."""
+    merged = _merged(sheet, sheet.height)
+    if not merged:
+        return
+    if sum(len(rows) * len(columns) for rows, columns in merged) > limits.SHEET_CELLS:
+        raise RidgepoleError(f"{name} has merged cells that overlap. Unmerge them, or save it as CSV.")
+    # Filling shares one string among the rows, so it takes no memory yet.
+    grid = _grid(sheet, max(rows.stop for rows, _ in merged))
+    text = sum(
+        len(str(grid[rows.start][columns.start]).encode()) * len(rows) * len(columns) for rows, columns in merged
+    )
+    limits.check_workbook_bytes(name, text, packed)
 
 
 def _grid(sheet: Any, height: int | None = None) -> Grid:
@@ -144,7 +172,7 @@ def _stated_sheet(name: str, titles: list[str], sheet: str | int) -> str:
 
 
 def _best_sheet(
-    name: str, book: Any, titles: list[str], header: bool | None, expect: Sequence[str], merges: bool
+    name: str, book: Any, titles: list[str], header: bool | None, expect: Sequence[str], merges: bool, packed: int
 ) -> tuple[Any, FileLayout, list[str]]:
     """The first sheet with the most expected names, passing over covers and notes, which are far smaller."""
     wanted = set(map(match_key, expect))
@@ -153,6 +181,7 @@ def _best_sheet(
         sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
         if sheet.start is None:
             continue
+        _check_merged(name, sheet, packed)
         try:
             layout = find_layout(_spanned(sheet, _grid(sheet, 5 * HEAD_ROWS)), name, header, expect)
         except RidgepoleError as problem:

@@ -1,4 +1,4 @@
-"""What an xlsx file's own XML says, and calamine does not: its size, and its formulas that have no result."""
+"""What an xlsx file's own XML says, and calamine does not: its formulas that have no result."""
 
 import html
 import posixpath
@@ -7,35 +7,12 @@ import zipfile
 from collections import defaultdict
 from xml.etree import ElementTree
 
-from ridgepole.errors import RidgepoleError
-from ridgepole.tables import limits
-
 _FORMULA = re.compile(
     rb"<(?:\w+:)?c ([^>]*)><(?:\w+:)?f\b[^>]*?(?:/>|>([^<]*)</[\w:]+>)\s*(?:<(?:\w+:)?v\b[^>]*>([^<]*))?"
 )
 
 
-def check_size(name: str, archive: zipfile.ZipFile) -> None:
-    """A sheet is loaded as a full rectangle, so one far-off cell in a tiny file could exhaust memory."""
-    if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
-        raise RidgepoleError(f"{name} unpacks to over {limits.WORKBOOK_BYTES >> 20:,} MB. Save it as CSV.")
-    for entry in archive.namelist():
-        if not re.search(r"worksheets/[^/]+\.xml$", entry):
-            continue
-        rows = columns = 0
-        with archive.open(entry) as sheet:
-            while block := sheet.read(1 << 22):
-                if cells := re.findall(rb' r="([A-Z]{1,3})(\d+)"[^>/]*>', block):
-                    rows = max(rows, int(cells[-1][1]))
-                    columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
-        if rows * columns > limits.SHEET_CELLS:
-            raise RidgepoleError(
-                f"{name} has a sheet that spans {rows:,} rows and {columns:,} columns, and the limit is "
-                f"{limits.SHEET_CELLS:,} cells. Delete stray far-off cells, or save it as CSV."
-            )
-
-
-def _column_number(letters: bytes) -> int:
+def column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
@@ -56,7 +33,7 @@ def uncalculated(archive: zipfile.ZipFile, title: str) -> dict[tuple[int, int], 
     found, zeros, worked_out = {}, defaultdict[int, dict[tuple[int, int], str]](dict), set()
     for attributes, formula, result in _FORMULA.findall(xml) if b"f>" in xml else ():
         if place := re.search(rb'\br="([A-Z]+)(\d+)"', attributes):
-            row, column, text = int(place[2]) - 1, _column_number(place[1]) - 1, f"={html.unescape(formula.decode())}"
+            row, column, text = int(place[2]) - 1, column_number(place[1]) - 1, f"={html.unescape(formula.decode())}"
             if not result and (asks or b't="str"' not in attributes):  # a formula may well give ""
                 found[row, column] = text
             elif result == b"0" and asks:
