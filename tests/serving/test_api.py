@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import xlsxwriter
 from homes import homes
 from samples import fit, sales
 from town import town
@@ -189,8 +190,18 @@ def test_limits_refuse_before_the_work(client, house, monkeypatch):
     assert client.send("/predict", b"x", Content_Encoding="gzip").status == 415
     monkeypatch.setattr("ridgepole.serving.cells.MOST_SPELLINGS", 2)
     assert client.predict(*(house | {"area": f"80 {unit}"} for unit in ("m2", "sqm", "ft2"))).json["row"] == 3
-    monkeypatch.setattr("ridgepole.serving.app.MOST_BYTES", 300_000)
+    monkeypatch.setattr("ridgepole.serving.uploads.MOST_BYTES", 300_000)
     assert client.send("/predict", iter([b" " * 200_000] * 2)).status == 413  # with no length stated
+
+
+def test_a_small_body_that_stands_for_a_huge_table_is_refused(client):
+    table = sales(3).with_columns(note=pl.lit("ab " * 10_000))
+    table.write_parquet(packed := io.BytesIO())
+    assert client.send("/predict", packed.getvalue(), Content_Type="application/octet-stream").status == 415
+    with xlsxwriter.Workbook(packed := io.BytesIO()) as book:
+        book.add_worksheet().write_column(0, 0, ["note", *["ab " * 10_000] * 10_000])
+    found = client.send("/predict", packed.getvalue(), Content_Type=XLSX)
+    assert found.status == 422 and "unpacks to over 256 MB" in found.json["error"]
 
 
 def test_a_range_that_cannot_be_given_is_null_with_the_reason(client, runner, house):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ from samples import fit, sales
 
 import ridgepole as rp
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="these send signals")
+sends_signals = pytest.mark.skipif(os.name != "posix", reason="Windows cannot signal another process")
 
 
 @pytest.fixture
@@ -44,6 +45,7 @@ def until(condition):
         time.sleep(0.05)
 
 
+@sends_signals
 def test_a_new_model_takes_over_under_load_and_a_damaged_one_does_not(started, runner, house, tmp_path):
     dearer, path = fit(rp.Ridge(), sales().with_columns(pl.col("price") * 2), time="sold"), tmp_path / "model"
     old, new = (own.predict(house)[0] for own in (runner, dearer))
@@ -83,6 +85,7 @@ def test_a_new_model_takes_over_under_load_and_a_damaged_one_does_not(started, r
     assert not re.search("Traceback|Birch|private|120.5", log)
 
 
+@sends_signals
 def test_a_large_request_holds_up_no_small_one_and_is_finished_at_a_stop(started, house):
     body = json.dumps({"rows": [house] * 60_000}).encode()
     with started() as (process, client), ThreadPoolExecutor(1) as pool:
@@ -101,6 +104,7 @@ def test_a_large_request_holds_up_no_small_one_and_is_finished_at_a_stop(started
         assert process.communicate(timeout=60) == ("", "") and process.returncode == 0
 
 
+@sends_signals
 def test_a_second_ctrl_c_gives_up_a_large_request_quietly(started, house):
     with started() as (process, client), client.connect() as connection:
         connection.request(
@@ -113,6 +117,42 @@ def test_a_second_ctrl_c_gives_up_a_large_request_quietly(started, house):
         assert process.communicate(timeout=60) == ("", "") and process.returncode == 0
 
 
+# The command, in which a large request outlasts the stop that it brings on.
+STOPPED_AT_WORK = """
+import signal, sys
+from ridgepole.cli import main
+from ridgepole.serving import running, second
+
+stop = signal.Signals[sys.argv.pop()]
+running.GRACE = 600 if stop == running.CONSOLE_CLOSED else 0.1
+
+def reply_never(child, *request):
+    signal.raise_signal(stop)
+    raise EOFError(child.process.stdout.read())
+
+second._Child.reply = reply_never
+sys.argv[1:] = ["serve", "model", "--port", "0"]
+main()
+"""
+
+
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGBREAK" if os.name == "nt" else "SIGTERM"])
+def test_a_large_request_does_not_outlast_a_stop_or_leave_a_file(started, house, stop, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    with started("-c", STOPPED_AT_WORK, stop, TMPDIR=str(temporary)) as (process, client):
+        assert client.predict(*[house] * 5000).status == 503
+        _, log = process.communicate(timeout=60)
+    assert process.returncode == 0 and "Traceback" not in log
+    assert not list(temporary.iterdir())
+
+
+def test_a_port_in_use_is_named_as_such(client_of, runner):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(rp.RidgepoleError, match=f"port {port}: the port is already in use"):
+            rp.serve(runner, port=port)
+
+
 def test_the_second_process_is_replaced_if_it_dies(serving, runner, house, monkeypatch):
     made, popen = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *words, **how: made.append(popen(*words, **how)) or made[-1])
@@ -123,6 +163,7 @@ def test_the_second_process_is_replaced_if_it_dies(serving, runner, house, monke
     assert len(made) == 2 and made[1].poll() is not None
 
 
+@sends_signals
 def test_several_workers_take_their_settings_from_the_environment(started, runner, house):
     words = ["-m", "uvicorn", "--factory", "ridgepole.serving:create_app", "--workers", "2", "--port", "0"]
     with started(*words, RIDGEPOLE_MODEL="model", RIDGEPOLE_TOKEN="secret") as (process, client):
@@ -133,6 +174,7 @@ def test_several_workers_take_their_settings_from_the_environment(started, runne
         assert found.json["rows"][0]["prediction"] == runner.predict(house)[0]
 
 
+@sends_signals
 def test_a_runner_is_served_from_inside_a_running_loop_as_in_a_notebook(started, runner, house):
     script = (
         "import asyncio, signal, ridgepole as rp; signal.signal(signal.SIGINT, signal.default_int_handler)\n"

@@ -8,6 +8,9 @@ import click
 from ridgepole.cli import options
 from ridgepole.serving.options import HOST, PORT
 
+# SIGBREAK is Windows' own, for Ctrl-Break or a closed console.
+_STOPS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGBREAK")]
+
 
 @click.command()
 @click.argument("model")
@@ -36,8 +39,10 @@ def serve(model: str, port: int, host: str, **given: Any) -> None:
     from ridgepole import serving
 
     how = options.take(given, ("comparables", "within", "hosts", "origins", "threads", *options.READING))
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # being told to stop is how a server ends
+    # Being told to stop is how a server ends.
+    before = {stop: signal.signal(stop, signal.default_int_handler) for stop in _STOPS}
     try:
         serving.serve(model, host=host, port=port, **how)
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)

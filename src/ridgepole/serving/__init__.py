@@ -56,7 +56,8 @@ def serve(
 ) -> None:
     """Serve a Runner or a model file until Ctrl-C. Takes `create_app`'s keywords."""
     _require("starlette", "uvicorn")
-    from ridgepole.serving.running import listen, run
+    from ridgepole.serving.listening import listen
+    from ridgepole.serving.running import run
 
     access = Access.of(token, hosts)
     if not is_loopback(host) and not access.token:

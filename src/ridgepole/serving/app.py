@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.resources import files
 from typing import Any
@@ -18,15 +18,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ridgepole.serving.guard import admit
-from ridgepole.serving.lanes import SMALL_BYTES, Lanes
-from ridgepole.serving.messages import FILES, JSON, Message, Refusal, Reply
+from ridgepole.serving.headers import check_charset, media_type_of, preferred
+from ridgepole.serving.lanes import Lanes
+from ridgepole.serving.messages import FILES, JSON, WORKBOOKS, Message, Refusal, Reply
 from ridgepole.serving.openapi import openapi
-from ridgepole.serving.options import MOST_BYTES, Access
+from ridgepole.serving.options import SMALL_BYTES, Access
 from ridgepole.serving.service import ENDINGS, NOTES_HEADER, Service
+from ridgepole.serving.uploads import Uploads, check_headers, next_block
 from ridgepole.serving.watching import Current
 
-LARGE_BODIES = 4  # that are held in memory at once; others are not read until there is room
-PATIENCE = 30  # seconds of silence, after which a large body gives its room up
 VERSION_HEADER = "Ridgepole-Model"
 HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 POLICY = (
@@ -37,21 +37,22 @@ MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", 
 
 
 def build(current: Current, access: Access) -> Starlette:
-    lanes, room = Lanes(), asyncio.Semaphore(LARGE_BODIES)
+    lanes = Lanes()
+    uploads = Uploads()
 
     async def answer(explains: bool, request: Request) -> Response:
         admit(access, request)
-        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if media_type != JSON and media_type not in FILES:
-            raise Refusal("Say what the body is, with the header Content-Type: application/json or text/csv.", 415)
-        given, accepts = request.query_params, JSON
-        query = {name: ",".join(given.getlist(name)) for name in given}  # quantiles may be repeated
-        if media_type != JSON:
-            accepts = next((kind for kind in ENDINGS if kind in request.headers.get("accept", "")), JSON)
-        async with AsyncExitStack() as held:
-            message = Message(explains, await _body(request, room, held), media_type == JSON, query, accepts)
+        stream = request.stream()
+        message = await _message(explains, request, stream)
+        if len(message.body) <= SMALL_BYTES:
             service = current.service
-            return _response(await lanes.reply(service, message), {VERSION_HEADER: service.version})
+            reply = await lanes.reply(service, message, request.receive)
+        else:
+            with uploads.new_file() as upload:
+                await uploads.receive(upload, message.body, stream)
+                service = current.service
+                reply = await lanes.reply_apart(service, message, request.receive, upload)
+        return _response(reply, {VERSION_HEADER: service.version})
 
     async def describe(make: Callable[[Service], Any], request: Request) -> Response:
         admit(access, request)
@@ -62,7 +63,6 @@ def build(current: Current, access: Access) -> Starlette:
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        lanes.open()  # a test client starts one app many times
         try:
             with suppress(asyncio.CancelledError):  # as by a second Ctrl-C, which is no fault
                 yield
@@ -81,36 +81,26 @@ def build(current: Current, access: Access) -> Starlette:
     if access.origins:
         cors: dict[str, Any] = {"allow_methods": ["GET", "POST"], "expose_headers": [VERSION_HEADER, NOTES_HEADER]}
         middleware.append(Middleware(CORSMiddleware, access.origins, allow_headers=["Authorization"], **cors))
-    handlers = {Refusal: _refused, HTTPException: _refused}
+    handlers = {Refusal: _refused, HTTPException: _refused, ClientDisconnect: _gone}
     return Starlette(routes=routes, middleware=middleware, exception_handlers=handlers, lifespan=lifespan)
 
 
-async def _body(request: Request, room: asyncio.Semaphore, held: AsyncExitStack) -> bytes:
-    """A large one takes its place in the `room`, which is `held` until it has been answered."""
-    _check_size(int(stated) if (stated := request.headers.get("content-length", "")).isdecimal() else 0)
-    if request.headers.get("content-encoding", "identity") != "identity":
-        raise Refusal("Send the body without compression.", 415)
-    stream, chunks, size = request.stream(), [], 0
-    try:
-        async for chunk in stream:
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > SMALL_BYTES:
-                break
-        else:
-            return b"".join(chunks)
-        _check_size(size)
-        await held.enter_async_context(room)
-        while chunk := await asyncio.wait_for(anext(stream, b""), PATIENCE):
-            chunks.append(chunk)
-            _check_size(size := size + len(chunk))
-    except (ClientDisconnect, TimeoutError):
-        raise Refusal("The body stopped before its end.", 408) from None
-    return await run_in_threadpool(b"".join, chunks)  # which lets go of the GIL
-
-
-def _check_size(size: int) -> None:
-    if size > MOST_BYTES:
-        raise Refusal(f"The body is over the limit of {MOST_BYTES >> 20} MB. Send the rows in parts.", 413)
+async def _message(explains: bool, request: Request, stream: AsyncIterator[bytes]) -> Message:
+    """The request with its body, or with the first block of a large one."""
+    media_type, parameters = media_type_of(request.headers.get("content-type", ""))
+    if media_type != JSON and media_type not in FILES:
+        raise Refusal("Say what the body is, with the header Content-Type: application/json or text/csv.", 415)
+    check_headers(request)
+    body = await next_block(stream)
+    charset = None if body.startswith(WORKBOOKS) else parameters.get("charset")
+    if charset:
+        check_charset(charset)
+    given = request.query_params
+    query = {name: ",".join(given.getlist(name)) for name in given}  # quantiles may be repeated
+    accepts = JSON
+    if media_type != JSON:
+        accepts = preferred(",".join(request.headers.getlist("accept")), list(ENDINGS))
+    return Message(explains, body, media_type == JSON, query, accepts, charset)
 
 
 def _response(reply: Reply, headers: Mapping[str, str] | None = None) -> Response:
@@ -122,6 +112,11 @@ async def _refused(request: Request, error: Any) -> Response:
         return _response(Reply.refusing(error), {"WWW-Authenticate": "Bearer"} if error.status == 401 else {})
     text = f"{error.detail}. There are POST /predict, POST /explain, GET /health and GET /openapi.json."
     return _response(Reply.of({"error": text}, error.status_code), error.headers)
+
+
+async def _gone(request: Request, error: Exception) -> Response:
+    """Nobody reads this, but a route must answer."""
+    return _response(Reply.of({"error": "The client left before it was answered."}, 408))
 
 
 def _page() -> list[Route]:

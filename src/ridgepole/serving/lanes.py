@@ -2,28 +2,30 @@
 
 - A few plain rows: on the event loop itself, since a thread would cost more than they do. Those that arrive together
   are predicted as one batch, which changes no row's answer and costs little more than one of them.
-- Other small requests: on a thread.
+- Other small requests: on a thread. Predictions and explanations have their own queues, and so do
+  single rows of each.
 - Large ones: in a second process, one at a time. A thread would not do, as parsing and writing JSON hold the GIL.
+
+A request holds no thread while it waits, and leaves its queue if its client goes.
 """
 
 import asyncio
-import os
-import threading
+from collections import defaultdict
+from collections.abc import Awaitable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
-from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.plain_rows import FEW_ROWS, PlainRow
-from ridgepole.forked import Interpreter
 from ridgepole.serving.messages import Message, Question, Reply
+from ridgepole.serving.second import SecondProcess
 from ridgepole.serving.service import Service, failed
 
-SMALL_BYTES = 256 << 10  # parsed in about two milliseconds
 SMALL_ROWS = 1000  # to predict; and FEW_ROWS to explain
-WORKBOOKS = (b"PK", b"\xd0\xcf")  # their size says little about their rows
-STOPPED = Reply.of({"error": "The server was stopped before it could answer."}, 503)
+THREADS = 2  # for each queue; more would only contend with the event loop for the GIL
 
 
 class _Waiting(NamedTuple):
@@ -35,24 +37,31 @@ class _Waiting(NamedTuple):
 class Lanes:
     def __init__(self) -> None:
         self._batches: dict[tuple[object, ...], list[_Waiting]] = {}
-        self._second = Interpreter()  # started by the first large request
-        self._turn = threading.Lock()
-        self._closed = False
+        self._queues = defaultdict[tuple[bool, bool], ThreadPoolExecutor](lambda: ThreadPoolExecutor(THREADS))
+        self._second = SecondProcess()
 
-    async def reply(self, service: Service, message: Message) -> Reply:
-        if len(message.body) > SMALL_BYTES or message.body.startswith(WORKBOOKS):
-            return await run_in_threadpool(self._apart, service, message)
+    async def reply(self, service: Service, message: Message, receive: Receive) -> Reply:
+        """For a body of SMALL_BYTES at most. `receive` tells when the client has gone."""
+        if message.is_workbook:  # its size says little about its rows
+            return await self.reply_apart(service, message, receive)
         try:
             question = Question.of(message)
-            count = len(question.rows) if message.is_json else len(message.body.splitlines())
+            count = len(question.rows) if message.is_json else len(message.body.splitlines()[1:])
             rows = service.plain(question) if message.is_json and count <= FEW_ROWS and not message.explains else None
         except Exception as error:
             return failed(error)
         if rows is not None:
             return await self._with_others(service, question, rows)
         if count > (FEW_ROWS if message.explains else SMALL_ROWS):
-            return await run_in_threadpool(self._apart, service, message)
-        return await run_in_threadpool(service.reply, question)
+            return await self.reply_apart(service, message, receive)
+        queue = self._queues[message.explains, count <= 1]
+        return await _while_connected(asyncio.wrap_future(queue.submit(service.reply, question)), receive)
+
+    async def reply_apart(
+        self, service: Service, message: Message, receive: Receive, upload: IO[bytes] | None = None
+    ) -> Reply:
+        """From the second process. `upload` holds the whole body, if the message has only its start."""
+        return await _while_connected(self._second.reply(service, message, upload), receive)
 
     def _with_others(self, service: Service, question: Question, rows: list[PlainRow]) -> asyncio.Future[Reply]:
         """The batch runs as soon as the requests that have already arrived are in it. Nothing waits for more."""
@@ -64,31 +73,22 @@ class Lanes:
         self._batches[key].append(waiting := _Waiting(question, rows, loop.create_future()))
         return waiting.reply
 
-    def _apart(self, service: Service, message: Message) -> Reply:
-        with self._turn:
-            if self._closed:
-                return STOPPED
-            if os.name != "posix":  # the second process is handed a descriptor, which Windows cannot do
-                return service.reply(message)
-            try:
-                while (reply := self._second.call(_reply, (service.version, message), {})) is None:
-                    self._second.call(_keep, (service,), {})
-            except (RidgepoleError, OSError):
-                text = "The process for large requests ended, perhaps for lack of memory. Send fewer rows at a time."
-                return STOPPED if self._closed else Reply.of({"error": text}, 503)
-            return reply
-
     def close(self) -> None:
-        """Gives up any large request that is under way, and those that wait."""
-        self._closed = True
-        while not self._turn.acquire(timeout=0.1):
-            if process := self._second.process:
-                process.terminate()
-        self._second.stop()
-        self._turn.release()
+        self._second.close()
 
-    def open(self) -> None:
-        self._closed = False
+
+async def _while_connected(work: Awaitable[Reply], receive: Receive) -> Reply:
+    """Cancel the work if the client goes. Once a body is read, that is all that `receive` can tell."""
+    reply = asyncio.ensure_future(work)
+    news = asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([reply, news], return_when=asyncio.FIRST_COMPLETED)
+        if not reply.done() and news.result()["type"] == "http.disconnect":
+            raise ClientDisconnect
+        return await reply
+    finally:
+        reply.cancel()
+        news.cancel()
 
 
 def _run_batch(service: Service, batch: list[_Waiting]) -> None:
@@ -101,16 +101,3 @@ def _run_batch(service: Service, batch: list[_Waiting]) -> None:
     for waiting, reply in zip(batch, replies, strict=True):
         if not waiting.reply.done():  # cancelled
             waiting.reply.set_result(reply)
-
-
-_kept: Service | None = None  # in the second process
-
-
-def _keep(service: Service) -> None:
-    global _kept
-    _kept = service
-
-
-def _reply(version: str, message: Message) -> Reply | None:
-    """None if this process has yet to be given that model."""
-    return _kept.reply(message) if _kept and _kept.version == version else None

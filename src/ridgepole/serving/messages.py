@@ -18,6 +18,7 @@ JSON, CSV = "application/json", "text/csv"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 # A form on another site can send none of these without asking first.
 FILES = (CSV, XLSX, "text/tab-separated-values", "application/vnd.ms-excel", "application/octet-stream")
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how xlsx and xls begin
 READING = tuple(item.name for item in fields(ReadOptions) if item.init)
 OPTIONS = ("level", "quantiles", "as_of", "within", *READING)
 LONGEST_OPTION, LONGEST_ERROR = 100, 2000  # in characters
@@ -68,6 +69,11 @@ class Message:
     is_json: bool
     query: Mapping[str, str]
     accepts: str = JSON
+    charset: str | None = None  # of a body that is text, if its Content-Type has one
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.body.startswith(WORKBOOKS)
 
 
 @dataclass(frozen=True)
@@ -86,9 +92,11 @@ class Question:
         given = {name: _from_query(name, text) for name, text in message.query.items()}
         rows: Any = message.body
         if message.is_json:
-            given |= _document(message.body)
+            given |= _document(_in_utf8(message))
             if type(rows := given.pop("rows", None)) is not list or not rows:
                 raise Refusal('"rows" must be a list of one row or more, as in {"rows": [{"column": value}]}.')
+        elif message.charset:
+            given.setdefault("encoding", message.charset)
         for name in given:
             if name not in OPTIONS:
                 raise Refusal(f"There is no option {quoted(name)}.{suggestion(name[:LONGEST_OPTION], OPTIONS)}")
@@ -131,6 +139,13 @@ def _from_query(name: str, text: str) -> Any:
         if name == "quantiles":
             return [float(share) for share in text.split(",")]
     return {"true": True, "false": False}.get(text, text) if name == "header" else text
+
+
+def _in_utf8(message: Message) -> bytes:
+    try:
+        return message.body.decode(message.charset).encode() if message.charset else message.body
+    except UnicodeError:
+        raise Refusal(f"The body is not in {message.charset}, which its Content-Type names.", 400) from None
 
 
 def _document(body: bytes) -> dict[str, Any]:

@@ -15,6 +15,8 @@ TOKEN = "RIDGEPOLE_TOKEN"
 LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 MOST_BYTES = 100 << 20  # of a request
+MOST_WAITING_BYTES = 4 << 30  # of all large requests together, in temporary files
+SMALL_BYTES = 256 << 10  # parsed in about two milliseconds
 MOST_ROWS = 500_000
 MOST_EXPLAINED = 1000  # rows, each of which costs a thousand predictions
 MOST_QUANTILES = 100

@@ -1,36 +1,34 @@
-"""Listening, and running an app until it is told to stop."""
+"""Running an app until it is told to stop."""
 
 import asyncio
 import gc
-import os
+import signal
 import socket
 import sys
 import threading
 from contextlib import suppress
+from types import FrameType
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ridgepole.errors import RidgepoleError
-from ridgepole.serving.lanes import STOPPED
 from ridgepole.serving.options import is_loopback
-from ridgepole.settings import require
+from ridgepole.serving.second import STOPPED
 
 GRACE = 20  # seconds for the requests under way at a stop; Kubernetes kills after 30
+CLOSING_GRACE = 1  # when its console is closed, as Windows ends the process after 5
+CONSOLE_CLOSED = getattr(signal, "SIGBREAK", None)  # or Ctrl-Break; only Windows has it
+# Windows' default loop, the Proactor, stops listening if a client leaves as it is accepted.
+LOOP = "asyncio:SelectorEventLoop" if sys.platform == "win32" else "auto"
 
 
-def listen(host: str, port: int) -> socket.socket:
-    """Before the model loads, so that a port in use is refused at once."""
-    require("port", port, type(port) is int and 0 <= port <= 65535, "a whole number from 0 to 65535")
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, TypeError) as error:
-        why = os.strerror(code) if (code := getattr(error, "errno", None) or 0) > 0 else "there is no such address"
-        raise RidgepoleError(f"Cannot listen on {host}, port {port}: {why}. Choose another --port or --host.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if sig == CONSOLE_CLOSED:
+            self.config.timeout_graceful_shutdown = CLOSING_GRACE
+        super().handle_exit(sig, frame)
 
 
 def run(app: Starlette, listener: socket.socket) -> None:
@@ -44,13 +42,15 @@ def run(app: Starlette, listener: socket.socket) -> None:
 
     config = uvicorn.Config(
         stoppable,
+        loop=LOOP,
         access_log=False,
         log_level="warning",
         server_header=False,
         ws="none",
         timeout_graceful_shutdown=GRACE,
     )
-    server, (host, port, *_) = uvicorn.Server(config), listener.getsockname()
+    server = _Server(config)
+    host, port, *_ = listener.getsockname()
     reach = "" if is_loopback(host) else " (and to other machines that have the token)"
     host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     gc.freeze()  # or each full collection would walk all that the imports made, and hold every request up
