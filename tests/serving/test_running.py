@@ -45,7 +45,6 @@ def until(condition):
         time.sleep(0.05)
 
 
-@sends_signals
 def test_a_new_model_takes_over_under_load_and_a_damaged_one_does_not(started, runner, house, tmp_path):
     dearer, path = fit(rp.Ridge(), sales().with_columns(pl.col("price") * 2), time="sold"), tmp_path / "model"
     old, new = (own.predict(house)[0] for own in (runner, dearer))
@@ -79,9 +78,12 @@ def test_a_new_model_takes_over_under_load_and_a_damaged_one_does_not(started, r
         until(lambda: price() == old)
         assert not client.send("/health").json["stale"]
         assert client.predict(house | {"area": "private"}).status == 422
-        os.killpg(process.pid, signal.SIGINT)  # as a terminal sends it
+        if os.name == "posix":
+            os.killpg(process.pid, signal.SIGINT)  # as a terminal sends it
+            assert process.wait() == 0
+        process.kill()
         out, log = process.communicate()
-    assert (process.returncode, out) == (0, "") and "Now serving" in log and "Still serving" in log
+    assert out == "" and "Now serving" in log and "Still serving" in log
     assert not re.search("Traceback|Birch|private|120.5", log)
 
 

@@ -10,10 +10,9 @@ A request holds no thread while it waits, and leaves its queue if its client goe
 """
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import islice, product
 from typing import IO, NamedTuple
 
 from starlette.requests import ClientDisconnect
@@ -37,7 +36,10 @@ class _Waiting(NamedTuple):
 class Lanes:
     def __init__(self) -> None:
         self._batches: dict[tuple[object, ...], list[_Waiting]] = {}
-        self._queues = defaultdict[tuple[bool, bool], ThreadPoolExecutor](lambda: ThreadPoolExecutor(THREADS))
+        # By whether a request explains, and whether it has a single row.
+        self._queues: dict[tuple[bool, bool], ThreadPoolExecutor] = {
+            kind: ThreadPoolExecutor(THREADS) for kind in product((False, True), (False, True))
+        }
         self._second = SecondProcess()
 
     async def reply(self, service: Service, message: Message, receive: Receive) -> Reply:
@@ -54,13 +56,13 @@ class Lanes:
             return await self._with_others(service, question, rows)
         if count > (FEW_ROWS if message.explains else SMALL_ROWS):
             return await self.reply_apart(service, message, receive)
-        queue = self._queues[message.explains, count <= 1]
-        return await _while_connected(asyncio.wrap_future(queue.submit(service.reply, question)), receive)
+        work = self._queues[message.explains, count <= 1].submit(service.reply, question)
+        return await _while_connected(asyncio.wrap_future(work), receive)
 
     async def reply_apart(
         self, service: Service, message: Message, receive: Receive, upload: IO[bytes] | None = None
     ) -> Reply:
-        """From the second process. `upload` holds the whole body, if the message has only its start."""
+        """From the second process. `upload` is the body, if the message has only its start."""
         return await _while_connected(self._second.reply(service, message, upload), receive)
 
     def _with_others(self, service: Service, question: Question, rows: list[PlainRow]) -> asyncio.Future[Reply]:
@@ -78,7 +80,7 @@ class Lanes:
 
 
 async def _while_connected(work: Awaitable[Reply], receive: Receive) -> Reply:
-    """Cancel the work if the client goes. Once a body is read, that is all that `receive` can tell."""
+    """Cancel the work if the client goes. After the body, that is all that `receive` can tell."""
     reply = asyncio.ensure_future(work)
     news = asyncio.ensure_future(receive())
     try:

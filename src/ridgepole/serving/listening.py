@@ -12,7 +12,6 @@ from ridgepole.settings import require
 WINDOWS_CONNECTIONS = 500  # its `select` fails, and the event loop with it, at over 512 sockets
 _REASONS = {
     errno.EADDRINUSE: "the port is already in use",
-    errno.EADDRNOTAVAIL: "this machine has no such address",
     # Windows numbers the errors of sockets apart from those of files.
     getattr(errno, "WSAEACCES", errno.EACCES): "the port is reserved",
 }
@@ -24,7 +23,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:
-        why = _REASONS.get(getattr(error, "errno", 0), "that is no address that this machine can use")
+        why = _REASONS.get(getattr(error, "errno", 0), "this machine has no such address")
         raise RidgepoleError(f"Cannot listen on {host}, port {port}: {why}. Choose another --port or --host.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return LimitedListener(listener, WINDOWS_CONNECTIONS) if sys.platform == "win32" else listener

@@ -145,7 +145,7 @@ def _in_utf8(message: Message) -> bytes:
     try:
         return message.body.decode(message.charset).encode() if message.charset else message.body
     except UnicodeError:
-        raise Refusal(f"The body is not in {message.charset}, which its Content-Type names.", 400) from None
+        raise Refusal(f"The body is not in {message.charset}, its stated charset.", 400) from None
 
 
 def _document(body: bytes) -> dict[str, Any]:

@@ -20,9 +20,7 @@ from ridgepole.serving.messages import Message, Reply
 from ridgepole.serving.service import Service
 
 STOPPED = Reply.of({"error": "The server was stopped before it could answer."}, 503)
-DIED = Reply.of(
-    {"error": "The process for large requests ended, perhaps for lack of memory. Send fewer rows at a time."}, 503
-)
+DIED = "The process for large requests ended, perhaps for lack of memory. Send fewer rows at once."
 
 
 class _Child:
@@ -71,7 +69,7 @@ class SecondProcess:
     """Started by the first request that needs it, and again by the next after it has ended."""
 
     def __init__(self) -> None:
-        self._queue = ThreadPoolExecutor(1, "ridgepole-large")  # only its thread starts or ends a child
+        self._queue = ThreadPoolExecutor(1)  # only its thread starts or ends a child
         self._child: _Child | None = None
         self._jobs: set[_Job] = set()
         self._lock = threading.Lock()  # over each job's `wanted` and `child`
@@ -106,7 +104,7 @@ class SecondProcess:
             return self._ask(job, message)
         except (OSError, EOFError, pickle.UnpicklingError):
             self._end_child()
-            return DIED if job.wanted else STOPPED
+            return Reply.of({"error": DIED}, 503) if job.wanted else STOPPED
 
     def _ask(self, job: _Job, message: Message) -> Reply:
         child = self._living_child()
@@ -139,7 +137,7 @@ def main() -> None:
     requests = sys.stdin.buffer
     service = None
     with suppress(EOFError, OSError, pickle.UnpicklingError), open(os.dup(1), "wb") as replies:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or whatever a library prints would spoil a reply
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or a stray print would spoil a reply
         while True:
             service = pickle.load(requests) or service
             assert service

@@ -1,4 +1,4 @@
-"""Receiving a request's body. A large one goes to a temporary file, so no upload waits for another."""
+"""Receiving a request's body. A large one goes to a temporary file, and waits for no other."""
 
 import asyncio
 import tempfile
@@ -57,7 +57,7 @@ class Uploads:
             self._sizes[file] += len(block)
             _check_size(self._sizes[file])
             if sum(self._sizes.values()) > MOST_WAITING_BYTES:
-                raise Refusal("Too many large requests are waiting. Send this one again later.", 503)
+                raise Refusal("Too many large requests are waiting. Try again later.", 503)
             file.write(block)
             try:
                 async with asyncio.timeout(PATIENCE):

@@ -11,6 +11,7 @@ EXPANSION_FREE_BYTES = 256 << 20
 WORKBOOK_BYTES = 1 << 30  # unpacked, with the text of every cell
 SHEET_CELLS = 20_000_000
 WORKBOOK_CELLS = 50_000_000
+LONG_TEXT_ADVICE = "Delete any long text that repeats on many rows, or save it as CSV."
 
 
 def partition_rows(columns: int) -> int:
@@ -33,6 +34,6 @@ def check_workbook_bytes(name: str, unpacked: int, packed: int) -> None:
     most = min(WORKBOOK_BYTES, most_unpacked(packed))
     if unpacked > most:
         raise RidgepoleError(
-            f"{name} unpacks to over {most >> 20:,} MB, with the text of every cell, which is the limit. "
-            "Delete any long text that repeats on many rows, or save it as CSV."
+            f"{name} unpacks to over {most >> 20:,} MB, with the text of every cell, "
+            f"which is the limit. {LONG_TEXT_ADVICE}"
         )

@@ -18,7 +18,7 @@ from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.pandas_index import index_columns, named_ranges
 from ridgepole.tables.source import Cut, Source, cannot_read
 from ridgepole.tables.table import Cells, UntypedPartition
-from ridgepole.tables.words import clean_names, counted, frame_name
+from ridgepole.tables.words import clean_names, frame_name
 
 # Where a column's values are: at a position in the file, in a range that pandas' metadata gives,
 # or nowhere, for a column that cannot be read and is left blank.
@@ -73,8 +73,8 @@ class ParquetPartition:
         most = limits.most_unpacked(packed)
         if sum(map(_text_bytes, frame.get_columns())) > most:
             raise RidgepoleError(
-                f"{self.name} has over {most >> 20:,} MB of text in {counted(frame.height, 'row')}, which is the "
-                "limit for a file of its size. Delete any long text that repeats on many rows, or save it as CSV."
+                f"{self.name} has over {most >> 20:,} MB of text in {frame.height:,} rows, "
+                f"which is the limit for a file of its size. {limits.LONG_TEXT_ADVICE}"
             )
 
     def _column(self, place: Place) -> pl.Expr:

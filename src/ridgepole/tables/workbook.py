@@ -128,13 +128,14 @@ def _check_merged(name: str, sheet: Any, packed: int) -> None:
     if not merged:
         return
     if sum(len(rows) * len(columns) for rows, columns in merged) > limits.SHEET_CELLS:
-        raise RidgepoleError(f"{name} has merged cells that overlap. Unmerge them, or save it as CSV.")
+        raise RidgepoleError(f"{name} has merged cells that overlap. Save it as CSV.")
     # Filling shares one string among the rows, so it takes no memory yet.
     grid = _grid(sheet, max(rows.stop for rows, _ in merged))
-    text = sum(
-        len(str(grid[rows.start][columns.start]).encode()) * len(rows) * len(columns) for rows, columns in merged
-    )
-    limits.check_workbook_bytes(name, text, packed)
+    text = 0
+    for rows, columns in merged:
+        value = grid[rows.start][columns.start]
+        text += len(cell_text(value).encode()) * len(rows) * len(columns)
+        limits.check_workbook_bytes(name, text, packed)
 
 
 def _grid(sheet: Any, height: int | None = None) -> Grid:

@@ -32,13 +32,14 @@ def _check(name: str, sheets: Iterable[Extent], unpacked: int, packed: int) -> N
     for sheet in sheets:
         if sheet.rows * sheet.columns > limits.SHEET_CELLS:
             raise RidgepoleError(
-                f"{name} has a sheet that spans {sheet.rows:,} rows and {sheet.columns:,} columns, and the limit is "
-                f"{limits.SHEET_CELLS:,} cells. Delete stray far-off cells, or save it as CSV."
+                f"{name} has a sheet that spans {sheet.rows:,} rows and {sheet.columns:,} columns, "
+                f"and the limit is {limits.SHEET_CELLS:,} cells. "
+                "Delete stray far-off cells, or save it as CSV."
             )
         cells += sheet.rows * sheet.columns
         if cells > limits.WORKBOOK_CELLS:
             raise RidgepoleError(
-                f"The sheets of {name} span over {limits.WORKBOOK_CELLS:,} cells, which is the limit. "
+                f"The sheets of {name} span over {limits.WORKBOOK_CELLS:,} cells, the limit. "
                 "Save the sheet that you need by itself."
             )
         unpacked += sheet.text

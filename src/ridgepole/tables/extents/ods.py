@@ -41,7 +41,8 @@ def _add_row(extent: Extent, row: Element, last: int, height: int) -> None:
 
 
 def _text_bytes(cell: Element) -> int:
-    texts = [*cell.itertext(), cell.get(f"{OFFICE}string-value", ""), cell.get(f"{TABLE}formula", "")]
+    texts = list(cell.itertext())
+    texts += [cell.get(f"{OFFICE}string-value", ""), cell.get(f"{TABLE}formula", "")]
     spaces = sum(_count(run, f"{TEXT}c") for run in cell.iter(f"{TEXT}s"))
     return len("".join(texts).encode()) + spaces
 

@@ -22,7 +22,7 @@ def extents(archive: zipfile.ZipFile) -> Iterator[Extent]:
         if kind == SHARED_STRING
     ]
     for entry in archive.namelist():
-        if re.search(r"sheets/[^/]+\.bin$", entry, re.IGNORECASE) and "binaryindex" not in entry.lower():
+        if re.search(r"sheets/(?!binaryIndex)[^/]+\.bin$", entry, re.IGNORECASE):
             yield _extent(archive.read(entry), lengths)
 
 

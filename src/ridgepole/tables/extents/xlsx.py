@@ -1,4 +1,4 @@
-"""The sheets of an xlsx file. Their XML is searched, since parsing it would take longer than loading it."""
+"""The sheets of an xlsx file. Their XML is searched, as parsing it is slower than loading it."""
 
 import re
 import zipfile
@@ -19,7 +19,7 @@ def extents(archive: zipfile.ZipFile) -> Iterator[Extent]:
     lengths = _shared_lengths(archive)
     longest = max(lengths, default=0)
     for entry in archive.namelist():
-        if not re.search(r"sheets?/[^/]+\.xml$|sheet[^/]*\.xml$", entry, re.IGNORECASE):
+        if not re.search(r"(sheets/|sheet)[^/]*\.xml$", entry, re.IGNORECASE):
             continue
         extent = Extent()
         with archive.open(entry) as sheet:
@@ -35,7 +35,8 @@ def _shared_text(block: bytes, lengths: list[int], longest: int) -> int:
     """A cell that is written in a way that the pattern misses counts as the `longest` string."""
     uses = Counter(map(int, _SHARED.findall(block)))
     missed = block.count(b'"s"') + block.count(b"'s'") - uses.total()
-    return missed * longest + sum(lengths[at] * count for at, count in uses.items() if at < len(lengths))
+    known = sum(lengths[at] * count for at, count in uses.items() if at < len(lengths))
+    return known + missed * longest
 
 
 def _shared_lengths(archive: zipfile.ZipFile) -> list[int]:
