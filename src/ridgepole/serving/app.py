@@ -127,7 +127,8 @@ def _page() -> list[Route]:
 
     package, headers = files("ridgepole"), {"Content-Security-Policy": POLICY, "Referrer-Policy": "same-origin"}
     found = {f"/page/{file.name}": file for file in package.joinpath("serving", "page").iterdir()}
-    found["/"], found["/page/report.css"] = found.pop("/page/index.html"), package / "report/templates/page.css"
+    found["/"] = found.pop("/page/index.html")
+    found["/page/report.css"] = package / "report/pages/templates/page.css"
     return [
         Route(path, partial(send, Reply(file.read_bytes(), 200, media_type, headers)))
         for path, file in found.items()
