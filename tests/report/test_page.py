@@ -80,7 +80,8 @@ def test_a_board_gets_its_parts_first(dropped, tmp_path):
     )
     assert re.search(r"Row parcel Ratio Actual Predicted \D* 21 100020 [45]\.", text)
     assert re.search(
-        r"Training 1 values that do not meet --where price > 0 The ratio study 1 no real price.*? row 8", text
+        r"Training 1 values that do not meet --where \(a condition on price\) The ratio study 1 no real price.*? row 8",
+        text,
     )
     with zipfile.ZipFile(tmp_path / "model") as saved:
         assert not any(b"000020" in saved.read(name).replace(b".000020", b"") for name in saved.namelist())

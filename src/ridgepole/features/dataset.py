@@ -229,6 +229,15 @@ class Dataset:
                 "and training needs at least 2. Use a smaller --test-size, or 0."
             )
 
+    def saved_settings(self) -> Settings:
+        """What a model file keeps of the settings."""
+        where = self.named.where
+        return replace(self.settings.portable(), where=where.withheld().condition if where else None)
+
+    def is_one_group(self, side: Side) -> bool:
+        """Whether a side's rows all belong together, so that none can be held out from the others."""
+        return len(np.unique(self.places.key[side.mask(self.places)])) == 1
+
     def never_negative(self, side: Side) -> bool:
         """Of the target: in all the rows, or else in those that the tested model trains on."""
         return bool((self.census.least_target[0] if side is self.every else self.census.least_training_target) >= 0)

@@ -1,7 +1,7 @@
 """A table together with its target, as a loop over frames that any worker can run."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -38,11 +38,15 @@ class NamedPartition:
         return frame.with_columns(self.given) if self.given else frame
 
 
-def named_partitions(table: Table, renames: Mapping[str, str], target: pl.Series | None = None) -> list[NamedPartition]:
+def named_partitions(
+    table: Table, renames: Mapping[str, str], target: pl.Series | None = None, weights: pl.Series | None = None
+) -> list[NamedPartition]:
+    """`target` and `weights` are columns that were given apart from the table."""
     if target is not None and len(target) != table.rows:
         raise RidgepoleError(f"The table has {table.rows:,} rows, but the target has {len(target):,} values.")
+    apart = [column for column in (target, weights) if column is not None]
     return [
-        NamedPartition(part, renames, () if target is None else (target.slice(part.start, part.rows),))
+        NamedPartition(part, renames, tuple(column.slice(part.start, part.rows) for column in apart))
         for part in table.partitions
     ]
 
@@ -89,6 +93,10 @@ class RowFilter:
         frame = frame if self.token is None else frame.filter(frame[self.target] > self.token)
         return frame, -np.diff([*heights, frame.height])
 
+    def withheld(self) -> "RowFilter":
+        """For notes that are saved with a model: it does not quote `where`, and cannot be applied."""
+        return replace(self, where=self.where and self.where.withheld())
+
     def notes(self, skipped: Array) -> list[str]:
         reasons = (
             f"not meeting --where {self.where and self.where.condition}",
@@ -127,7 +135,9 @@ class Labelled:
 
     def __init__(self, table: Table, partitions: list[NamedPartition], usable: RowFilter, workers: Workers) -> None:
         self.table, self.partitions, self.usable, self.workers = table, partitions, usable, workers
-        self.target, self.share, self.whole = usable.target, sample_share(table.rows, len(table.kinds)), False
+        self.target = usable.target
+        self.share = sample_share(table.rows, len(table.kinds.keys() - {usable.weight}))
+        self.whole = False
         survey = chain(NamedPartition.frame, partial(_surveyed, usable, self.share))
         skipped, samples = zip(*workers.map(survey, partitions, "Surveying"), strict=True)
         self.skipped: Array = np.sum(skipped, axis=0)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.schema import Schema
 from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, chain, named_partitions, target_values
@@ -118,8 +119,8 @@ def coordinates(source: Source) -> dict[str, Kind | None]:
     return dict.fromkeys(coordinate_columns(n for n in source.names if n not in source.unreadable) or (), "text")
 
 
-def skipped_rows(rows: Labelled) -> list[SetAside]:
-    usable, (excluded, *counts) = rows.usable, rows.skipped.tolist()
+def skipped_rows(usable: RowFilter, skipped: Array) -> list[SetAside]:
+    excluded, *counts = skipped.tolist()
     reasons = (
         f"no {usable.target}{' or no weight' if usable.weight else ''}",
         f"no real {usable.target}: {usable.token or 0:,.10g} or less",

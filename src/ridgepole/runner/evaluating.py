@@ -138,7 +138,7 @@ class Evaluating(Explaining):
             notes.append("The model was trained on this table, or on many of its rows, so these errors are too good.")
         notes += [*drift_notes(pipeline, scored.frame), *filter(None, [pipeline.shortfall(level)])]
         errors, name = replace(errors, notes=tuple(notes)), source.short_name
-        skipped = tuple(skipped_rows(usable))
+        skipped = tuple(skipped_rows(usable.usable, usable.skipped))
         found = Evidence(pipeline, self.summary, "table", errors, scored, table=name, skipped=skipped)
         if rival:  # the source, since a stream can be opened only once
             target = table[1] if isinstance(table, tuple) and len(table) == 2 and source.is_frame else target

@@ -79,7 +79,7 @@ def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: T
     mean, fingerprint = float(exact_center(learned.back(rows.loaded.y))), Fingerprint.of_sample(rows.loaded, rows.count)
     training = Training(
         model,
-        data.settings.portable(),
+        data.saved_settings(),
         rows.count,
         mean,
         data.roles.left_out,

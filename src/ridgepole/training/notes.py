@@ -19,7 +19,7 @@ MOSTLY = 0.5
 
 def split_notes(data: Dataset, train: Evaluation, test: Evaluation | None) -> list[str]:
     rows, named, notes = data.labelled, data.named, data.roles.notes()
-    notes += rows.usable.notes(rows.skipped)
+    notes += rows.usable.withheld().notes(rows.skipped)
     if data.test and test and named.time:
         notes.append(f"The test rows are the latest by {', '.join(named.time)}.")
         if unused := rows.count - train.rows - test.rows:
@@ -27,6 +27,11 @@ def split_notes(data: Dataset, train: Evaluation, test: Evaluation | None) -> li
             notes.append(f"{unused:,} rows were left out of the tested fit: they {why}.")
     elif data.test and data.splitter.note:
         notes.append(data.splitter.note)
+    if named.group and data.is_one_group(data.train):
+        notes.append(
+            f'The training rows all have one "{named.group}", so no fold of them could be held out '
+            "to choose settings or calibrate ranges. Leave out --group, or name a column with more values."
+        )
     if test and test.seen_share >= MOSTLY:
         notes.append("Most of the test table's rows are also training rows, so its error is too good.")
     return notes
@@ -66,7 +71,8 @@ def _why_doubted(data: Dataset) -> str:
 def set_aside(data: Dataset, fit: Fit) -> tuple[SetAside, ...]:
     """The training table's rows that the model did not learn from."""
     doubted = fit.doubts.positions if fit.doubts else np.zeros(0, int)
-    return (*skipped_rows(data.labelled), *SetAside.of(f"a {data.schema.target} that {_why_doubted(data)}", doubted))
+    skipped = skipped_rows(data.labelled.usable.withheld(), data.labelled.skipped)
+    return (*skipped, *SetAside.of(f"a {data.schema.target} that {_why_doubted(data)}", doubted))
 
 
 def model_notes(pipeline: Pipeline, fit: Fit) -> list[str]:

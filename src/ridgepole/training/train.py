@@ -102,7 +102,8 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
             kept, fit = (tested, fit) if job.stop.asked else refitted
         notes = [*split_notes(data, on_training[0], test_errors), *screening_notes(data, kept, fit)]
         if given:
-            notes += [f"In the test table: {note}" for note in test_table.usable.notes(test_table.skipped)]
+            skipped = test_table.usable.withheld().notes(test_table.skipped)
+            notes += [f"In the test table: {note}" for note in skipped]
         timed = schema.gather(data.sample(data.train if kept is tested else data.every)) if schema.clock else None
     outcome = Outcome(
         TableRead(table.source.short_name, table.source.format, table.rows),
@@ -121,7 +122,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
     if checkpoint:
         checkpoint(kept)
     by = given.by if given else request.by and table.source.find(request.by)
-    untested = tuple(skipped_rows(test_table)) if given else ()
+    untested = tuple(skipped_rows(test_table.usable, test_table.skipped)) if given else ()
     return Trained(kept, tested, train_rows, test_rows, by, tuple(table.notes), failure, untested)
 
 
