@@ -14,6 +14,7 @@ from ridgepole.errors import RidgepoleError, missing_extra
 from ridgepole.runner import Runner
 from ridgepole.settings import LEVEL, MLP, Auto, Deep, Kernel, LeastSquares, Linear, Model, Polynomial, Ridge, Settings
 from ridgepole.tables.frames import plain_frame
+from ridgepole.training.reading import Request
 from ridgepole.training.shortcut import fit_arrays
 
 try:
@@ -85,6 +86,8 @@ class _Regressor(RegressorMixin, BaseEstimator):
         X, y = self._table(X), _target(y)
         if len(X) != len(y):
             raise RidgepoleError(f"X has {len(X):,} rows, but y has {len(y):,} values.")
+        if sample_weight is not None and self.weight is not None:
+            raise RidgepoleError(f"Give sample_weight or weight={self.weight!r}, not both.")
         weight = None if sample_weight is None else _weights(sample_weight, len(y))
         plain = isinstance(X, np.ndarray) and X.dtype.kind == "f" and not any(settings[name] for name in _PREPARING)
         pipeline = (
@@ -92,17 +95,8 @@ class _Regressor(RegressorMixin, BaseEstimator):
         )
         if pipeline is not None:
             runner._pipeline = pipeline
-        elif weight is None:
-            runner.train(X, target=y)
         else:
-            columns = (
-                {f"x{j + 1}": c for j, c in enumerate(X.T)}
-                if isinstance(X, np.ndarray)
-                else {n: X[n] for n in X.columns}
-            )
-            settings["weight"] = "sample_weight"
-            runner = Runner(model, test_size=0, **settings)
-            runner.train(columns | {"sample_weight": weight}, target=y)
+            runner._train(Request(X, y, weights=weight), inputs=[])
         runner._trained = None  # an estimator keeps no copy of its training rows
         self._runner, self.n_features_in_ = runner, X.shape[1]
         self._numeric = _is_numeric(X)

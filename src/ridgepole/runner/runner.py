@@ -75,7 +75,7 @@ class Runner(Evaluating):
         to keep for `evaluate(ratio_study=True)`. After Ctrl-C the runner holds the best model so far, and
         after an error in writing `test_output`, the whole model.
         """
-        settings, started = self.settings, time.time()
+        settings = self.settings
         if test_output is not None and test is None and not settings.test_size:
             raise UsageError("With --test-size 0 no rows are held out, so --test-output has nothing to write.")
         inputs = paths_among(table, test, validation)
@@ -83,7 +83,10 @@ class Runner(Evaluating):
             if path is not None:
                 check_output(path, inputs)
         request = Request(table, target, keywords(ReadOptions, reading), test, validation, test_output, by)
-        deadline = started + (settings.time_limit or math.inf)
+        return self._train(request, inputs)
+
+    def _train(self, request: Request, inputs: list[str]) -> Self:
+        deadline = time.time() + (self.settings.time_limit or math.inf)
         self._trained = self._run(request, deadline)
         self._pipeline, self._inputs = self._trained.kept, inputs
         if self._pipeline.training.outcome and self._pipeline.training.outcome.interrupted:

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import polars as pl
+
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.features.dataset import Dataset
@@ -18,6 +20,8 @@ from ridgepole.settings import MLP, Assisted, Model, Polynomial, Settings
 from ridgepole.tables import ReadOptions, Source, open_table
 from ridgepole.workers import Workers
 
+WEIGHTS = "\0weights"  # the frames' name for weights that are given apart, which no table's column has
+
 
 @dataclass(frozen=True)
 class Request:
@@ -30,6 +34,7 @@ class Request:
     validation: Any = None
     test_output: PathLike | None = None
     by: str | None = None
+    weights: Array | None = None  # one for each row, in place of a column of them
 
 
 def target_column(source: Source, target: str | None) -> str:
@@ -79,8 +84,12 @@ def open_datasets(
     kinds = named.kinds(source)
     if request.by is not None and (request.test is None or source.find(request.by)):
         kinds.setdefault(source.require(request.by, "--by"), None)
+    weights = None
+    if request.weights is not None:
+        weights = pl.Series(WEIGHTS, request.weights)
+        named = replace(named, weight=WEIGHTS)
     with source.read(kinds, workers, target=target if by_name else None) as table:
-        partitions = named_partitions(table, {}, None if apart is None else apart.alias(target))
+        partitions = named_partitions(table, {}, None if apart is None else apart.alias(target), weights)
         usable, size = RowFilter(target, named.weight, named.where), settings.test_size if request.test is None else 0
         yield [
             dataset_of(Labelled(table, partitions, usable, workers), named, settings, size, model, by_name)

@@ -124,6 +124,9 @@ def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: floa
     for name, why in ((named.group, "the group"), (named.weight, "the weight")):
         if name and name not in (*named.categorical, *named.numeric):
             left_out[name] = why
+    if named.weight in left_out:  # roles depend on how many columns there are, and weights must not change them
+        sample = sample[[name for name in sample.columns if name != named.weight or name in named.time]]
+    left_out = {name: why for name, why in left_out.items() if name in source.names}
     used: dict[str, list[str]] = {"number": [], "date": [], "text": []}
     coded, identifiers, mixed, worded, free = (list[str]() for _ in range(5))
     for name, dtype in sample.schema.items():
