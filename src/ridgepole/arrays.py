@@ -53,7 +53,8 @@ def extremes(values: Array) -> tuple[Array, Array]:
     """Each column's least and greatest value, as float64. NaN for a column with a gap, and infinite for no rows."""
     rows, width = values.shape
     stack = VECTOR // max(width, 1)
-    if values.flags.c_contiguous and 1 < stack <= rows // 8:  # NumPy pays for each row, so rows are laid end to end
+    # NumPy pays for each row, so rows are laid end to end.
+    if width and values.flags.c_contiguous and 1 < stack <= rows // 8:
         whole = rows - rows % stack
         long = values[:whole].reshape(-1, stack * width)
         values = np.vstack([long.min(axis=0).reshape(stack, -1), long.max(axis=0).reshape(stack, -1), values[whole:]])

@@ -28,7 +28,7 @@ class Evaluation:
     mse: float
     rmse: float
     mae: float
-    r2: float | None  # None for a single row
+    r2: float | None  # None where the targets are all the same, as for a single row
     rmse_error: float | None  # the standard error of `rmse`, from the luck of which rows these are
     coverage: float | None  # the share of rows inside their ranges
     level: float

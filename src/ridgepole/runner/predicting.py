@@ -14,9 +14,9 @@ from ridgepole.analysis.drift import drift_notes
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.plain_rows import NOT_PLAIN, plain_date, quick_rows
-from ridgepole.features.columns.schema import Raw
+from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.encoding.profile import PROFILE_ROWS
-from ridgepole.features.labelled import chain, sample_of
+from ridgepole.features.labelled import sample_of
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import Annotator, Matched, matched
@@ -27,6 +27,7 @@ from ridgepole.tables import ReadOptions, open_table, parse_date, write_table
 from ridgepole.tables.columns import joined, unmixed
 from ridgepole.tables.source import Cut
 from ridgepole.tables.table import Scratch
+from ridgepole.tables.words import counted
 from ridgepole.tables.writing import beside
 from ridgepole.workers import Progress, connect, core_count
 
@@ -151,8 +152,17 @@ class Predicting:
     def _over_table(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
         with self._matched(rows, reading, as_of=as_of) as found:
             found.table.warn_of_strays(stacklevel=6)
-            steps = chain(self.pipeline.schema.gather, partial(run, threads=found.threads))
-            return np.concatenate(list(found.map(steps)), axis=-1)
+            schema = self.pipeline.schema
+            step = partial(_answered, schema, partial(run, threads=found.threads))
+            answers, stand_ins = zip(*found.map(step), strict=True)
+            for name, marks in zip(schema.dates, np.concatenate(stand_ins).T, strict=True):
+                if marks.any():
+                    warnings.warn(
+                        f'{found.table.place(int(marks.argmax()))}, column "{name}": '
+                        f"{counted(int(marks.sum()), 'date')} far from those in training, read as missing.",
+                        stacklevel=5,
+                    )
+            return np.concatenate(answers, axis=-1)
 
     @contextmanager
     def _matched(self, table: Any, reading: Mapping[str, Any], as_of: Date = None, **how: Any) -> Iterator[Matched]:
@@ -165,6 +175,12 @@ class Predicting:
             ) as found,
         ):
             yield found
+
+
+def _answered(schema: Schema, run: Callable[[Raw], Array], frame: pl.DataFrame) -> tuple[Array, Array]:
+    """The answers for a frame, and which of its dates were read as missing."""
+    raw = schema.gather(frame)
+    return run(raw), schema.stand_ins(frame, raw)
 
 
 def _as_given(rows: Any) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
+from ridgepole.errors import RidgepoleError
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.encoding.outliers import wild_values
 from ridgepole.features.labelled import NamedPartition
@@ -47,6 +48,11 @@ def run_screen(judge: Model, model: Model | None, settings: Settings, request: R
     models = [judge] if model is None or model is judge else [judge, model]
     with one_blas_thread(), open_datasets(models, request, settings, job.workers) as datasets:
         data, table = datasets[0], datasets[0].labelled.table
+        if data.named.group and data.is_one_group(data.every):
+            raise RidgepoleError(
+                f'The rows of {table.source.name} are all one group by "{data.named.group}", so there is '
+                "no other to judge them by. Leave out --group, or name a column with more values."
+            )
         found = _judge(data)
         predicted = found.expected
         if model is not None:

@@ -62,6 +62,11 @@ def default_values(over: str, model: Model, numbers: int, rows: int) -> list[Any
 def _folds(data: Dataset, frame: pl.DataFrame) -> tuple[list[Array], str]:
     """Masks of the rows to validate on. They keep groups together, as every split does."""
     places = data.splitter.places(frame)
+    if data.named.group and data.is_one_group(data.train):
+        raise RidgepoleError(
+            f'The training rows are all one group by "{data.named.group}", so none can be set aside. '
+            "Leave out --group, or pass --validation TABLE."
+        )
     if data.named.time:
         folds, how = [~data.cut(data.train, LATEST_SHARE).mask(places)], "the latest training rows"
     else:

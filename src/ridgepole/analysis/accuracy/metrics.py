@@ -133,9 +133,7 @@ def _evaluation(
     mse, mae, fourth, guess_mse, guess_mae = (total.sums / count).tolist()
 
     def r2(mse: float) -> float | None:
-        if total.spread == 0:
-            return None if count == 1 else float(mse <= 1e-24 * total.mean**2)
-        return 1 - mse * count / total.spread
+        return 1 - mse * count / total.spread if total.spread else None
 
     # The standard error of the mean squared error, carried through the square root.
     error = math.sqrt(max(fourth - mse * mse, 0) / (count - 1) / (4 * mse)) if count > 1 and mse else None

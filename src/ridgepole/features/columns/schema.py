@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -114,6 +114,13 @@ class Schema:
         numbers = np.array(columns).T if columns else np.zeros((frame.height, 0))
         return Raw(self.without_stand_ins(numbers), tuple(Text.of(frame[name]) for name in self.texts))
 
+    def stand_ins(self, frame: pl.DataFrame, raw: Raw) -> Array:
+        """(rows, dates): whether each date was so far off that `gather` made a gap of it."""
+        gaps = np.isnan(raw.numbers[:, len(self.numbers) :])
+        for own, name in zip(gaps.T, self.dates, strict=True):
+            own &= frame[name].is_not_null().to_numpy()
+        return gaps
+
     def without_stand_ins(self, numbers: Array) -> Array:
         """Changes a Raw's `numbers` in place."""
         for days, (first, last) in zip(numbers.T[len(self.numbers) :], self.plausible, strict=False):
@@ -152,5 +159,12 @@ class Schema:
             several = " Train with --time COL to say which date is the sale's." if self.dates else ""
             raise RidgepoleError(f"This model has no date of sale, so --as-of would change nothing.{several}")
         if self.clock[0] in self.dates:
+            limits = dict(zip(self.dates, self.plausible, strict=False))
+            first, last = limits.get(self.clock[0], (-np.inf, np.inf))
+            if not first <= (moment - EPOCH) / timedelta(days=1) <= last:
+                raise RidgepoleError(
+                    f"--as-of {moment.date()} is decades from the dates that this model learned from, "
+                    "so nothing can be valued at it. Check the year."
+                )
             return {self.clock[0]: moment}
         return dict(zip(self.clock, map(float, (moment.year, moment.month, moment.day)), strict=False))

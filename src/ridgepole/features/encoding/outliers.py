@@ -12,8 +12,7 @@ def wild_values(encoder: Encoder, frame: pl.DataFrame) -> dict[str, Array]:
     schema = encoder.schema
     raw, found = schema.gather(frame), dict[str, Array]()
     wild = encoder.usual.outside(encoder.measured(raw))
-    for j, name in enumerate(schema.dates, len(schema.numbers)):
-        wild[:, j] = np.isnan(raw.numbers[:, j]) & frame[name].is_not_null().to_numpy()
+    wild[:, len(schema.numbers) : raw.numbers.shape[1]] = schema.stand_ins(frame, raw)
     for j in np.flatnonzero(wild.any(axis=0)).tolist():
         name = encoder.measured_columns[j]
         found[name] = wild[:, j] | found.get(name, False)

@@ -39,7 +39,9 @@ class FirstLook:
         timeless = np.delete(batch.numbers, [*layout.clock, *layout.cycles], axis=1)
         terms, own = Terms.of(layout), np.zeros(len(y), np.int64) if period is None else period
         (rows, entries), periods, weight = terms.entries(batch), 1 + own.max(), batch.relative_weight()
-        key = scramble(batch.position, 0) if batch.group is None else batch.group  # not blocks, so every period is seen
+        key = batch.group  # not blocks, so every period is seen
+        if key is None or key.min() == key.max():  # a lone group has only its own rows to be judged by
+            key = scramble(batch.position, 0)
         design = Design.of(
             scaled_numbers(timeless),
             np.append(np.arange(len(y)), rows),

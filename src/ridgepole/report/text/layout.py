@@ -25,7 +25,9 @@ def number(value: Any, digits: int = 4) -> str:
 
 
 def r_squared(value: float | None) -> str:
-    return f"{value:z.3f}" if value is not None and value > -1000 else number(value)
+    if value is None:
+        return "undefined"
+    return f"{value:z.3f}" if value > -1000 else number(value)
 
 
 def display_width(text: str) -> int:
