@@ -96,7 +96,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         if pipeline is not None:
             runner._pipeline = pipeline
         else:
-            runner._train(Request(X, y, weights=weight), inputs=[])
+            runner._train(Request(X, y, weights=weight))
         runner._trained = None  # an estimator keeps no copy of its training rows
         self._runner, self.n_features_in_ = runner, X.shape[1]
         self._numeric = _is_numeric(X)

@@ -51,7 +51,7 @@ def test_every_form_of_a_few_rows_skips_the_reader(runner, house, monkeypatch):
     cases.append(({name: house[name] for name in ("area", "rooms", "town")}, "2019-06-30"))
     expected = [read(runner, form, as_of=as_of) for form, as_of in cases]
     assert expected[3]["warning"][1].count(";") == 2
-    monkeypatch.setattr(rp.Runner, "_matched", None)
+    monkeypatch.setattr("ridgepole.runner.context.Context.matched", None)
     for (form, as_of), table in zip(cases, expected, strict=True):
         assert_frame_equal(runner.predict_table(form, as_of=as_of), table, check_exact=True)
         assert runner.predict(form, as_of=as_of).tolist() == table["prediction"].to_list()

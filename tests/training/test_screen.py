@@ -62,7 +62,7 @@ def test_it_flags_the_rows_that_train_sets_aside(how):
     doubted = rp.screen(table, "price", **how)["flag"].str.contains("far too").sum()
     runner = rp.Runner(rp.Kernel(), test_size=0, **how).train(table, "price")
     assert runner.summary.to_dict()["set_aside"] == doubted > 20
-    with runner._matched(table, {}, scored=True) as rows:
+    with runner._context.matched(table, {}, scored=True) as rows:
         assert flagged_rows(runner.pipeline, rows).tolist() == list(flags(rp.screen(table, "price", **how)))
 
 

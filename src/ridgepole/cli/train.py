@@ -8,7 +8,7 @@ import click
 from ridgepole.cli import options, outputs
 from ridgepole.cli.terminal import INTERRUPTED, ProgressBar, check_outputs, notice
 from ridgepole.errors import RidgepoleError, UsageError
-from ridgepole.settings import MLP, MODELS, Auto
+from ridgepole.settings import LEVEL, MLP, MODELS, Auto
 
 
 @click.command()
@@ -69,7 +69,7 @@ def train(table: str, target: str | None, output: str | None, model: str, as_jso
         stop.defer()
         if output is not None:
             runner.save(output)
-    notice(runner.why_no_range(), f"Saved the model as {output}." if output else None)
+    notice(runner.pipeline.shortfall(LEVEL), f"Saved the model as {output}." if output else None)
     found = runner.evidence()
     study = {name: value for name, value in wanted.study.items() if name != "by"}  # training has kept that column
     try:

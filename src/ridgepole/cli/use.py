@@ -80,12 +80,14 @@ def predict(
     if as_json and output is not None:
         raise UsageError("--json prints the predictions, and -o writes them to a file. Choose one.")
     check_outputs([output], [model, table])
+    from ridgepole.runner.predicting import outputs_and_notes
+
     reading, quantiles = options.take(given, options.READING), given["quantiles"]
     with ProgressBar() as progress:
         runner = load(model, progress, given)
         if as_json:
-            found, notes = runner._outputs(table, level, quantiles, as_of, reading)
+            found, notes = outputs_and_notes(runner._context, table, level, quantiles, as_of, reading)
             show_json({"rows": found.height, "level": level} | found.to_dict(as_series=False))
         else:
             notes = runner.write_predictions(table, output, level, quantiles=quantiles, as_of=as_of, **reading)
-    notice(*notes, runner.why_no_range(level), f"Wrote {output}." if output else None)
+    notice(*notes, runner.pipeline.shortfall(level), f"Wrote {output}." if output else None)

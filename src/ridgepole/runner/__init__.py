@@ -1,4 +1,9 @@
-"""The public verbs. They check arguments and call on the layers below; no numerics are here."""
+"""The public verbs. They check their arguments and call on the layers below, which do the sums.
+
+`runner.py` lists what a model can do. Each of its methods calls a plain function in the file for
+that kind of verb: `training`, `predicting`, `explaining`, `evaluating` or `describing`. The verbs
+that keep no model are in `checking`, `exploring` and `studying`.
+"""
 
 from ridgepole.runner.checking import screen, validate
 from ridgepole.runner.exploring import inspect, sweep

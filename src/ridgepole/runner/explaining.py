@@ -3,77 +3,97 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ridgepole.errors import UsageError
+from ridgepole.errors import Option, Remedy, UsageError
 from ridgepole.features.roles.coordinates import kilometres
-from ridgepole.files import PathLike, check_output
-from ridgepole.forked import fork_safe
+from ridgepole.files import PathLike
 from ridgepole.report.formats import check_title
 from ridgepole.report.pages.appeal import appeal_sheets
-from ridgepole.runner.arguments import keywords
-from ridgepole.runner.predicting import Date, Predicting
-from ridgepole.settings import LEVEL, require_level, require_whole
+from ridgepole.runner.arguments import Date, Reading, as_list, keywords
+from ridgepole.runner.context import Context
+from ridgepole.settings import require_level, require_whole
 from ridgepole.tables import ReadOptions, parse_date
 from ridgepole.training.screen import flagged_rows
 from ridgepole.valuation.comparables.sales import Sales
 from ridgepole.valuation.explanation import Explanation, explain
 
 
-class Explaining(Predicting):
-    @fork_safe
-    def comparables(self, table: Any, **reading: Any) -> Sales:
-        """A table of sales, read, screened and prepared once, for `explain` to take in place of the table.
+def prepared_sales(context: Context, table: Any, reading: Reading) -> Sales:
+    """Read a table of sales, and screen it, so that comparables can be chosen from it."""
+    with context.matched(table, reading, scored=True) as rows:
+        return Sales.of(context.pipeline, rows, flagged_rows(context.pipeline, rows))
 
-        It belongs to this model, and any number of threads may use it at once.
-        """
-        with self._matched(table, reading, scored=True) as found:
-            return Sales.of(self.pipeline, found, flagged_rows(self.pipeline, found))
 
-    @fork_safe
-    def explain(
-        self,
-        rows: Any,
-        comparables: Any = None,
-        *,
-        only: Iterable[int] = (),
-        level: float = LEVEL,
-        as_of: Date = None,
-        within: str | None = None,
-        report: PathLike | None = None,
-        title: str | None = None,
-        **reading: Any,
-    ) -> Explanation:
-        """Each column's contribution to each row's prediction, in the target's units.
+def explain_rows(
+    context: Context,
+    rows: Any,
+    comparables: Any,
+    *,
+    only: Iterable[int],
+    level: float,
+    as_of: Date,
+    within: str | None,
+    report: PathLike | None,
+    title: str | None,
+    reading: Reading,
+) -> Explanation:
+    require_level(level)
+    row_numbers = as_list(only)
+    for number in row_numbers:
+        require_whole("each row number", number, 1)
+    km = _limit_in_km(within, comparables)
+    _check_report(context, report, title, rows, comparables)
+    date_format = keywords(ReadOptions, reading).date_format
+    moment = None if as_of is None else parse_date(as_of, date_format)
 
-        `comparables` is a table of sales, or what `Runner.comparables` made of one. Each prediction is checked
-        against five of them, none further off than `within`, such as "1.5km". `only` picks rows by their place,
-        counting from 1. `report` receives an appeal sheet for each row, headed by `title`.
-        """
-        require_level(level)
-        only = list(only) if isinstance(only, Iterable) else [only]
-        for place in only:
-            require_whole("each row number", place, 1)
-        check_title(title)
-        km = None if within is None else kilometres(within)
-        if within is not None and comparables is None:
-            raise UsageError("--within limits the distance to a comparable, so it goes with --comparables TABLE.")
-        if title is not None and report is None:
-            raise UsageError("--title heads the appeal sheet, so it goes with --report PAGE.html.")
-        if report is not None:
-            table = comparables.path if isinstance(comparables, Sales) else comparables
-            check_output(report, [rows, table, *self._inputs, *self._files])
-        moment = None if as_of is None else parse_date(as_of, keywords(ReadOptions, reading).date_format)
-        sales = None if comparables is None else self._prepared(comparables, reading)
-        if sales and sales.dated and sales.rows.clock[0] not in self.pipeline.schema.kinds:
-            as_of = None  # the date then concerns only the comparables
-        with self._matched(rows, reading, as_of=as_of) as subjects:
-            found = explain(self.pipeline, subjects, level, sales, only, moment, km)
-        if report is not None:
-            appeal_sheets(found, title).save(report)
-        return found
+    sales = _sales_of(context, comparables, reading)
+    if sales and sales.dated and sales.rows.clock[0] not in context.pipeline.schema.kinds:
+        as_of = None  # the model reads no date, so it concerns only the comparables
+    with context.matched(rows, reading, as_of) as subjects:
+        explanation = explain(context.pipeline, subjects, level, sales, row_numbers, moment, km)
+    if report is not None:
+        appeal_sheets(explanation, title).save(report)
+    return explanation
 
-    def _prepared(self, comparables: Any, reading: dict[str, Any]) -> Sales:
-        if not isinstance(comparables, Sales):
-            return self.comparables(comparables, **reading)
-        if comparables.register.schema != self.pipeline.schema:
-            raise UsageError("These comparables were prepared for another model. Call comparables(table) on this one.")
-        return comparables
+
+def _limit_in_km(within: str | None, comparables: Any) -> float | None:
+    """How far away a comparable may be, if there is a limit."""
+    if within is None:
+        return None
+    km = kilometres(within)
+    if comparables is None:
+        raise UsageError(
+            Option("within"),
+            " limits the distance to a comparable",
+            Remedy(", so it goes with ", Option("comparables", shown="TABLE")),
+            ".",
+        )
+    return km
+
+
+def _check_report(
+    context: Context, report: PathLike | None, title: str | None, rows: Any, comparables: Any
+) -> None:
+    check_title(title)
+    if title is not None and report is None:
+        raise UsageError(
+            Option("title"),
+            " heads the appeal sheet",
+            Remedy(", so it goes with ", Option("report", shown="PAGE.html")),
+            ".",
+        )
+    sales_table = comparables.path if isinstance(comparables, Sales) else comparables
+    context.check_output(report, rows, sales_table)
+
+
+def _sales_of(context: Context, comparables: Any, reading: Reading) -> Sales | None:
+    """The prepared sales, whether the caller prepared them or gave a table."""
+    if comparables is None:
+        return None
+    if not isinstance(comparables, Sales):
+        return prepared_sales(context, comparables, reading)
+    if comparables.register.schema != context.pipeline.schema:
+        raise UsageError(
+            "These comparables were prepared for another model. "
+            "Call comparables(table) on this one."
+        )
+    return comparables

@@ -8,28 +8,26 @@ from ridgepole.analysis.experiments.synthetic import Function
 from ridgepole.analysis.inspection import Inspection, inspect_table
 from ridgepole.errors import UsageError
 from ridgepole.forked import fork_safe
-from ridgepole.runner.arguments import keywords, settings_and_reading
+from ridgepole.runner.arguments import is_several, keywords, settings_and_reading
 from ridgepole.settings import SWEEPS, Model, Settings, require, require_choice
 from ridgepole.tables import ReadOptions
 from ridgepole.training.reading import Request
 from ridgepole.training.sweep import in_order, run_sweep
 from ridgepole.workers import Progress, connect, silent
 
+INSPECT_SETTINGS = ("categorical", "numeric", "text", "drop", "threads", "scheduler")
+
 
 @fork_safe
-def inspect(table: Any, *, progress: Progress | None = None, **keywords_: Any) -> Inspection:
+def inspect(table: Any, *, progress: Progress | None = None, **given: Any) -> Inspection:
     """What was read, and how training would take each column.
 
     Takes the reading options, `categorical`, `numeric`, `text` and `drop`.
     """
-    settings = {
-        name: keywords_.pop(name)
-        for name in ("categorical", "numeric", "text", "drop", "threads", "scheduler")
-        if name in keywords_
-    }
-    chosen = Settings(**settings)
-    with connect(chosen.threads, chosen.scheduler, progress or silent) as workers:
-        return inspect_table(table, keywords(ReadOptions, keywords_), chosen, workers)
+    settings = Settings(**{name: given.pop(name) for name in INSPECT_SETTINGS if name in given})
+    reading = keywords(ReadOptions, given)
+    with connect(settings.threads, settings.scheduler, progress or silent) as workers:
+        return inspect_table(table, reading, settings, workers)
 
 
 @fork_safe
@@ -44,12 +42,13 @@ def sweep(
     validation: Any = None,
     truth: str | Function | None = None,
     progress: Progress | None = None,
-    **keywords_: Any,
+    **given: Any,
 ) -> Sweep:
     """Training and validation error along "degree", "alpha", "rows", "hidden" or "learning-rate".
 
-    `over` implies the model and the values, unless they are given. `truth` is the function that made
-    one-feature data, or "line" or "sine". The other keywords are a Runner's settings and reading options.
+    `over` implies the model and the values, unless they are given. `truth` is the function that
+    made one-feature data, or "line" or "sine". The other keywords are a Runner's settings and the
+    reading options.
     """
     over = over.replace("_", "-") if isinstance(over, str) else over
     require_choice("over", over, list(SWEEPS))
@@ -58,12 +57,14 @@ def sweep(
     if over != "rows" and over.replace("-", "_") not in model.options():
         raise UsageError(f"The {model.name} model has no {over} to sweep. Use {SWEEPS[over].name}.")
     if values is not None:
-        many = isinstance(values, Iterable) and not isinstance(values, str)
-        require("values", values, many, "a list, such as [1, 2, 3]")
+        require("values", values, is_several(values), "a list, such as [1, 2, 3]")
         values = in_order(model, over, values)
-    settings, reading = settings_and_reading(keywords_)
+    settings, reading = settings_and_reading(given)
     if settings.checkpoint is not None or settings.time_limit is not None:
-        raise UsageError("A sweep trains each model in full and keeps none, so it takes no checkpoint or time_limit.")
+        raise UsageError(
+            "A sweep trains each model in full and keeps none, "
+            "so it takes no checkpoint or time_limit."
+        )
     request = Request(table, target, reading, test, validation)
     with connect(settings.threads, settings.scheduler, progress or silent) as workers:
         return run_sweep(model, settings, request, over, values, truth, workers)

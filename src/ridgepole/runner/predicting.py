@@ -1,9 +1,12 @@
-"""The verbs that predict."""
+"""The verbs that predict.
+
+A few rows of plain values, as a program or a server passes them, skip the table reader: see
+`plain_rows`. Everything else is read as a table and predicted one partition at a time.
+"""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from datetime import date
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,175 +15,177 @@ import polars as pl
 
 from ridgepole.analysis.drift import drift_notes
 from ridgepole.arrays import Array
-from ridgepole.errors import RidgepoleError
+from ridgepole.errors import PYTHON
 from ridgepole.features.columns.plain_rows import NOT_PLAIN, plain_date, quick_rows
 from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.encoding.profile import PROFILE_ROWS
 from ridgepole.features.labelled import sample_of
-from ridgepole.files import PathLike, check_output
-from ridgepole.forked import fork_safe
-from ridgepole.pipeline.applying import Annotator, Matched, matched
+from ridgepole.files import PathLike
+from ridgepole.pipeline.applying import Annotator, Matched
 from ridgepole.pipeline.fitted import Pipeline, output_names
-from ridgepole.runner.arguments import distinct_shares, keywords, quantile_shares
-from ridgepole.settings import LEVEL, Settings, require, require_level
-from ridgepole.tables import ReadOptions, open_table, parse_date, write_table
+from ridgepole.runner.arguments import Date, Reading, distinct_shares, quantile_shares
+from ridgepole.runner.context import Context
+from ridgepole.settings import Settings, require, require_level
+from ridgepole.tables import open_table, write_table
 from ridgepole.tables.columns import joined, unmixed
 from ridgepole.tables.source import Cut
-from ridgepole.tables.table import Scratch
+from ridgepole.tables.table import Scratch, Table
 from ridgepole.tables.words import counted
 from ridgepole.tables.writing import beside
-from ridgepole.workers import Progress, connect, core_count
+from ridgepole.workers import core_count
 
 THREADED_ROWS = 256  # fewer are done before the cores could be counted
-Date = str | date | None
+Predict = Callable[..., Array]  # (raw rows, threads=) → an array whose last axis is the rows
+Shares = tuple[float, ...]
 
 
-class Predicting:
-    """The part of a `Runner` that answers for new rows."""
-
-    settings: Settings
-    progress: Progress
-    _pipeline: Pipeline | None
-    _inputs: list[str]  # the tables that it was trained on, which no output may overwrite
-    _files: list[str]  # where it was saved or loaded from, which only `save` may
-
-    @property
-    def pipeline(self) -> Pipeline:
-        if self._pipeline is None:
-            raise RidgepoleError("This Runner has no model yet. Call train first, or use Runner.load.")
-        return self._pipeline
-
-    def predict(self, rows: Any, *, as_of: Date = None, **reading: Any) -> Array:
-        """One float64 prediction for each row. `as_of` values every row at that date."""
-        return self._over_rows(self.pipeline.predict, rows, as_of, reading)
-
-    def predict_interval(
-        self, rows: Any, level: float = LEVEL, *, as_of: Date = None, **reading: Any
-    ) -> tuple[Array, Array]:
-        """Lower and upper bounds that hold about `level` of true values; NaN if `why_no_range` says so."""
-        require_level(level)
-        if reason := self.why_no_range(level):
-            warnings.warn(reason, stacklevel=2)
-        lower, upper = self._over_rows(partial(self.pipeline.bounds, level=level), rows, as_of, reading)
-        return lower, upper
-
-    def predict_quantiles(self, rows: Any, quantiles: Iterable[float], *, as_of: Date = None, **reading: Any) -> Array:
-        """(rows, quantiles): the values that about these shares of true values are under. They never cross."""
-        shares = quantile_shares(quantiles)
-        require("quantiles", quantiles, bool(shares), "a list such as [0.1, 0.5, 0.9]")
-        if reason := self.pipeline.quantile_shortfall(shares):
-            warnings.warn(reason, stacklevel=2)
-        return self._over_rows(partial(self.pipeline.bounds, level=None, shares=shares), rows, as_of, reading).T
-
-    def why_no_range(self, level: float = LEVEL) -> str | None:
-        return self.pipeline.shortfall(level)
-
-    @fork_safe
-    def predict_table(
-        self, rows: Any, level: float = LEVEL, *, quantiles: Iterable[float] = (), as_of: Date = None, **reading: Any
-    ) -> pl.DataFrame:
-        """The rows as given, with `prediction`, `lower`, `upper`, any `quantiles` as `q0.1`…, and `warning`."""
-        require_level(level)
-        shares = distinct_shares(quantiles)
-        raw = None if isinstance(rows, np.ndarray) else self._quick(rows, as_of, reading)
-        if raw is not None:
-            return beside(_as_given(rows), pl.DataFrame(self.pipeline.answers(raw, level, shares=shares).columns()))
-        with self._matched(rows, reading, as_of=as_of) as found:
-            return joined(self._annotated(found, level, shares))
-
-    def _outputs(
-        self, rows: Any, level: float, quantiles: Iterable[float], as_of: Date, reading: Mapping[str, Any]
-    ) -> tuple[pl.DataFrame, list[str]]:
-        """Only the columns that `predict_table` adds, and the notes of `write_predictions`."""
-        require_level(level)
-        shares = distinct_shares(quantiles)
-        with self._matched(rows, reading, as_of=as_of) as found:
-            names = output_names(shares)
-            return pl.concat(part[names] for part in self._annotated(found, level, shares)), self._notes(found, shares)
-
-    @fork_safe
-    def write_predictions(
-        self,
-        rows: Any,
-        path: PathLike | None,
-        level: float = LEVEL,
-        *,
-        quantiles: Iterable[float] = (),
-        as_of: Date = None,
-        **reading: Any,
-    ) -> list[str]:
-        """Stream `predict_table` to a CSV, xlsx or Parquet file, or to stdout for None. Returns any notes."""
-        require_level(level)
-        shares = distinct_shares(quantiles)
-        if path is not None:
-            check_output(path, [rows, *self._inputs, *self._files])
-        with self._matched(rows, reading, as_of=as_of) as found:
-            write_table(self._annotated(found, level, shares), path, found.table.source)
-            return self._notes(found, shares)
-
-    def _notes(self, rows: Matched, shares: tuple[float, ...]) -> list[str]:
-        sample = pl.concat(rows.map(partial(sample_of, PROFILE_ROWS / rows.table.rows), "Checking for drift"))
-        # With no ranges at all, `why_no_range` says so.
-        reason = self.pipeline.quantile_shortfall(shares) if self.pipeline.intervals else None
-        return [*rows.table.notes, *drift_notes(self.pipeline, sample), *filter(None, [reason])]
-
-    def _annotated(self, rows: Matched, level: float, shares: tuple[float, ...]) -> Iterator[pl.DataFrame]:
-        annotate = Annotator(self.pipeline, level, rows.threads, shares=shares)
-        return rows.workers.map(annotate, rows.partitions, "Predicting")
-
-    def _quick(self, rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Raw | None:
-        """The rows, if they need no reading."""
-        pipeline = self.pipeline
-        if reading or self.settings.scheduler:
-            return None
-        if as_of is None:
-            return quick_rows(pipeline.schema, rows)
-        with suppress(*NOT_PLAIN):
-            if pipeline.knows_sale_date and (moment := plain_date(as_of, None)):
-                return quick_rows(pipeline.schema, rows, pipeline.schema.at(moment))
+def plain_rows(
+    pipeline: Pipeline, settings: Settings, rows: Any, as_of: Date, reading: Reading
+) -> Raw | None:
+    """The rows as the model takes them, or None if they need the table reader."""
+    if reading or settings.scheduler:
         return None
-
-    def _threads_for(self, rows: int) -> int:
-        return 1 if rows < THREADED_ROWS else self.settings.threads or core_count()
-
-    def _over_rows(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
-        if (raw := self._quick(rows, as_of, reading)) is not None:
-            return run(raw, threads=self._threads_for(len(raw)))
-        return self._over_table(run, rows, as_of, reading)
-
-    @fork_safe
-    def _over_table(self, run: Callable[..., Array], rows: Any, as_of: Date, reading: Mapping[str, Any]) -> Array:
-        with self._matched(rows, reading, as_of=as_of) as found:
-            found.table.warn_of_strays(stacklevel=6)
-            schema = self.pipeline.schema
-            step = partial(_answered, schema, partial(run, threads=found.threads))
-            answers, stand_ins = zip(*found.map(step), strict=True)
-            for name, marks in zip(schema.dates, np.concatenate(stand_ins).T, strict=True):
-                if marks.any():
-                    warnings.warn(
-                        f'{found.table.place(int(marks.argmax()))}, column "{name}": '
-                        f"{counted(int(marks.sum()), 'date')} far from those in training, read as missing.",
-                        stacklevel=5,
-                    )
-            return np.concatenate(answers, axis=-1)
-
-    @contextmanager
-    def _matched(self, table: Any, reading: Mapping[str, Any], as_of: Date = None, **how: Any) -> Iterator[Matched]:
-        options, schema = keywords(ReadOptions, reading), self.pipeline.schema
-        moment = None if as_of is None else parse_date(as_of, options.date_format)
-        with (
-            connect(self.settings.threads, self.settings.scheduler, self.progress) as workers,
-            matched(
-                schema, table, options, workers, as_of=moment, timed=bool(self.pipeline.training.settings.time), **how
-            ) as found,
-        ):
-            yield found
+    if as_of is None:
+        return quick_rows(pipeline.schema, rows)
+    if not pipeline.knows_sale_date:
+        return None
+    with suppress(*NOT_PLAIN):
+        moment = plain_date(as_of, None)
+        if moment:
+            return quick_rows(pipeline.schema, rows, pipeline.schema.at(moment))
+    return None
 
 
-def _answered(schema: Schema, run: Callable[[Raw], Array], frame: pl.DataFrame) -> tuple[Array, Array]:
+def threads_for(settings: Settings, rows: int) -> int:
+    """How many threads are worth starting for this many rows."""
+    if rows < THREADED_ROWS:
+        return 1
+    return settings.threads or core_count()
+
+
+def interval_bounds(pipeline: Pipeline, level: float) -> Predict:
+    """The function that gives lower and upper bounds. There is a warning if they will be NaN."""
+    require_level(level)
+    _warn_of(pipeline.shortfall(level))
+    return partial(pipeline.bounds, level=level)
+
+
+def quantile_bounds(pipeline: Pipeline, quantiles: Iterable[float]) -> Predict:
+    """The function that gives each of the quantiles. There is a warning if any will be NaN."""
+    shares = quantile_shares(quantiles)
+    require("quantiles", quantiles, bool(shares), "a list such as [0.1, 0.5, 0.9]")
+    _warn_of(pipeline.quantile_shortfall(shares))
+    return partial(pipeline.bounds, level=None, shares=shares)
+
+
+def _warn_of(shortfall: str | None) -> None:
+    if shortfall:
+        warnings.warn(PYTHON.word(shortfall), stacklevel=4)  # the line that called the Runner
+
+
+def over_table(
+    context: Context, predict: Predict, table: Any, as_of: Date, reading: Reading
+) -> Array:
+    """Read a table, apply `predict` to each partition, and join the results."""
+    with context.matched(table, reading, as_of) as rows:
+        rows.table.warn_of_strays(stacklevel=7)  # the line that called the Runner
+        schema = context.pipeline.schema
+        step = partial(_answered, schema, partial(predict, threads=rows.threads))
+        answers, stand_ins = zip(*rows.map(step), strict=True)
+        _warn_of_stand_ins(rows.table, schema, np.concatenate(stand_ins))
+        return np.concatenate(answers, axis=-1)
+
+
+def _answered(schema: Schema, predict: Predict, frame: pl.DataFrame) -> tuple[Array, Array]:
     """The answers for a frame, and which of its dates were read as missing."""
     raw = schema.gather(frame)
-    return run(raw), schema.stand_ins(frame, raw)
+    return predict(raw), schema.stand_ins(frame, raw)
+
+
+def _warn_of_stand_ins(table: Table, schema: Schema, stand_ins: Array) -> None:
+    """`stand_ins` is (rows, date columns), true for a date that means none, as 1900-01-01 may."""
+    for name, marks in zip(schema.dates, stand_ins.T, strict=True):
+        if marks.any():
+            first = table.place(int(marks.argmax()))
+            dates = counted(int(marks.sum()), "date")
+            warnings.warn(
+                f'{first}, column "{name}": {dates} far from those in training, read as missing.',
+                stacklevel=7,  # the line that called the Runner
+            )
+
+
+def predict_table(
+    context: Context,
+    table: Any,
+    level: float,
+    quantiles: Iterable[float],
+    as_of: Date,
+    reading: Reading,
+) -> pl.DataFrame:
+    require_level(level)
+    shares = distinct_shares(quantiles)
+    pipeline = context.pipeline
+    if not isinstance(table, np.ndarray):
+        raw = plain_rows(pipeline, context.settings, table, as_of, reading)
+        if raw is not None:
+            answers = pipeline.answers(raw, level, shares=shares)
+            return beside(_as_given(table), pl.DataFrame(answers.columns()))
+    with context.matched(table, reading, as_of) as rows:
+        return joined(_annotated(pipeline, rows, level, shares))
+
+
+def outputs_and_notes(
+    context: Context,
+    table: Any,
+    level: float,
+    quantiles: Iterable[float],
+    as_of: Date,
+    reading: Reading,
+) -> tuple[pl.DataFrame, list[str]]:
+    """Only the columns that `predict_table` adds, and the notes of `write_predictions`."""
+    require_level(level)
+    shares = distinct_shares(quantiles)
+    names = output_names(shares)
+    with context.matched(table, reading, as_of) as rows:
+        parts = _annotated(context.pipeline, rows, level, shares)
+        outputs = pl.concat(part[names] for part in parts)
+        return outputs, _notes(context.pipeline, rows, shares)
+
+
+def write_predictions(
+    context: Context,
+    table: Any,
+    path: PathLike | None,
+    level: float,
+    quantiles: Iterable[float],
+    as_of: Date,
+    reading: Reading,
+) -> list[str]:
+    require_level(level)
+    shares = distinct_shares(quantiles)
+    context.check_output(path, table)
+    with context.matched(table, reading, as_of) as rows:
+        write_table(_annotated(context.pipeline, rows, level, shares), path, rows.table.source)
+        return _notes(context.pipeline, rows, shares)
+
+
+def _annotated(
+    pipeline: Pipeline, rows: Matched, level: float, shares: Shares
+) -> Iterator[pl.DataFrame]:
+    """Each partition as the table holds it, with the model's outputs beside it."""
+    annotate = Annotator(pipeline, level, rows.threads, shares=shares)
+    return rows.workers.map(annotate, rows.partitions, "Predicting")
+
+
+def _notes(pipeline: Pipeline, rows: Matched, shares: Shares) -> list[str]:
+    """What reading assumed, how the rows have drifted, and which quantiles cannot be given."""
+    take_sample = partial(sample_of, PROFILE_ROWS / rows.table.rows)
+    sample = pl.concat(rows.map(take_sample, "Checking for drift"))
+    notes = [*rows.table.notes, *drift_notes(pipeline, sample)]
+    shortfall = pipeline.quantile_shortfall(shares)
+    if shortfall and pipeline.intervals:  # with no ranges at all, `why_no_range` says so
+        notes.append(shortfall)
+    return notes
 
 
 def _as_given(rows: Any) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The verb that studies any column of values against prices: ratios."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from ridgepole.analysis.accuracy.metrics import Scored
-from ridgepole.errors import RidgepoleError, UsageError
+from ridgepole.errors import Option, RidgepoleError, UsageError
 from ridgepole.features.labelled import named_partitions
 from ridgepole.features.roles.names import is_sale_date
 from ridgepole.features.where import Where
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline.applying import coordinates, unmet
+from ridgepole.pipeline.records import SetAside
 from ridgepole.report.formats import check_title
 from ridgepole.report.pages.sections import render_study
 from ridgepole.runner.arguments import keywords
@@ -24,6 +26,8 @@ from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
 from ridgepole.valuation.evidence.listing import identified
 from ridgepole.valuation.ratios.study import RatioStudy, StudyOptions, ratio_study, real_sales
 from ridgepole.workers import Progress, Workers, connect, silent
+
+Kinds = dict[str, Kind | None]
 
 
 @fork_safe
@@ -43,58 +47,103 @@ def ratios(
     progress: Progress | None = None,
     **reading: Any,
 ) -> RatioStudy:
-    """The IAAO ratio study of a column of values, such as assessments, against a column of sale prices.
+    """The IAAO ratio study of a column of values, such as assessments, against one of sale prices.
 
-    `by` adds a study for each value of a column, or each fifth of a measurement that is not `categorical`. `trim`
-    leaves out outlying ratios. `property_class` sets the COD that is accepted, such as "commercial" or
-    "residential-rural". Without `screen`, token prices above 0 count. `report` is a page to write.
+    `by` adds a study for each value of a column, or each fifth of a measurement that is not
+    `categorical`. `trim` leaves out outlying ratios. `property_class` sets the COD that is
+    accepted, such as "commercial" or "residential-rural". Without `screen`, token prices above 0
+    count. `report` is a page to write.
     """
     options = StudyOptions(by, trim, PROPERTY_CLASS if property_class is None else property_class)
     settings = Settings(where=where, screen=screen, categorical=categorical)
-    for name, column in (("value", value), ("price", price)):
-        require(name, column, isinstance(column, str), "a column's name")
+    require("value", value, isinstance(value, str), "a column's name")
+    require("price", price, isinstance(price, str), "a column's name")
     check_title(title, report is not None)
     if report is not None:
         check_output(report, [table])
 
     source = open_table(table, keywords(ReadOptions, reading), expect=[value, price])
-    value, price = source.require(value, "--value"), source.require(price, "--price")
-    if value == price:
-        raise UsageError(
-            f'--value and --price are both "{price}". Name the values and the prices that they are to meet.'
-        )
-    by = None if by is None else source.require(by, "--by")
-    codes = tuple(source.require(name, "--categorical") for name in settings.categorical)
-    condition = None if settings.where is None else Where.of(settings.where, source)
-    kinds: dict[str, Kind | None] = dict.fromkeys(
-        [*(condition.columns.values() if condition else ()), *filter(None, [by])]
-    )
-    kinds |= {value: "number", price: "number"}
-    token = None if settings.screen else 0.0
-    with connect(None, None, progress or silent) as workers, _read(source, kinds, price, workers, bool(report)) as read:
-        frames = (partition.frame() for partition in named_partitions(read, {}))
-        frame = pl.concat(map(condition, frames) if condition else frames)
-        values, unknown = frame[value].to_numpy(), np.full(frame.height, np.nan)
-        # A roll has 0 for a property that it has not valued.
-        rows = Scored(frame, frame[price].to_numpy(), np.where(values > 0, values, np.nan), unknown, unknown)
+    value, price = _value_and_price(source, value, price)
+    if by is not None:
+        options = replace(options, by=source.require(by, Option("by")))
+    codes = tuple(source.require(name, Option("categorical")) for name in settings.categorical)
+    condition = None if where is None else Where.of(where, source)
+    kinds = _kinds_to_read(value, price, options.by, condition)
+    token = None if settings.screen else 0.0  # None has the study find the largest token price
+
+    with (
+        connect(None, None, progress or silent) as workers,
+        _read(source, kinds, price, workers, for_a_page=bool(report)) as read,
+    ):
+        frame = _rows_that_meet(condition, read)
+        rows = _as_scored(frame, value, price)
+        study = ratio_study(rows, frame.height, options, token, (value, price), codes)
         skipped = unmet(condition, read.rows - frame.height)
-        if not frame.height:
-            raise RidgepoleError(f"{source.name} has no row{f' that meets --where {where}' if skipped else 's'}.")
-        study = ratio_study(rows, frame.height, replace(options, by=by), token, (value, price), codes)
-        notes = [*read.notes, *(f"The ratio study leaves out {one}." for one in skipped), *study.notes]
-        study = replace(study, set_aside=(*skipped, *study.set_aside), notes=tuple(notes))
+        study = _with_notes(study, read.notes, skipped)
         if report is not None:
-            sales = identified(real_sales(rows, token)[0], read, 0.0, level=study.median_ratio)
-            render_study(study, sales, source.short_name, value, price, title, read.notes).save(report)
+            real, *_ = real_sales(rows, token)
+            sales = identified(real, read, 0.0, level=study.median_ratio)
+            page = render_study(study, sales, source.short_name, value, price, title, read.notes)
+            page.save(report)
     return study
 
 
-def _read(source: Source, kinds: dict[str, Kind | None], price: str, workers: Workers, for_a_page: bool) -> Table:
-    """A page also wants the coordinates and the date of sale, but does without a date that cannot be read."""
+def _value_and_price(source: Source, value: str, price: str) -> tuple[str, str]:
+    """The table's own names for the two columns."""
+    value = source.require(value, Option("value"))
+    price = source.require(price, Option("price"))
+    if value == price:
+        raise UsageError(
+            Option("value"),
+            " and ",
+            Option("price"),
+            f' are both "{price}". Name the values and the prices that they are to meet.',
+        )
+    return value, price
+
+
+def _kinds_to_read(value: str, price: str, by: str | None, condition: Where | None) -> Kinds:
+    """The columns that a study needs, each with its kind, or with None if the reader decides."""
+    kinds: Kinds = dict.fromkeys(condition.columns.values() if condition else ())
+    if by:
+        kinds[by] = None
+    kinds[value] = "number"
+    kinds[price] = "number"
+    return kinds
+
+
+def _read(source: Source, kinds: Kinds, price: str, workers: Workers, for_a_page: bool) -> Table:
+    """A page also wants the coordinates and the date of sale, if that date can be read."""
     if for_a_page:
         kinds = coordinates(source) | kinds
-        try:
-            return source.read(dict.fromkeys(filter(is_sale_date, source.names)) | kinds, workers, target=price)
-        except RidgepoleError:
-            pass
+        dates = dict.fromkeys(filter(is_sale_date, source.names))
+        with suppress(RidgepoleError):
+            return source.read(dates | kinds, workers, target=price)
     return source.read(kinds, workers, target=price)
+
+
+def _rows_that_meet(condition: Where | None, table: Table) -> pl.DataFrame:
+    frames = (partition.frame() for partition in named_partitions(table, {}))
+    frame = pl.concat(map(condition, frames) if condition else frames)
+    if frame.height:
+        return frame
+    name = table.source.name
+    if condition and table.rows:
+        where = Option("where", condition.condition, shown=condition.condition)
+        raise RidgepoleError(f"{name} has no row that meets ", where, ".")
+    raise RidgepoleError(f"{name} has no rows.")
+
+
+def _as_scored(frame: pl.DataFrame, value: str, price: str) -> Scored:
+    """The values as if they were a model's predictions of the prices, with no ranges."""
+    values = frame[value].to_numpy()
+    values = np.where(values > 0, values, np.nan)  # a roll has 0 for what it has not valued
+    no_bound = np.full(frame.height, np.nan)
+    return Scored(frame, frame[price].to_numpy(), values, no_bound, no_bound)
+
+
+def _with_notes(study: RatioStudy, of_reading: list[str], skipped: list[SetAside]) -> RatioStudy:
+    """The study, which also tells what happened to the table before it began."""
+    of_skipping = [f"The ratio study leaves out {rows}." for rows in skipped]
+    notes = (*of_reading, *of_skipping, *study.notes)
+    return replace(study, set_aside=(*skipped, *study.set_aside), notes=notes)

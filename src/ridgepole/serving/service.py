@@ -19,6 +19,7 @@ from ridgepole.features.columns.plain_rows import NOT_PLAIN, PlainRow, gathered,
 from ridgepole.pipeline.fitted import output_names
 from ridgepole.runner import Runner
 from ridgepole.runner.arguments import keywords
+from ridgepole.runner.predicting import threads_for
 from ridgepole.serving.cells import name_key, others_of, read_rows
 from ridgepole.serving.description import describe
 from ridgepole.serving.messages import CSV, JSON, XLSX, Message, Question, Refusal, Reply
@@ -89,7 +90,7 @@ class Service:
 
     def predicted(self, rows: Sequence[PlainRow], level: float, shares: tuple[float, ...]) -> Iterator[Row]:
         pipeline = self.runner.pipeline
-        threads = self.runner._threads_for(len(rows))
+        threads = threads_for(self.runner.settings, len(rows))
         names, values, warnings = pipeline.answers(gathered(rows), level, threads, shares)
         columns = [column.tolist() for column in values]
         return (dict(zip(names, row, strict=True)) for row in zip(*columns, warnings, strict=True))
