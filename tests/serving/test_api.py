@@ -188,9 +188,9 @@ def test_limits_refuse_before_the_work(client, house, monkeypatch):
     assert client.send("/explain", sales(1001).write_csv().encode(), Content_Type="text/csv").status == 413
     assert client.send("/predict", gzip.compress(b"a,b\n1,2\n"), Content_Type="text/csv").status == 415
     assert client.send("/predict", b"x", Content_Encoding="gzip").status == 415
-    monkeypatch.setattr("ridgepole.serving.cells.MOST_SPELLINGS", 2)
+    monkeypatch.setattr("ridgepole.serving.answering.cells.MOST_SPELLINGS", 2)
     assert client.predict(*(house | {"area": f"80 {unit}"} for unit in ("m2", "sqm", "ft2"))).json["row"] == 3
-    monkeypatch.setattr("ridgepole.serving.uploads.MOST_BYTES", 300_000)
+    monkeypatch.setattr("ridgepole.serving.transport.uploads.MOST_BYTES", 300_000)
     assert client.send("/predict", iter([b" " * 200_000] * 2)).status == 413  # with no length stated
 
 

@@ -11,8 +11,8 @@ import pytest
 
 pytest.importorskip("starlette")
 
-from ridgepole.serving.second import _Child
-from ridgepole.serving.service import Service
+from ridgepole.serving.answering.service import Service
+from ridgepole.serving.transport.second import _Child
 
 JSON = {"Content-Type": "application/json"}
 LARGE = b" " * 300_000
@@ -100,7 +100,7 @@ def test_slow_uploads_hold_up_no_large_request(client, post, requests, house):
 
 
 def test_an_upload_that_trickles_is_refused(post, monkeypatch):
-    monkeypatch.setattr("ridgepole.serving.uploads.PATIENCE", 0.5)
+    monkeypatch.setattr("ridgepole.serving.transport.uploads.PATIENCE", 0.5)
     connection = post("/predict", LARGE, length=10**6)
     connection.sock.settimeout(0.05)
     for _ in range(1000):
@@ -113,7 +113,7 @@ def test_an_upload_that_trickles_is_refused(post, monkeypatch):
 
 
 def test_waiting_uploads_have_a_limit_and_give_their_room_back(client, post, requests, house, monkeypatch):
-    monkeypatch.setattr("ridgepole.serving.uploads.MOST_WAITING_BYTES", 500_000)
+    monkeypatch.setattr("ridgepole.serving.transport.uploads.MOST_WAITING_BYTES", 500_000)
     body = LARGE + json.dumps({"rows": [house]}).encode()
     stalled = post("/predict", LARGE, length=10**6)
     requests.wait_for(1)
@@ -156,7 +156,7 @@ def test_the_work_on_a_large_request_ends_when_its_client_goes(client, post, hel
 
 
 def test_a_limited_listener_turns_away_what_select_could_not_watch():
-    from ridgepole.serving.listening import LimitedListener
+    from ridgepole.serving.transport.listening import LimitedListener
 
     with ExitStack() as sockets:
         listener = sockets.enter_context(LimitedListener(socket.create_server(("127.0.0.1", 0)), 2))

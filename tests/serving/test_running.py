@@ -123,7 +123,7 @@ def test_a_second_ctrl_c_gives_up_a_large_request_quietly(started, house):
 STOPPED_AT_WORK = """
 import signal, sys
 from ridgepole.cli import main
-from ridgepole.serving import running, second
+from ridgepole.serving.transport import running, second
 
 stop = signal.Signals[sys.argv.pop()]
 running.GRACE = 600 if stop == running.CONSOLE_CLOSED else 0.1

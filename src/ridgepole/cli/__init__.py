@@ -3,16 +3,16 @@
 import click
 
 from ridgepole import __version__
-from ridgepole.cli.checks import screen, validate
-from ridgepole.cli.demo import demo
-from ridgepole.cli.explain import explain
-from ridgepole.cli.serve import serve
-from ridgepole.cli.studies import index, ratios
-from ridgepole.cli.sweep import sweep
-from ridgepole.cli.tables import generate, inspect
+from ridgepole.cli.commands.checks import screen, validate
+from ridgepole.cli.commands.demo import demo
+from ridgepole.cli.commands.explain import explain
+from ridgepole.cli.commands.serve import serve
+from ridgepole.cli.commands.studies import index, ratios
+from ridgepole.cli.commands.sweep import sweep
+from ridgepole.cli.commands.tables import generate, inspect
+from ridgepole.cli.commands.train import train
+from ridgepole.cli.commands.use import evaluate, predict
 from ridgepole.cli.terminal import Commands
-from ridgepole.cli.train import train
-from ridgepole.cli.use import evaluate, predict
 
 
 @click.group(

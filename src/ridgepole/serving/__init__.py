@@ -37,9 +37,9 @@ def create_app(
     `model`, `comparables`, `token`, `hosts` and `origins` default to RIDGEPOLE_MODEL and so on, in the environment.
     """
     _require("starlette")
+    from ridgepole.serving.answering.service import Service
+    from ridgepole.serving.answering.watching import Current
     from ridgepole.serving.app import build
-    from ridgepole.serving.service import Service
-    from ridgepole.serving.watching import Current
 
     access = Access.of(token, hosts, origins, public)
     model = os.environ.get("RIDGEPOLE_MODEL") if model is None else model
@@ -56,8 +56,8 @@ def serve(
 ) -> None:
     """Serve a Runner or a model file until Ctrl-C. Takes `create_app`'s keywords."""
     _require("starlette", "uvicorn")
-    from ridgepole.serving.listening import listen
-    from ridgepole.serving.running import run
+    from ridgepole.serving.transport.listening import listen
+    from ridgepole.serving.transport.running import run
 
     access = Access.of(token, hosts)
     if not is_loopback(host) and not access.token:

@@ -17,15 +17,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ridgepole.serving.guard import admit
-from ridgepole.serving.headers import check_charset, media_type_of, preferred
-from ridgepole.serving.lanes import Lanes
-from ridgepole.serving.messages import FILES, JSON, WORKBOOKS, Message, Refusal, Reply
-from ridgepole.serving.openapi import openapi
+from ridgepole.serving.answering.messages import FILES, JSON, WORKBOOKS, Message, Refusal, Reply
+from ridgepole.serving.answering.openapi import openapi
+from ridgepole.serving.answering.service import ENDINGS, NOTES_HEADER, Service
+from ridgepole.serving.answering.watching import Current
 from ridgepole.serving.options import SMALL_BYTES, Access
-from ridgepole.serving.service import ENDINGS, NOTES_HEADER, Service
-from ridgepole.serving.uploads import Uploads, check_headers, next_block
-from ridgepole.serving.watching import Current
+from ridgepole.serving.transport.guard import admit
+from ridgepole.serving.transport.headers import check_charset, media_type_of, preferred
+from ridgepole.serving.transport.lanes import Lanes
+from ridgepole.serving.transport.uploads import Uploads, check_headers, next_block
 
 VERSION_HEADER = "Ridgepole-Model"
 HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}

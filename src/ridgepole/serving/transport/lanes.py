@@ -19,9 +19,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from ridgepole.features.columns.plain_rows import FEW_ROWS, PlainRow
-from ridgepole.serving.messages import Message, Question, Reply
-from ridgepole.serving.second import SecondProcess
-from ridgepole.serving.service import Service, failed
+from ridgepole.serving.answering.messages import Message, Question, Reply
+from ridgepole.serving.answering.service import Service, failed
+from ridgepole.serving.transport.second import SecondProcess
 
 SMALL_ROWS = 1000  # to predict; and FEW_ROWS to explain
 THREADS = 2  # for each queue; more would only contend with the event loop for the GIL

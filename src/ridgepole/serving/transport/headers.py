@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.request import parse_http_list
 
-from ridgepole.serving.messages import JSON, Refusal
+from ridgepole.serving.answering.messages import JSON, Refusal
 from ridgepole.tables.words import quoted
 
 MOST_RANGES = 100  # that are read from an Accept header

@@ -20,9 +20,9 @@ from ridgepole.pipeline.fitted import output_names
 from ridgepole.runner import Runner
 from ridgepole.runner.arguments import keywords
 from ridgepole.runner.predicting import threads_for
-from ridgepole.serving.cells import name_key, others_of, read_rows
-from ridgepole.serving.description import describe
-from ridgepole.serving.messages import CSV, JSON, XLSX, Message, Question, Refusal, Reply
+from ridgepole.serving.answering.cells import name_key, others_of, read_rows
+from ridgepole.serving.answering.description import describe
+from ridgepole.serving.answering.messages import CSV, JSON, XLSX, Message, Question, Refusal, Reply
 from ridgepole.settings import LEVEL
 from ridgepole.tables import ReadOptions, Source, open_table, write_table
 from ridgepole.tables.words import quoted, shortened

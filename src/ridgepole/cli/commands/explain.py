@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from ridgepole.cli import options
+from ridgepole.cli.commands.use import load
 from ridgepole.cli.terminal import ProgressBar, check_outputs, notice, show_json
-from ridgepole.cli.use import load
 
 
 def _row_numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:

@@ -16,8 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import IO
 
-from ridgepole.serving.messages import Message, Reply
-from ridgepole.serving.service import Service
+from ridgepole.serving.answering.messages import Message, Reply
+from ridgepole.serving.answering.service import Service
 
 STOPPED = Reply.of({"error": "The server was stopped before it could answer."}, 503)
 DIED = "The process for large requests ended, perhaps for lack of memory. Send fewer rows at once."

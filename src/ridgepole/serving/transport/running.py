@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from ridgepole.serving.options import is_loopback
-from ridgepole.serving.second import STOPPED
+from ridgepole.serving.transport.second import STOPPED
 
 GRACE = 20  # seconds for the requests under way at a stop; Kubernetes kills after 30
 CLOSING_GRACE = 1  # when its console is closed, as Windows ends the process after 5

@@ -16,7 +16,7 @@ import polars as pl
 from ridgepole.errors import suggestion
 from ridgepole.features.columns.plain_rows import NOT_PLAIN, plain_date, plain_number, plain_text
 from ridgepole.features.columns.schema import Schema
-from ridgepole.serving.messages import Refusal
+from ridgepole.serving.answering.messages import Refusal
 from ridgepole.serving.options import MOST_SPELLINGS
 from ridgepole.tables import Convention, Kind, ReadOptions, match_key
 from ridgepole.tables.columns import cell_text

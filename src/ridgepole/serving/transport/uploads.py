@@ -8,7 +8,7 @@ from typing import IO
 
 from starlette.requests import Request
 
-from ridgepole.serving.messages import Refusal
+from ridgepole.serving.answering.messages import Refusal
 from ridgepole.serving.options import MOST_BYTES, MOST_WAITING_BYTES, SMALL_BYTES
 
 PATIENCE = 30  # seconds for each further SMALL_BYTES of a large body

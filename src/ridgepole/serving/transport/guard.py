@@ -6,7 +6,7 @@ import re
 
 from starlette.requests import Request
 
-from ridgepole.serving.messages import Refusal
+from ridgepole.serving.answering.messages import Refusal
 from ridgepole.serving.options import TOKEN, Access, is_loopback
 
 _ADDRESS = re.compile(r"[\d.]+|.*:.*")  # a Unix socket's peer has none

@@ -12,7 +12,7 @@ from typing import Any
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.runner import Runner
-from ridgepole.serving.service import Service
+from ridgepole.serving.answering.service import Service
 from ridgepole.settings import require
 
 SECONDS = 0.25  # between looks at the file; it must be the same at two of them, or it is still being written

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ridgepole.serving.messages import CSV, JSON, XLSX
+from ridgepole.serving.answering.messages import CSV, JSON, XLSX
 from ridgepole.serving.options import MOST_BYTES, MOST_EXPLAINED, MOST_QUANTILES, MOST_ROWS
 from ridgepole.version import __version__
 
