@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 from ridgepole.errors import RidgepoleError, missing_extra
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 
 WORKER_WAIT = "30s"  # time for a cluster to start or replace a worker, unless it has to queue for a machine
 _CHECK_SECONDS = 0.5  # between counts of the workers, while a result is awaited
+_SIGNAL_SECONDS = 0.1  # between chances for Ctrl-C, which on Windows cannot break into a wait
 
 Progress = Callable[[str, float, str], None]
 """Called with a stage's name, the share of it that is done (0 to 1) and a short remark."""
@@ -29,6 +31,17 @@ def silent(stage: str, done: float, remark: str) -> None:
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def load_scipy() -> None:
+    """Import the parts of SciPy that a fit may need, before it starts work on several threads.
+
+    Two threads that enter one package by different modules can each hold a lock that the other
+    needs, and Python then raises `_DeadlockError`. Numba is such a thread: it imports SciPy's
+    linear algebra when it first compiles.
+    """
+    for part in ("linalg", "linalg.cython_lapack", "sparse", "sparse.linalg", "sparse.csgraph"):
+        import_module(f"scipy.{part}")
 
 
 @dataclass(frozen=True)
@@ -63,9 +76,14 @@ class Workers:
         else:
             # A pool per loop, not per process: a pool's threads do not survive a fork.
             with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
-                yield from _in_order(
-                    lambda item: pool.submit(task, item), Future.result, items, lambda: self.threads + 1
-                )
+                yield from _in_order(lambda item: pool.submit(task, item), result_of, items, lambda: self.threads + 1)
+
+
+def result_of(future: Future[Result]) -> Result:
+    """As `future.result()`, but signals are handled while it waits, on Windows too."""
+    while not future.done():
+        wait([future], _SIGNAL_SECONDS)
+    return future.result()
 
 
 def _in_order(
@@ -90,9 +108,13 @@ def _on_cluster(
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
+    def run(item: Item) -> Result:
+        load_scipy()  # a worker's threads run unlike tasks at once
+        return task(item)
+
     def submit(item: Item) -> Any:
         # Items travel inside their tasks rather than scattered, so the scheduler can redo a lost worker's share.
-        return client.submit(lambda: task(item), pure=False)
+        return client.submit(lambda: run(item), pure=False)
 
     try:
         yield from _in_order(submit, partial(_cluster_result, client), items, ahead)

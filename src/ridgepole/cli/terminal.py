@@ -16,11 +16,13 @@ from typing import Any
 
 import click
 
+from ridgepole import windows
 from ridgepole.errors import RidgepoleError, UsageError, printable
 
 INTERRUPTED = 130
 NEW_OBJECTS = 200_000  # between garbage collections; about as many as the libraries make
-_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]  # Windows has no SIGHUP
+# Windows has SIGBREAK, for Ctrl-Break or a closed console, where other systems have SIGHUP.
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 _IN_ASCII = {"²": "2", "±": "+/-", "…": "...", "−": "-", "–": "-", "×": "x", "α": "alpha"}
 
 
@@ -30,8 +32,10 @@ class Commands(click.Group):
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """As a program. Searching the libraries' objects for cycles, while loading and at exit, would take 0.2 s."""
         gc.set_threshold(NEW_OBJECTS)
+        windows.wait_when_console_closes()
         try:
-            return super().__call__(*arguments, **keywords)
+            # On Windows, Click would expand the *, ? and %NAME% in any argument, even a quoted one.
+            return super().__call__(*arguments, windows_expand_args=False, **keywords)
         finally:
             gc.freeze()
 
@@ -47,12 +51,13 @@ class Commands(click.Group):
         except RidgepoleError as error:
             notice(f"Error: {error.message}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
-        except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except MemoryError:
             notice("Error: there is not enough memory. Try fewer columns, a smaller model, or --threads 1.")
             ctx.exit(1)
         except OSError as error:
+            if windows.is_closed_pipe(error):  # the reader, such as `head`, has all that it wants
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                return None
             notice(f"Error: {error.strerror or error}.")
             ctx.exit(1)
         except KeyboardInterrupt:

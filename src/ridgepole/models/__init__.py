@@ -9,12 +9,14 @@ from ridgepole.models.least_squares.fit import fit_least_squares
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
 from ridgepole.models.stages.trend import with_trend
 from ridgepole.settings import MLP, Assisted, Deep, Kernel, Linear, Model, Polynomial, Ridge
+from ridgepole.workers import load_scipy
 
 
 def fit_model(model: Model, rows: Rows, job: Job) -> Fit:
     # Numba takes a while to load, so only the models that need it import it.
     match model:
         case Assisted():
+            load_scipy()
             from ridgepole.models.auto import fit_assisted
 
             return fit_assisted(partial(_fit_member, model), rows, job)

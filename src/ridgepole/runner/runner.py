@@ -9,7 +9,7 @@ from ridgepole.analysis.accuracy.metrics import Metric
 from ridgepole.analysis.summary import Summary
 from ridgepole.arrays import Array
 from ridgepole.errors import PYTHON, RidgepoleError
-from ridgepole.files import PathLike, check_output
+from ridgepole.files import PathLike, check_place
 from ridgepole.forked import fork_safe
 from ridgepole.pipeline import storage
 from ridgepole.pipeline.fitted import Pipeline
@@ -102,7 +102,7 @@ class Runner:
 
     def save(self, path: PathLike) -> None:
         """Write the whole pipeline to one file, as data only."""
-        check_output(path, self._inputs)
+        check_place(path, self._inputs)
         storage.save(self.pipeline, path)
         self._files += paths_among(path)
 

@@ -1,5 +1,6 @@
 """A table that has been read: typed columns, in partitions."""
 
+import atexit
 import mmap
 import shutil
 import tempfile
@@ -10,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, BinaryIO, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ from ridgepole.tables.columns import unmixed
 from ridgepole.tables.options import Convention, Kind
 from ridgepole.tables.survey import DTYPES, Rule, Seen, survey
 from ridgepole.tables.words import counted, quoted
+from ridgepole.windows import OPEN_FILES_ARE_LOCKED
 
 if TYPE_CHECKING:
     from ridgepole.tables.source import Source
@@ -58,13 +60,19 @@ class Scratch:
         if self._folder is None:
             with disk_errors():
                 self._folder = Path(tempfile.mkdtemp(prefix="ridgepole-"))
-            self._remove = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+            self._remove = weakref.finalize(self, _remove_folder, self._folder)
         self._files += 1
         return self._folder / str(self._files)
 
     def close(self) -> None:
         if self._folder is not None:
             self._remove()
+
+
+def _remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # after an error, a thread may still have a file open, and then Windows keeps it
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 
 @contextmanager
@@ -80,7 +88,7 @@ def disk_errors() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Spilled:
-    """A typed frame on disk. Its numbers are one bare array, which is mapped and not read."""
+    """A typed frame on disk. Its numbers are one bare array, and its other columns follow as Arrow IPC."""
 
     path: Path
     names: list[str]
@@ -89,8 +97,7 @@ class Spilled:
 
     def load(self) -> pl.DataFrame:
         with disk_errors(), open(self.path, "rb") as stream:
-            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if self.names and self.rows else b""
-            block = np.frombuffer(mapped, np.float64, len(self.numbers) * self.rows)
+            block = _leading_numbers(stream, len(self.numbers) * self.rows)
             block = block.reshape(len(self.numbers), self.rows)
             stream.seek(block.nbytes)
             others = pl.read_ipc(stream.read()).get_columns() if len(self.numbers) < len(self.names) else []
@@ -98,6 +105,14 @@ class Spilled:
         for (name, gaps), values in zip(self.numbers.items(), block, strict=True):
             columns[name] = pl.Series(name, values, nan_to_null=gaps)
         return pl.DataFrame({name: columns[name] for name in self.names})
+
+
+def _leading_numbers(stream: BinaryIO, count: int) -> np.ndarray:
+    """Mapped, which saves a copy, but only where the file can be removed while a frame still uses them."""
+    if OPEN_FILES_ARE_LOCKED or not count:
+        return np.fromfile(stream, np.float64, count)
+    mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    return np.frombuffer(mapped, np.float64, count)
 
 
 def spill(frame: pl.DataFrame, path: Path) -> Spilled:

@@ -23,7 +23,7 @@ from ridgepole.training.notes import model_notes, screening_notes, set_aside, sp
 from ridgepole.training.reading import Request, open_dataset
 from ridgepole.valuation.evidence.listing import identified, token_of
 from ridgepole.valuation.market.index import with_market_levels
-from ridgepole.workers import one_blas_thread, silent
+from ridgepole.workers import load_scipy, one_blas_thread, result_of, silent
 
 # Shares of the time that is left: for a fit that a larger one follows, and for the last, which leaves some to test in.
 FIRST_FIT, LAST_FIT = 0.42, 0.93
@@ -98,7 +98,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         if early or (refit and not job.stop.asked):
             if checkpoint:
                 checkpoint(tested)
-            refitted = early.result() if early else fit_every_row(job)
+            refitted = result_of(early) if early else fit_every_row(job)
             kept, fit = (tested, fit) if job.stop.asked else refitted
         notes = [*split_notes(data, on_training[0], test_errors), *screening_notes(data, kept, fit)]
         if given:
@@ -128,6 +128,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
 
 @contextmanager
 def _meanwhile(task: Callable[[Job], Any], job: Job) -> Iterator[Future[Any]]:
+    load_scipy()
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(task, replace(job, workers=replace(job.workers, progress=silent)))
         try:

@@ -7,7 +7,6 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg.cython_lapack  # noqa: F401  (for `cholesky`; loaded before any limit is put on BLAS's threads)
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.batch import Batch, Rows
@@ -21,7 +20,9 @@ from ridgepole.models.kernel.predictor import KernelRidge, features_of
 from ridgepole.models.kernel.solve import Leaf, solve_leaf
 from ridgepole.models.kernel.weights import KernelParameters, learn_parameters
 from ridgepole.models.recipes import KernelRecipe
-from ridgepole.workers import Workers, one_blas_thread
+from ridgepole.workers import Workers, load_scipy, one_blas_thread
+
+load_scipy()  # for `cholesky`, before any limit is put on BLAS's threads
 
 SEARCH_TIME = 0.5  # of what there is; the solves get the rest
 TRIAL_ROWS = 600  # solved to measure the time that a solve takes
