@@ -30,11 +30,11 @@ def blended(y, held_out):
     """The Fit of a line, a kernel and networks that gave these (rows, 3) held-out predictions."""
     batch = Batch(held_out, np.zeros((len(y), 0), np.int32), y, position=np.arange(len(y)))
 
-    def fit_member(model, rows, job):
+    def fit_member(model, rows, job, shared):
         column = ["ridge", "kernel", "deep"].index(model.name)
         return Fit(Column(column), Details(rows=len(y)), model, batch, held_out[:, column])
 
-    return fit_blend(rp.Auto(), InMemoryRows(batch, Layout("none", *np.zeros((3, 3)))), Job(), fit_member)
+    return fit_blend(rp.Auto(), InMemoryRows(batch, Layout(*np.zeros((3, 3)))), Job(), fit_member)
 
 
 def members(random, rows, sizes, shared=0.0):

@@ -10,7 +10,7 @@ from samples import fit, rmse, sales
 
 import ridgepole as rp
 from ridgepole.models.blend import fit as blend
-from ridgepole.models.blend import members
+from ridgepole.models.blend import members, pool
 from ridgepole.models.kernel import fit as kernel_fit
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
 from ridgepole.report.text.summary import model_line
@@ -76,7 +76,7 @@ def test_kernels_share_their_clusters_since_two_sets_could_give_a_row_away(quick
         return solve(problem, kernel, arrangement, *more)
 
     monkeypatch.setattr(kernel_fit._Problem, "solve", noted)
-    monkeypatch.setattr(blend, "weights_by_family", lambda errors, *_: np.full(len(errors), 1 / len(errors)))
+    monkeypatch.setattr(pool, "weights_by_family", lambda errors, *_: np.full(len(errors), 1 / len(errors)))
     fit(HIGH, sales(200).with_columns(street=pl.int_range(200) // 4), **settings)
     assert len(found) == 1 + bool(settings)
     for by_recipe in found.values():
@@ -116,15 +116,13 @@ def test_a_candidate_does_not_start_without_the_time_that_it_needs(quick, monkey
 
 
 def test_a_candidate_that_was_cut_short_cannot_cost_the_blend_its_held_out_rows(quick, monkeypatch):
-    from ridgepole.models.network import deep
-
-    def cut_short(recipe, *more, whole=deep.fit_deep):
-        found = whole(recipe, *more)
+    def cut_short(recipe, *more, whole=members.fit_deep, **shared):
+        found = whole(recipe, *more, **shared)
         return replace(
             found, held_out=np.where((found.validation.fold == 0) | (recipe.length == 1), found.held_out, np.nan)
         )
 
-    monkeypatch.setattr(deep, "fit_deep", cut_short)
+    monkeypatch.setattr(members, "fit_deep", cut_short)
     assert names(fit(HIGH, waves(100, noise=0.3), "y")) == quick[:-1]
 
 

@@ -34,7 +34,7 @@ def test_held_out_targets_reach_no_encoded_value():
     categories = tuple(Levels(tuple(map(str, range(n))), np.ones(n, int), own, True) for n, own in ((100, 70), (4, 4)))
     x, fold = random.normal(size=(600, 2)), np.arange(600) % 10
     batch = Batch(x, places, x[:, 0] + np.sin(places[:, 0]), None, fold, places=places)
-    layout = Layout("none", *np.zeros((3, 2)), categories=categories)
+    layout = Layout(*np.zeros((3, 2)), categories=categories)
     encoder = TargetEncoder.of(batch, x, layout, 3)
     changed = replace(encoder, batch=replace(encoder.batch, y=encoder.batch.y + 100 * (fold == 3)))
     np.testing.assert_allclose(changed.learn(fold == 3)[1], encoder.learn(fold == 3)[1], atol=1e-9)

@@ -1,7 +1,7 @@
 """What a model receives: batches of plain arrays, with no files and no column names."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -14,33 +14,36 @@ from ridgepole.settings import FEWEST_ROWS_HELD
 Result = TypeVar("Result")
 
 FOLDS = 10
+_ABSENT: Any = None  # stands for an array that a batch has only if it is needed
 
 
 @dataclass(frozen=True)
 class Batch:
     """Some rows. Only `numbers`, `codes`, `places` and `words` are needed to predict."""
 
-    numbers: Array  # (rows, p) float64 in the table's own units, with gaps filled
-    codes: Array  # (rows, categories) int32; 0 is the commonest level and -1 one that training never saw
-    y: Array = None  # type: ignore[assignment]  # (rows,)
+    numbers: Array  # (rows, numbers) float64 in the table's own units, with gaps filled
+    codes: Array  # (rows, categories) int32; 0 is the commonest level, and -1 an unseen one
+    y: Array = _ABSENT  # (rows,) the target
     weight: Array | None = None
-    fold: Array = None  # type: ignore[assignment]  # (rows,) in 0…FOLDS-1
-    group: Array | None = None  # (rows,); rows that share a value are in one fold and leave together
-    position: Array = None  # type: ignore[assignment]  # (rows,) rising: each row's place in its table
-    places: Array = None  # type: ignore[assignment]  # like `codes`, but telling apart the rare levels that share one
+    fold: Array = _ABSENT  # (rows,) in 0…FOLDS-1
+    group: Array | None = None  # (rows,); rows that share a value are always held out together
+    position: Array = _ABSENT  # (rows,) rising: each row's place in its table
+    places: Array = _ABSENT  # like `codes`, but telling apart the rare levels that share a code
     words: Any = None  # a sparse (rows, words of every vocabulary) matrix
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: Any) -> "Batch":
-        return Batch(*(None if part is None else take(part, rows) for part in self._parts()))  # type: ignore[arg-type]
+        parts: list[Any] = [part if part is None else take(part, rows) for part in self._parts()]
+        return Batch(*parts)
 
     def at(self, positions: Array) -> "Batch":
+        """The rows that stand at these places in their table."""
         return self[self.position.searchsorted(positions)]
 
     def holding(self, columns: Array, values: Array) -> "Batch":
-        """With each of the marked numbers at its one value."""
+        """These rows, with each of the marked numbers held constant at its entry in `values`."""
         return replace(self, numbers=np.where(columns, values, self.numbers))
 
     def relative_weight(self) -> Array:
@@ -48,9 +51,9 @@ class Batch:
         return np.ones(len(self)) if self.weight is None else self.weight / self.weight.mean()
 
     def target_range(self) -> tuple[float, float]:
-        """The means of the three lowest and of the three highest targets.
+        """The mean of the three lowest targets, and that of the three highest.
 
-        A model that holds these stays within its training range, and gives away no one row's target.
+        A model can hold these as its limits without giving away any one row's target.
         """
         y = self.y
         if self.group is not None:  # copies of a row count once
@@ -59,18 +62,20 @@ class Batch:
         y = np.partition(y, [count - 1, len(y) - count])
         return float(exact_center(y[:count])), float(exact_center(y[-count:]))
 
-    def _parts(self) -> list[Array | None]:
+    def _parts(self) -> list[Any]:
         return [getattr(self, item.name) for item in fields(self)]
 
     @staticmethod
     def join(batches: "list[Batch]") -> "Batch":
         if len(batches) == 1:
             return batches[0]
-        columns: Any = zip(*(batch._parts() for batch in batches), strict=True)
-        return Batch(*(None if parts[0] is None else _stacked(parts) for parts in columns))  # type: ignore[arg-type]
+        by_field = zip(*(batch._parts() for batch in batches), strict=True)
+        return Batch(*map(_stacked, by_field))
 
 
 def _stacked(parts: Any) -> Any:
+    if parts[0] is None:
+        return None
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     from scipy.sparse import vstack
@@ -80,42 +85,67 @@ def _stacked(parts: Any) -> Any:
 
 @dataclass(frozen=True)
 class Layout:
-    """What the training rows showed about a Batch's columns."""
+    """Facts about a Batch's columns, as the training rows showed them.
 
-    scale: str  # standard, minmax or none
-    center: Array  # (p,) about the mean, and exactly the value of a constant column
-    low: Array  # (p,)
-    high: Array  # (p,)
-    target_center: float = 0.0  # likewise about the target's mean
+    A column is known by its place among the Batch's numbers, or among its categories.
+    """
+
+    center: Array  # (numbers,) about the mean, and exactly the value of a constant column
+    low: Array  # (numbers,)
+    high: Array  # (numbers,)
+    target_center: float = 0.0  # about the target's mean
+    target: TargetTransform = IDENTITY  # what has been done to y
     levels: tuple[int, ...] = ()  # how many codes each category has
+    categories: tuple[Levels, ...] = ()  # what `places` count
+    pairs: tuple[tuple[int, int], ...] = ()  # of categories that are known to matter together
+    vocabularies: tuple[int, ...] = ()  # how many words each text has
     flags: int = 0  # the last `flags` numbers are 0/1 marks of a missing value
     trends: tuple[int, ...] = ()  # numbers that count time
-    target: TargetTransform = IDENTITY  # what has been done to y
-    categories: tuple[Levels, ...] = ()  # what `places` count
     cycles: tuple[int, ...] = ()  # numbers that are a date's sines and cosines
-    clock: tuple[int, ...] = ()  # numbers that say when a row happened
-    in_years: bool = False  # the clock is a year, and then perhaps a month and a day
-    vocabularies: tuple[int, ...] = ()  # how many words each text has
-    median: bool = False  # is to be predicted, and not the mean
-    screen: bool = False  # doubtful rows and values may be set aside
-    trend: float | None = None  # of the market past the last row, if the user gave one
-    blocked: bool = False  # the folds are stretches of time, the latest first
-    signs: tuple[int, ...] = ()  # if any: 1 for each number that the prediction must not fall with, −1 not rise, else 0
+    clock: tuple[int, ...] = ()  # numbers that together say when a row happened
+    clock_units: tuple[float, ...] = ()  # the years in one unit of each; none without a calendar
 
     def holding(self, columns: Array, values: Array) -> "Layout":
-        """Of batches that hold those numbers so. A constant needs no sign."""
-        center, low, high = (np.where(columns, values, own) for own in (self.center, self.low, self.high))
-        signs = tuple(np.where(columns, 0, self.signs).tolist())
-        return replace(self, center=center, low=low, high=high, signs=signs)
+        """The layout of batches whose marked numbers are held constant at `values`."""
+        return replace(
+            self,
+            center=np.where(columns, values, self.center),
+            low=np.where(columns, values, self.low),
+            high=np.where(columns, values, self.high),
+        )
+
+    @property
+    def most_levels(self) -> int:
+        """The number of levels in the largest category."""
+        return max((len(levels.labels) for levels in self.categories), default=0)
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """What is asked of a fit, whatever the model."""
+
+    scale: str = "none"  # standard, minmax or none
+    loss: str = "mse"  # or mae; or relative, which is mae on the target's logarithm
+    screen: bool = False  # doubtful rows and outlying values may be set aside
+    trend: float | None = None  # of the market past the last row, if the user gave one
+    folds_in_time: bool = False  # the folds are stretches of time, the latest first
+    # Empty, or for each number: 1 if the prediction must not fall with it, −1 if it must not rise,
+    # and 0 if it is free.
+    signs: tuple[int, ...] = ()
+
+    @property
+    def median(self) -> bool:
+        """Whether the median is to be predicted, and not the mean."""
+        return self.loss != "mse"
 
     @property
     def relative(self) -> bool:
         """Whether errors are ratios, as a price's are."""
-        return self.median and self.target.power == 0
+        return self.loss == "relative"
 
-    @property
-    def most_levels(self) -> int:
-        return max((len(levels.labels) for levels in self.categories), default=0)
+    def freeing(self, columns: Array) -> "FitOptions":
+        """These options with no constraint on the marked numbers."""
+        return replace(self, signs=tuple(np.where(columns, 0, self.signs).tolist()))
 
 
 class Rows(Protocol):
@@ -123,6 +153,9 @@ class Rows(Protocol):
 
     @property
     def layout(self) -> Layout: ...
+
+    @property
+    def options(self) -> FitOptions: ...
 
     @property
     def count(self) -> int: ...
@@ -139,7 +172,7 @@ class Rows(Protocol):
         """One result for each batch, in order."""
 
     def sample(self, limit: int) -> Batch:
-        """Every row if there are at most `limit`, or else about that many, however the table was cut."""
+        """Every row if there are at most `limit`, or else about that many."""
 
 
 @dataclass(frozen=True)
@@ -148,8 +181,14 @@ class InMemoryRows:
 
     batch: Batch
     layout: Layout
+    options: FitOptions = field(default_factory=FitOptions)
     validation: Batch | None = None
     whole: bool = True
+
+    @staticmethod
+    def sampled(rows: Rows, limit: int) -> "InMemoryRows":
+        """At most about `limit` of any rows, with all that is known and asked of them."""
+        return InMemoryRows(rows.sample(limit), rows.layout, rows.options, rows.validation)
 
     @property
     def count(self) -> int:

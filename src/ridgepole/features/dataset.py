@@ -10,7 +10,7 @@ import polars as pl
 
 from ridgepole.arrays import Array, evenly
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.batch import Batch, Layout, Result
+from ridgepole.features.batch import Batch, FitOptions, Layout, Result
 from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.columns.statistics import ColumnStatistics
 from ridgepole.features.encoders.base import TrainingColumns
@@ -91,6 +91,7 @@ class TableRows:
     labelled: Labelled
     prepare: Preparer
     layout: Layout
+    options: FitOptions
     count: int
     loaded: Batch  # the side's rows in the table's sample
     validation: Batch | None = None
@@ -290,14 +291,15 @@ class Dataset:
         blocks = block_edges(places.order) if in_blocks else None
         prepare = Preparer(self.splitter, side, encoder, fold_edges(places.key), self.named.weight, target, blocks)
         loaded = prepare.batch(frame, places, True, raw)
-        layout = encoder.layout(settings.scale, loaded, target, self.splitter.hasher.time)
-        layout = replace(
-            layout, median=self.median, screen=settings.screen, blocked=blocks is not None, trend=settings.trend
-        )
+        layout = encoder.layout(loaded, target, self.splitter.hasher.time)
+        loss = "mse"
+        if self.median:
+            loss = "relative" if target == LOGARITHM else "mae"
+        options = FitOptions(settings.scale, loss, settings.screen, settings.trend, blocks is not None)
         if signs := self.named.signs:  # a Batch begins with the table's own numbers
             own = [signs.get(name, 0) for name in self.schema.numbers]
-            layout = replace(layout, signs=(*own, *[0] * (len(layout.center) - len(own))))
-        return TableRows(self.labelled, prepare, layout, statistics.rows, loaded)
+            options = replace(options, signs=(*own, *[0] * (len(layout.center) - len(own))))
+        return TableRows(self.labelled, prepare, layout, options, statistics.rows, loaded)
 
 
 def _masks(splitter: Splitter, sides: list[Side], frame: pl.DataFrame) -> list[Array]:

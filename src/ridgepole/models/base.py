@@ -5,20 +5,16 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ridgepole.arrays import Array, slices
 from ridgepole.features.batch import Batch, Layout
 from ridgepole.interrupts import Stop
-from ridgepole.models.additive.terms import Pair
 from ridgepole.models.details import Details
 from ridgepole.settings import Model
 from ridgepole.workers import Workers
-
-if TYPE_CHECKING:  # it loads Numba
-    from ridgepole.models.inputs.transform import InputTransform, TrainingInputs
 
 SAMPLE_CELLS = 24_000_000  # what a model that needs its rows in memory may hold
 WORD_CELLS = 20  # that a text's words are reckoned at
@@ -35,7 +31,10 @@ class Predictor(ABC):
 
     @abstractmethod
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
-        """Whether its parts agree with each other and with batches of this shape, as compiled code will trust."""
+        """Whether its parts agree with each other, and with batches of this shape.
+
+        Compiled code trusts that they do, so a loaded model is asked first.
+        """
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the fields are pickled. What is cached beside them may suit this processor alone."""
@@ -43,42 +42,19 @@ class Predictor(ABC):
         return {item.name: getattr(self, item.name) for item in fields(record)}
 
 
-class Transforming(Predictor):
-    """One that starts with an InputTransform, whose result a blend's members can share."""
-
-    @property
-    @abstractmethod
-    def input_transform(self) -> "InputTransform": ...
-
-    @abstractmethod
-    def from_inputs(self, batch: Batch, shapes: Array) -> Array: ...
-
-    def predict(self, batch: Batch, threads: int = 1) -> Array:
-        return in_slices(lambda rows: self.from_inputs(rows, self.input_transform(rows)), batch, threads)
-
-
 @dataclass(frozen=True)
 class Job:
-    """The circumstances of one fit."""
+    """The circumstances of one fit: who does the work, and how long it may take."""
 
     workers: Workers = field(default_factory=Workers)
     seed: int = 0
     deadline: float = math.inf  # on the `time.time` clock, which a cluster's workers share
     stop: Stop = field(default_factory=Stop)
-    lean: bool = False  # only the predictor is wanted: no held-out predictions and no standard errors
-    pairs: tuple[Pair, ...] = ()  # of categories that are known to matter together
+    lean: bool = False  # only the predictor is wanted: no held-out predictions or standard errors
     keep: Callable[["Fit"], None] | None = None  # receives the best model so far, now and then
-    inputs: "TrainingInputs | None" = None  # already learned from the same rows, for another member
-    # Another kernel's, of the same rows. From two sets of centres, a row could be worked out by subtraction.
-    clusters: Array | None = None
 
     def seconds_left(self) -> float:
         return -math.inf if self.stop.asked else self.deadline - time.time()
-
-    def keeping(self, finish: Callable[["Fit"], "Fit"]) -> "Job":
-        """This job for an inner fit, whose best so far must be finished before it is kept."""
-        keep = self.keep
-        return replace(self, keep=keep and (lambda found: keep(finish(found))))
 
     def share(self, part: float) -> "Job":
         """This job with only `part` of the time that is left."""
@@ -100,32 +76,41 @@ class Fit:
     details: Details
     chosen: Model  # settings that repeat this fit's choices on other rows
     validation: Batch | None = None
-    held_out: Array | None = None  # for each of those rows, the prediction of a fit that left it out, or NaN
-    excess: float = 0.0  # how much the mean square of those errors is known to overstate the predictor's
+    held_out: Array | None = None  # for each of those rows, a prediction made without it, or NaN
+    excess: float = 0.0  # by which their mean squared error is known to overstate the predictor's
     doubts: Doubts | None = None
     pairs: tuple[tuple[int, int], ...] = ()  # of categories that were found to matter together
     clusters: Array | None = None  # for each row, which of a kernel's centres it is in
 
     def validated(self) -> tuple[Batch | None, Array]:
         """The rows that have a held-out prediction, if any do, and those predictions."""
-        if self.validation is None or self.held_out is None or not (known := np.isfinite(self.held_out)).any():
+        if self.validation is None or self.held_out is None:
             return None, np.zeros(0)
+        known = np.isfinite(self.held_out)
+        if not known.any():
+            return None, np.zeros(0)
+        if known.all():
+            return self.validation, self.held_out
         return self.validation[np.flatnonzero(known)], self.held_out[known]
 
 
 def sample_limit(layout: Layout, extra_columns: int = 0) -> int:
-    return SAMPLE_CELLS // (
-        len(layout.center) + len(layout.levels) + WORD_CELLS * len(layout.vocabularies) + extra_columns + 4
-    )
+    """The most rows that a model may hold in memory."""
+    columns = len(layout.center) + len(layout.levels) + WORD_CELLS * len(layout.vocabularies)
+    bookkeeping = 4  # the target, the weight, the group and the position
+    return SAMPLE_CELLS // (columns + extra_columns + bookkeeping)
 
 
 def kernel_limit(layout: Layout) -> int:
-    """The kernel keeps each row's features four times over: in three terms, and in overlapping leaves."""
+    """The kernel keeps each row four times over: in three terms, and in overlapping leaves."""
     return sample_limit(layout) // 4
 
 
-def in_slices(run: Callable[[Any], Array], rows: Any, threads: int, size: int = SLICE_ROWS) -> Array:
+def in_slices(
+    run: Callable[[Any], Array], rows: Any, threads: int, size: int = SLICE_ROWS
+) -> Array:
     """`run` on each slice of the rows, on parallel threads, joined along the last axis."""
     if len(rows) <= size:
         return run(rows)
-    return np.concatenate(list(Workers(threads).map(lambda some: run(rows[some]), slices(len(rows), size))), axis=-1)
+    results = Workers(threads).map(lambda some: run(rows[some]), slices(len(rows), size))
+    return np.concatenate(list(results), axis=-1)

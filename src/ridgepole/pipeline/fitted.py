@@ -17,7 +17,7 @@ from ridgepole.features.roles.names import is_sale_date
 from ridgepole.features.target import TargetTransform
 from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
 from ridgepole.models.least_squares.predictor import Equation
-from ridgepole.models.stages.market import Indexed, Market
+from ridgepole.models.stages.market.index import Indexed, Market
 from ridgepole.models.stages.trend import Trending
 from ridgepole.pipeline.intervals import Intervals
 from ridgepole.pipeline.records import Training

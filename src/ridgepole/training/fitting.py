@@ -11,9 +11,9 @@ from ridgepole.features.dataset import Dataset, Side, TableRows
 from ridgepole.features.encoding.profile import PROFILE_ROWS, Profile
 from ridgepole.features.split import LATEST_SHARE
 from ridgepole.features.target import GAIN_ROWS, IDENTITY, LARGEST_LOG, TargetTransform
-from ridgepole.models import fit_model
 from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
-from ridgepole.models.stages.market import Indexed, Market
+from ridgepole.models.dispatch import fit_model
+from ridgepole.models.stages.market.index import Indexed, Market
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.pipeline.fitted import LARGEST, Pipeline
 from ridgepole.pipeline.intervals import calibrate
@@ -41,7 +41,7 @@ def fit_pipeline(
     """
     trial, latest = rows if validation is None else rows.validated_on(validation, own=False), None
     validates = not (isinstance(model, MLP) and model.patience == 0)
-    if validation is None and data.named.time and validates and not rows.layout.blocked:
+    if validation is None and data.named.time and validates and not rows.options.folds_in_time:
         early = data.cut(rows.prepare.side, LATEST_SHARE)
         if early is not rows.prepare.side and data.sample(early).height >= 2:
             latest = data.sample(Side(early.cuts, held_out=True), VALIDATION_ROWS)

@@ -99,23 +99,27 @@ def flagged_rows(pipeline: Pipeline, sales: Matched) -> Array:
 
 
 def _judge(data: Dataset) -> _Judgement:
-    from ridgepole.models.stages.screen import Screening  # which loads Numba
+    # These load Numba.
+    from ridgepole.models.stages.pilot import PilotedRows
+    from ridgepole.models.stages.screen import ScreenStage, slipped_prices
 
     labelled, schema = data.labelled, data.schema
     frame = pl.concat(labelled.workers.map(NamedPartition.frame, labelled.partitions, "Screening"))
     y, rows = frame[schema.target].to_numpy(), data.rows(data.every, data.in_blocks)
-    prepare, usable = rows.prepare, rows.sample(rows.count)
-    screening = Screening.of(usable, rows.layout)
-    judged, expected = screening.batch.position, np.empty(len(y))
-    expected[judged] = screening.expected()
+    in_memory = PilotedRows.of(rows, rows.count)
+    prepare, usable = rows.prepare, in_memory.batch
+    screening = ScreenStage.learn(in_memory, Job())
+    pilot = (screening or in_memory).pilot
+    judged, expected = pilot.batch.position, np.empty(len(y))
+    expected[judged] = pilot.expected()
     if len(rest := np.setdiff1d(np.arange(len(y)), judged, assume_unique=True)):
         others = prepare.batch(frame[rest], data.splitter.places(frame[rest]), training=False)
-        expected[rest] = screening.expected_of(others)
+        expected[rest] = pilot.expected_of(others)
     expected = prepare.target.back(expected)
 
     reasons = dict(_skipped(data, frame))
-    if doubts := screening.doubts:
-        slipped = np.isin(doubts.positions, judged[screening.look.slipped()] if data.relative else [])
+    if screening and (doubts := screening.doubts):
+        slipped = np.isin(doubts.positions, judged[slipped_prices(pilot.fit)] if data.relative else [])
         for high, way, zero in ((False, "low", "a zero missing"), (True, "high", "a zero too many")):
             reasons[f"far too {way}"] = doubts.positions[(doubts.too_high == high) & ~slipped]
             reasons[f"far too {way}: likely {zero}"] = doubts.positions[(doubts.too_high == high) & slipped]

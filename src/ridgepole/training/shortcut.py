@@ -10,7 +10,7 @@ import numpy as np
 
 from ridgepole.arrays import Array, evenly, scramble, slices
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.batch import InMemoryRows
+from ridgepole.features.batch import FitOptions, InMemoryRows
 from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.columns.statistics import ColumnStatistics
 from ridgepole.features.encoders.base import TrainingColumns
@@ -19,8 +19,8 @@ from ridgepole.features.encoding.imputer import MEDIAN_ROWS
 from ridgepole.features.labelled import sample_share
 from ridgepole.features.split import fold_edges, folds_of, sampled
 from ridgepole.features.target import IDENTITY
-from ridgepole.models import fit_model
 from ridgepole.models.base import Job
+from ridgepole.models.dispatch import fit_model
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Training
 from ridgepole.settings import LeastSquares, Settings
@@ -63,8 +63,8 @@ def fit_arrays(
             np.errstate(over="ignore", invalid="ignore"),
             one_blas_thread() if choosing or numbers.size > THREADED_CELLS else nullcontext(),
         ):
-            layout = encoder.layout(settings.scale, batch[sample], IDENTITY)
-            fit = fit_model(model, InMemoryRows(batch, layout), Job(workers, lean=True))
+            layout = encoder.layout(batch[sample], IDENTITY)
+            fit = fit_model(model, InMemoryRows(batch, layout, FitOptions(settings.scale)), Job(workers, lean=True))
     except RidgepoleError:
         return None
     return Pipeline(

@@ -16,6 +16,7 @@ from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.features.encoders import ENCODERS
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
 from ridgepole.features.encoders.categories import Categories
+from ridgepole.features.encoders.dates import YEAR
 from ridgepole.features.encoders.mixed import CellNumbers
 from ridgepole.features.encoding.imputer import Imputer
 from ridgepole.features.encoding.lone_values import LoneValues
@@ -158,7 +159,7 @@ class Encoder:
             ends[:, j] = {"cycle": (-1, 1), "flag": (0, 1)}.get(self.numbers[j].kind) or (own.min(), own.max())
         return self._without_lone_values(ends)
 
-    def layout(self, scale: str, sample: Batch, target: TargetTransform, time: tuple[str, ...] = ()) -> Layout:
+    def layout(self, sample: Batch, target: TargetTransform, time: tuple[str, ...] = ()) -> Layout:
         """`sample` is some encoded training rows. A number that is first in `time` counts time, as a date does."""
         schema, kinds = self.schema, [feature.kind for feature in self.numbers]
         low, high = self.ranges(sample.numbers)
@@ -166,19 +167,18 @@ class Encoder:
         names = [*schema.numbers, *schema.dates]
         trends = tuple(j for j, name in enumerate(names) if kinds[j] == "trend" or name in time[:1])
         return Layout(
-            scale,
             center,
             low,
             high,
-            float(exact_center(sample.y)),
-            self.sizes,
-            kinds.count("flag"),
-            trends,
-            target,
-            self.levels,
+            target_center=float(exact_center(sample.y)),
+            target=target,
+            levels=self.sizes,
+            categories=self.levels,
+            flags=kinds.count("flag"),
+            trends=trends,
             cycles=tuple(j for j, kind in enumerate(kinds) if kind == "cycle"),
-            clock=tuple(names.index(name) for name in schema.clock or time[:1] if name in names),
-            in_years=bool(schema.clock),
+            clock=tuple(names.index(name) for name in schema.clock[:3] or time[:1] if name in names),
+            clock_units=(1.0, 1 / 12, 1 / YEAR)[: len(schema.clock)],
             vocabularies=tuple(feature.words for feature in self.features if feature.words),
         )
 

@@ -1,19 +1,30 @@
-"""What `auto` blends: its usual members, and the candidates that high effort adds."""
+"""What `auto` blends, and how one member is fitted."""
 
-from collections.abc import Iterator, Sequence
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from ridgepole.features.batch import FOLDS, Layout
-from ridgepole.models.base import kernel_limit
+from ridgepole.arrays import Array
+from ridgepole.features.batch import FOLDS, InMemoryRows, Layout, Rows
+from ridgepole.models.base import Fit, Job, kernel_limit
+from ridgepole.models.blend.median import for_the_median
+from ridgepole.models.inputs.training import TrainingInputs
+from ridgepole.models.kernel.fit import fit_kernel
+from ridgepole.models.least_squares.fit import fit_least_squares
+from ridgepole.models.network.deep import fit_deep
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
 from ridgepole.settings import Auto, Deep, Kernel, Model, Ridge
+from ridgepole.workers import Workers
 
 KERNEL_ROWS = 60_000  # beyond this, more rows cost the kernel more than they add to the blend
 KERNEL_TIME = 0.4  # of a time limit; the networks make better use of the rest
-MARGIN = 2.0  # times what the usual member of its kind took: with less time left, a candidate does not start
+MARGIN = 2.0  # a candidate starts only if this many times its usual member's time is left
 
-# By what each adds for its time, the best first. They err differently, which counts for more than size does.
+# What high effort adds, in order of what each gains for its time. They err differently, which
+# counts for more than size does.
 CANDIDATES: dict[str, DeepRecipe | KernelRecipe] = {
     "deep, smooth": DeepRecipe(length=2, layers=4, embeds_numbers=False, rate=0.03, decay=0.02),
     "kernel, thorough": KernelRecipe(length=1.5, sample=800, prior_variance=2),
@@ -40,37 +51,103 @@ CANDIDATES: dict[str, DeepRecipe | KernelRecipe] = {
 
 @dataclass(frozen=True)
 class Member:
+    """A model that is to be fitted for a blend, and the terms on which it takes part."""
+
     name: str
     model: Model
     most_rows: int | None = None
     time_share: float = 1.0  # of what is left when its turn comes
-    least_seconds: float = -float("inf")  # that must be left then
+    least_seconds: float = -math.inf  # that must be left then
     seed: int = 0  # added to the job's
     weight: float = 0.0  # once chosen
 
 
+class FittedMember(NamedTuple):
+    member: Member
+    fit: Fit
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What a member takes over from others that were fitted on the same rows."""
+
+    inputs: TrainingInputs | None = None
+    # An earlier kernel's. From two sets of centres, a row could be worked out by subtraction.
+    clusters: Array | None = None
+
+
+FitOne = Callable[[Model, Rows, Job, Shared], Fit]
+
+
 def members_of(model: Auto, layout: Layout) -> tuple[Member, ...]:
-    """In the order of fitting. The first is the baseline, which stands alone unless the others beat it."""
-    most_rows = min(KERNEL_ROWS, kernel_limit(layout))
+    """The usual members. The first is the baseline, which stands alone unless the others beat it."""
+    kernel_rows = min(KERNEL_ROWS, kernel_limit(layout))
+    kernel = KernelRecipe(model.keep_rows)
     return (
         Member(Ridge.name, Ridge()),
-        Member(Kernel.name, KernelRecipe(model.keep_rows), most_rows, KERNEL_TIME, least_seconds=0),
+        Member(Kernel.name, kernel, kernel_rows, KERNEL_TIME, least_seconds=0),
         Member(Deep.name, DeepRecipe(), least_seconds=0),
     )
 
 
-def candidates(usual: Sequence[tuple[Member, float]]) -> Iterator[Member]:
-    """Variations on the usual members, given with the seconds that each took."""
-    by_kind: dict[type, Any] = {type(member.model): (member, seconds) for member, seconds in usual}
+def candidates(usual: Sequence[FittedMember]) -> Iterator[Member]:
+    """The members that high effort adds, each a variation on the usual one of its kind."""
+    by_kind = {type(fitted.member.model): fitted for fitted in usual}
     for seed, (name, recipe) in enumerate(CANDIDATES.items(), 1):
-        member, seconds = by_kind[type(recipe)]
-        own = {"keep_rows": member.model.keep_rows} if isinstance(recipe, Kernel) else {"networks": FOLDS}
-        model = replace(recipe, **own)
-        yield replace(member, name=name, model=model, time_share=1.0, least_seconds=MARGIN * seconds, seed=seed)
+        member, _, seconds = by_kind[type(recipe)]
+        model: Model
+        if isinstance(recipe, KernelRecipe):
+            model = replace(recipe, keep_rows=member.model.options()["keep_rows"])
+        else:
+            model = replace(recipe, networks=FOLDS)
+        yield Member(name, model, member.most_rows, least_seconds=MARGIN * seconds, seed=seed)
 
 
-def longer(member: Member, seconds: float, seed: int) -> Member:
-    """It again, from another start and for twice the steps. With less time than it took, that cannot be better."""
-    model: Any = member.model
-    name = f"{member.name.partition(' #')[0]} #{seed}"
-    return replace(member, name=name, model=replace(model, length=2 * model.length), least_seconds=seconds, seed=seed)
+def longer(fitted: FittedMember, seed: int) -> Member:
+    """A member again, from another start and for twice the steps.
+
+    With less time than it took before, that could not be better, so it would not start.
+    """
+    member = fitted.member
+    recipe: Any = member.model
+    return replace(
+        member,
+        name=f"{member.name.partition(' #')[0]} #{seed}",
+        model=replace(recipe, length=2 * recipe.length),
+        least_seconds=fitted.seconds,
+        seed=seed,
+    )
+
+
+def fit_member(member: Member, rows: Rows, job: Job, shared: Shared, fit: FitOne) -> FittedMember:
+    """Fits a member on its share of the rows and of the time."""
+    started = time.perf_counter()
+    job = replace(job.share(member.time_share), seed=job.seed + member.seed, keep=None)
+    if member.most_rows and member.most_rows < rows.count:
+        rows = InMemoryRows.sampled(rows, member.most_rows)
+        shared = replace(shared, inputs=None)
+    if job.workers.client is not None and isinstance(member.model, Kernel):
+        # It goes to the cluster whole, or its search for column weights would stay here.
+        task = partial(fit, member.model, rows, shared=shared)  # type: ignore[call-arg]
+        [found] = job.workers.map(task, [replace(job, workers=Workers(1))])
+    else:
+        found = fit(member.model, rows, job, shared)
+    return FittedMember(member, found, time.perf_counter() - started)
+
+
+def fit_one(model: Model, rows: Rows, job: Job, shared: Shared) -> Fit:
+    """Fits ridge, or a recipe for a kernel or for networks."""
+    fit: Callable[[Rows, Job], Fit]
+    if isinstance(model, DeepRecipe):
+        fit = partial(fit_deep, model, shared_inputs=shared.inputs)
+    elif isinstance(model, KernelRecipe):
+        fit = partial(
+            fit_kernel, model, shared_inputs=shared.inputs, shared_clusters=shared.clusters
+        )
+    else:
+        assert isinstance(model, Ridge)
+        fit = partial(fit_least_squares, model)
+    if rows.options.loss == "mae":
+        return for_the_median(fit, rows, job, squares=not isinstance(model, Deep))
+    return fit(rows, job)

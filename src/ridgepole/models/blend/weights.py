@@ -7,7 +7,10 @@ import numpy as np
 
 from ridgepole.arrays import Array
 
-LEAST_WEIGHT, LEAST_IN_A_FAMILY = 0.05, 0.03  # a member with less is not worth its time in every prediction
+LEAST_WEIGHT, LEAST_IN_A_FAMILY = (
+    0.05,
+    0.03,
+)  # a member with less is not worth its time in every prediction
 FEWEST_ROWS = 3  # to compare members on
 WINSORISED, FEWEST_TO_WINSORISE = 2, 30  # rows
 PULL = 0.5  # standard errors of the difference between two members; from 0.25 to 1 the error hardly changes
@@ -20,12 +23,17 @@ MOST_EXCHANGES, SETTLED = 1000, 1e-6  # of weight between two members, and the a
 SIGNIFICANT, TRIFLE, BY_FAR = 2.3, 0.997, 0.4
 
 
-def weights_by_family(errors: Array, excess: Array, families: Sequence[str], straight: bool) -> Array:
+def weights_by_family(
+    errors: Array, excess: Array, families: Sequence[str], straight: bool
+) -> Array:
     """Weights for (members, rows) errors. Each family is mixed first, and then weighed as one member.
 
     Near-copies would otherwise trade their weight on noise, and a family would count for more by being large.
     """
-    mixes, tamed = np.array([np.equal(families, name) for name in dict.fromkeys(families)], float), winsorised(errors)
+    mixes, tamed = (
+        np.array([np.equal(families, name) for name in dict.fromkeys(families)], float),
+        winsorised(errors),
+    )
     for mix in mixes:
         if len(own := np.flatnonzero(mix)) > 1:
             products = _products(tamed[own]) + FAMILY_PULL * _doubt(tamed[own])
@@ -54,7 +62,9 @@ def choose_weights(errors: Array, excess: Array, straight: bool = True) -> Array
     weights = _least_mix(products, LEAST_WEIGHT)
     blend = weights @ errors
     blend *= np.sqrt(max(1 - weights**2 @ excess / (np.mean(blend**2) or 1), 0))
-    return weights if _better(blend, errors[0], straight) else line  # only a line is safe beyond its range
+    return (
+        weights if _better(blend, errors[0], straight) else line
+    )  # only a line is safe beyond its range
 
 
 def winsorised(errors: Array) -> Array:
@@ -63,7 +73,9 @@ def winsorised(errors: Array) -> Array:
         return errors
     sizes = abs(errors)
     most = np.partition(sizes, -1 - WINSORISED, axis=1)[:, [-1 - WINSORISED]]
-    return errors * np.divide(most, sizes, out=np.ones(sizes.shape), where=(sizes > most) & (most > 0)).min(axis=0)
+    return errors * np.divide(
+        most, sizes, out=np.ones(sizes.shape), where=(sizes > most) & (most > 0)
+    ).min(axis=0)
 
 
 def _products(errors: Array) -> Array:
@@ -74,10 +86,17 @@ def _doubt(errors: Array) -> Array:
     """A penalty on the difference between each two members' weights, by the standard error of what they differ by."""
     count, rows = errors.shape
     penalty, alone = np.zeros((count, count)), np.eye(count)
-    typical = _least_mix(_products(errors), 0.0) @ errors  # the plain mean would be a poor member's errors
+    typical = (
+        _least_mix(_products(errors), 0.0) @ errors
+    )  # the plain mean would be a poor member's errors
     for i, j in combinations(range(count if rows else 0), 2):
         apart = alone[i] - alone[j]
-        penalty += np.outer(apart, apart) * ((errors[i] - errors[j]) * typical).std() / np.sqrt(rows) / (count - 1)
+        penalty += (
+            np.outer(apart, apart)
+            * ((errors[i] - errors[j]) * typical).std()
+            / np.sqrt(rows)
+            / (count - 1)
+        )
     return penalty
 
 
@@ -109,5 +128,7 @@ def _least_mix(products: Array, least: float) -> Array:
 def _better(blend: Array, line: Array, clearly: bool) -> bool:
     """`clearly` in squared errors or in absolute ones, which a few wild rows cannot swamp."""
     gains = (line**2 - blend**2, abs(line) - abs(blend))
-    significant = not clearly or any(gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)) for gain in gains)
+    significant = not clearly or any(
+        gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)) for gain in gains
+    )
     return bool(np.mean(blend**2) / np.mean(line**2) < (TRIFLE if significant else BY_FAR))

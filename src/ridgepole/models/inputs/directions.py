@@ -9,7 +9,10 @@ from ridgepole.arrays import Array, evenly, scale_of
 
 MOST_DIRECTIONS = 12  # each is one more column for the kernel to weigh
 FEWEST_VALUES = 20  # a column with fewer is a count or a setting, and mixing it in blurs its steps
-ROWS, MOST_COLUMNS = 5000, 200  # that the directions are learned from; with more columns they are mostly noise
+ROWS, MOST_COLUMNS = (
+    5000,
+    200,
+)  # that the directions are learned from; with more columns they are mostly noise
 SKEWED = 1.0  # a positive column beyond this skewness is logged, so that a direction can be a ratio
 FAINT = 1e-8  # of the total variance: a direction with less is rounding
 
@@ -35,7 +38,9 @@ class Directions:
         some = some[:, columns]
         low, high = some.min(axis=0), some.max(axis=0)
         center, spread = scale_of(some, "standard")
-        logged = np.flatnonzero((low > 0) & ((((some - center) / spread) ** 3).mean(axis=0) > SKEWED))
+        logged = np.flatnonzero(
+            (low > 0) & ((((some - center) / spread) ** 3).mean(axis=0) > SKEWED)
+        )
         some[:, logged] = np.log(some[:, logged])
         center, spread = scale_of(some, "standard")
         standard = (some - center) / spread
@@ -46,11 +51,15 @@ class Directions:
 
     def rotated(self, seed: int) -> "Directions":
         """Other directions in the same space, chosen at random and just as white."""
-        rotation = np.linalg.qr(np.random.default_rng(seed).normal(size=(len(self.loadings),) * 2))[0]
+        rotation = np.linalg.qr(np.random.default_rng(seed).normal(size=(len(self.loadings),) * 2))[
+            0
+        ]
         return replace(self, loadings=rotation @ self.loadings)
 
     def __call__(self, numbers: Array) -> Array:
-        values = np.ascontiguousarray(np.minimum(np.maximum(numbers[:, self.columns], self.low), self.high))
+        values = np.ascontiguousarray(
+            np.minimum(np.maximum(numbers[:, self.columns], self.low), self.high)
+        )
         if len(self.logged):
             values[:, self.logged] = np.log(values[:, self.logged])
         # Not a BLAS product, whose rounding would depend on the batch's size.

@@ -13,7 +13,7 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.features.batch import Batch, Layout
 from ridgepole.models.additive.backfitting import ALL, LANES, Design
-from ridgepole.models.additive.terms import Pair, Terms
+from ridgepole.models.additive.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ def _outputs(terms: Terms) -> tuple[Array, int]:
     """Each term's output: one for the levels, one for each vocabulary, and one for the pairs."""
     texts = len(terms.vocabularies)
     by_block = [0] * len(terms.levels) + list(range(1, 1 + texts)) + [1 + texts] * len(terms.pairs)
-    return np.array(by_block, np.int64).repeat(np.diff(terms.starts())), 1 + texts + bool(terms.pairs)
+    return np.array(by_block, np.int64).repeat(np.diff(terms.starts())), 1 + texts + bool(
+        terms.pairs
+    )
 
 
 def _sums(cells: Array, effects: Array, rows: int, width: int) -> Array:
@@ -62,15 +64,25 @@ class JointEncoder:
     cells: Array  # for each of the design's entries: its row and its output
 
     @staticmethod
-    def of(batch: Batch, layout: Layout, pairs: tuple[Pair, ...]) -> "JointEncoder":
+    def of(batch: Batch, layout: Layout) -> "JointEncoder":
         """`batch` has scaled numbers, a standardised target on which effects add, and weights."""
         assert batch.weight is not None
-        terms = Terms.of(layout, pairs)
+        terms = Terms.of(batch, layout)
         (rows, own), (output, width) = terms.entries(batch), _outputs(terms)
         design = Design.of(batch.numbers, rows, own, terms.starts(), batch.fold)
-        return JointEncoder(terms, design, batch.y, batch.weight, design.rows * width + output[design.cells // LANES])
+        return JointEncoder(
+            terms,
+            design,
+            batch.y,
+            batch.weight,
+            design.rows * width + output[design.cells // LANES],
+        )
 
     def learn(self, held_out: Array | None = None) -> tuple[JointEncoding, Array]:
-        effects = self.design.fit(self.y, self.weight if held_out is None else self.weight * ~held_out).effects
+        effects = self.design.fit(
+            self.y, self.weight if held_out is None else self.weight * ~held_out
+        ).effects
         encoding = JointEncoding(self.terms, effects[:, ALL].copy())
-        return encoding, _sums(self.cells, effects.take(self.design.cells), len(self.y), encoding.width)
+        return encoding, _sums(
+            self.cells, effects.take(self.design.cells), len(self.y), encoding.width
+        )

@@ -21,7 +21,10 @@ FEW_LEVELS = 64  # up to here a model tells levels apart by itself
 TELLING_SHRINKAGE = 3.0  # under this, levels account for over a quarter of what the numbers leave
 LEAST_PENALTY = 3.0  # in rows, for the fit whose residuals are encoded; more columns need more
 COMMON_ROWS = 200
-SHRINKAGE_LIMITS = (0.5, 50)  # in rows; the estimate is noisy, so no level is wholly trusted or wholly ignored
+SHRINKAGE_LIMITS = (
+    0.5,
+    50,
+)  # in rows; the estimate is noisy, so no level is wholly trusted or wholly ignored
 
 
 @dataclass(frozen=True)
@@ -55,18 +58,30 @@ class TargetEncoder:
     def of(batch: Batch, scaled: Array, layout: Layout, fewest: int) -> "TargetEncoder":
         y = layout.target.additive(batch.y).scaled(batch.y).forward(batch.y)
         return TargetEncoder(
-            replace(batch, numbers=scaled, y=y, weight=batch.relative_weight()), layout.categories, fewest
+            replace(batch, numbers=scaled, y=y, weight=batch.relative_weight()),
+            layout.categories,
+            fewest,
         )
 
     def learn(self, held_out: Array | None = None) -> tuple[TargetEncoding, Array]:
         """The encoding, and its out-of-fold values for the rows. No `held_out` row's target reaches either."""
-        batch = self.batch if held_out is None else replace(self.batch, weight=self.batch.weight * ~held_out)
+        batch = (
+            self.batch
+            if held_out is None
+            else replace(self.batch, weight=self.batch.weight * ~held_out)
+        )
         weight: Any = batch.weight
         wanted = {
-            j: len(levels.labels) for j, levels in enumerate(self.categories) if len(levels.labels) >= self.fewest
+            j: len(levels.labels)
+            for j, levels in enumerate(self.categories)
+            if len(levels.labels) >= self.fewest
         }
-        residuals = {many: self._residual(batch, many) for many in {n > FEW_LEVELS for n in wanted.values()}}
-        columns: list[tuple[int, Array]] = []  # a category, and (FOLDS + 1, levels): without each fold, then with all
+        residuals = {
+            many: self._residual(batch, many) for many in {n > FEW_LEVELS for n in wanted.values()}
+        }
+        columns: list[
+            tuple[int, Array]
+        ] = []  # a category, and (FOLDS + 1, levels): without each fold, then with all
         for category, levels in wanted.items():
             cell = batch.fold.astype(np.int64) * levels + batch.places[:, category]
             counts, many, tables = _without_each_fold(cell, weight, levels), levels > FEW_LEVELS, []
@@ -87,15 +102,27 @@ class TargetEncoder:
             columns += [(category, np.where(common, table[-1], table)) for table in tables]
         values = [np.append(0.0, table[-1]) for _, table in columns]
         categories = np.array([category for category, _ in columns], np.int64)
-        encoding = TargetEncoding(categories, np.cumsum([0, *map(len, values)])[:-1], np.concatenate(values))
-        return encoding, np.column_stack([table[batch.fold, batch.places[:, category]] for category, table in columns])
+        encoding = TargetEncoding(
+            categories, np.cumsum([0, *map(len, values)])[:-1], np.concatenate(values)
+        )
+        return encoding, np.column_stack(
+            [table[batch.fold, batch.places[:, category]] for category, table in columns]
+        )
 
     def _residual(self, batch: Batch, many: bool) -> Array:
         """For a category with `many` levels, the small categories' effects are taken out too."""
-        few = [category for category, levels in enumerate(self.categories) if many and len(levels.labels) <= FEW_LEVELS]
+        few = [
+            category
+            for category, levels in enumerate(self.categories)
+            if many and len(levels.labels) <= FEW_LEVELS
+        ]
         zero, batch = np.zeros(batch.numbers.shape[1]), replace(batch, codes=batch.codes[:, few])
-        rows = InMemoryRows(batch, Layout("none", zero, zero, zero, levels=tuple(self.categories[c].size for c in few)))
-        fit = fit_least_squares(Ridge(alpha=max(LEAST_PENALTY, len(zero) ** 2 / len(batch))), rows, Job(lean=True))
+        rows = InMemoryRows(
+            batch, Layout(zero, zero, zero, levels=tuple(self.categories[c].size for c in few))
+        )
+        fit = fit_least_squares(
+            Ridge(alpha=max(LEAST_PENALTY, len(zero) ** 2 / len(batch))), rows, Job(lean=True)
+        )
         return batch.y - fit.predictor.predict(batch)
 
 
@@ -106,7 +133,9 @@ def _keep_signs_only(tables: list[Array], rare: Array, matters: bool) -> None:
     """
     for side in (rare & (tables[0] > 0), rare & (tables[0] <= 0)):
         for table in tables:
-            table[side] = table[-1, side[-1]].mean() if matters and side[-1].sum() >= POOL_ROWS else 0
+            table[side] = (
+                table[-1, side[-1]].mean() if matters and side[-1].sum() >= POOL_ROWS else 0
+            )
 
 
 def _without_each_fold(cell: Array, values: Array, levels: int) -> Array:

@@ -11,7 +11,9 @@ from ridgepole.features.batch import Batch, Layout
 from ridgepole.models.compiled import compiled
 
 TOPICS, MOST_TEXTS = 16, 2  # each topic is one more column for the kernel to weigh
-FEWEST_WORDS = 6  # and phrases, in the average row; the joint encoding says all that a shorter text has to
+FEWEST_WORDS = (
+    6  # and phrases, in the average row; the joint encoding says all that a shorter text has to
+)
 ROWS, POWER_STEPS = 10_000, 4
 
 
@@ -24,7 +26,9 @@ class Topics:
     def __call__(self, batch: Batch) -> Array:
         """`_weighted` words times the loadings, without the sparse matrices, which cost more than a row does."""
         out = np.zeros((len(batch), self.loadings.shape[1]), np.float32)
-        starts, words = (part.astype(np.int64, copy=False) for part in (batch.words.indptr, batch.words.indices))
+        starts, words = (
+            part.astype(np.int64, copy=False) for part in (batch.words.indptr, batch.words.indices)
+        )
         _project(starts, words - self.start, self.rarity, self.loadings, out)
         return out
 
@@ -55,14 +59,21 @@ def _weighted(words: Any, rarity: Array) -> Any:
 def learn_topics(batch: Batch, layout: Layout) -> tuple[Topics, ...]:
     """For the longest texts."""
     starts, found = np.cumsum([0, *layout.vocabularies]).tolist(), []
-    texts = [(start, batch.words[evenly(len(batch), ROWS)][:, start:stop]) for start, stop in pairwise(starts)]
+    texts = [
+        (start, batch.words[evenly(len(batch), ROWS)][:, start:stop])
+        for start, stop in pairwise(starts)
+    ]
     for start, words in sorted(texts, key=lambda text: -text[1].nnz)[:MOST_TEXTS]:
         if words.nnz >= FEWEST_WORDS * words.shape[0] and min(words.shape) > 2 * TOPICS:
             rarity = (1 + np.log((1 + words.shape[0]) / (1 + words.sum(axis=0)))).astype(np.float32)
             words = _weighted(words, rarity)
-            loadings = np.random.default_rng(0).normal(size=(len(rarity), 2 * TOPICS)).astype(np.float32)
+            loadings = (
+                np.random.default_rng(0).normal(size=(len(rarity), 2 * TOPICS)).astype(np.float32)
+            )
             for _ in range(POWER_STEPS):
-                loadings, sizes, _ = np.linalg.svd(words.T @ (words @ loadings), full_matrices=False)
+                loadings, sizes, _ = np.linalg.svd(
+                    words.T @ (words @ loadings), full_matrices=False
+                )
             kept = np.flatnonzero(sizes[:TOPICS] > 1e-4 * sizes[0])  # the rest are rounding
             found.append(Topics(start, rarity, np.ascontiguousarray(loadings[:, kept])))
     return tuple(found)

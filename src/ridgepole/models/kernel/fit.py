@@ -13,7 +13,7 @@ from ridgepole.features.batch import Batch, Rows
 from ridgepole.features.target import IDENTITY
 from ridgepole.models.base import Fit, Job, kernel_limit
 from ridgepole.models.details import KernelDetails
-from ridgepole.models.inputs.transform import TrainingInputs
+from ridgepole.models.inputs.training import TrainingInputs
 from ridgepole.models.kernel.centres import centres, clusters, mostly_in
 from ridgepole.models.kernel.leaves import ONE_LEAF, leaves_for, route, split
 from ridgepole.models.kernel.predictor import KernelRidge, features_of
@@ -62,6 +62,7 @@ class _Problem:
     y: Array  # (rows, transforms of the target)
     recipe: KernelRecipe
     group: Array | None  # rows that are left out together
+    shared_clusters: Array | None  # an earlier kernel's, of the same rows
 
     def _features(self, numbers: Array, codes: Array) -> Array:
         return features_of(self.inputs.transform.of(numbers), codes)
@@ -81,7 +82,7 @@ class _Problem:
         leaves, home = used[leaves], np.empty(len(points), np.int64)
         route(points, planes, home)
         at_home = home[leaves] == np.arange(len(leaves))[:, None]
-        labels = job.clusters
+        labels = self.shared_clusters
         if labels is None and not self.recipe.keep_rows:
             homes = [rows[own] for rows, own in zip(leaves, at_home, strict=True)]
             labels = clusters(kernel, points, self.batch.group, homes, _for(leaves, job))
@@ -150,16 +151,16 @@ def _cross_validate(problem: _Problem, few: bool, job: Job) -> tuple[_Solution, 
     return solution, reduce(np.fmax, [own.left_out for own in validated])
 
 
-def fit_kernel(model: KernelRecipe, rows: Rows, job: Job) -> Fit:
+def fit_kernel(model: KernelRecipe, rows: Rows, job: Job, shared_inputs: TrainingInputs | None = None, shared_clusters: Array | None = None) -> Fit:
     batch = rows.sample(kernel_limit(rows.layout))
-    inputs = TrainingInputs.of(batch, rows.layout, job, model.directions)
+    inputs = (shared_inputs or TrainingInputs.learn(batch, rows.layout)).with_directions(model.directions, job.seed)
     targets = rows.layout.target.candidates(batch.y)  # the column weights are learned on the first
     targets.insert(0, targets.pop(min(model.target_rank, len(targets) - 1)))
     y = np.column_stack([target.forward(batch.y) for target in targets])
-    group = batch.fold if rows.layout.blocked else batch.group
+    group = batch.fold if rows.options.folds_in_time else batch.group
     # Rounded, or the search would magnify the last bits, which change with the target's units.
-    problem = _Problem(batch, inputs, y.astype(np.float32).astype(float), model, group)
-    columns = len((job.inputs or inputs).transform.columns)  # kernels that are compared are validated alike
+    problem = _Problem(batch, inputs, y.astype(np.float32).astype(float), model, group, shared_clusters)
+    columns = len((shared_inputs or inputs).transform.columns)  # kernels that are compared are validated alike
     few = len(batch) < min(ROWS_PER_COLUMN * (columns + batch.codes.shape[1]), 2 * ONE_LEAF)
     with one_blas_thread():
         solution, held_out = _cross_validate(problem, few and rows.validation is None, job)

@@ -9,7 +9,7 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.features.batch import Batch
 from ridgepole.features.target import TargetTransform
-from ridgepole.models.base import Transforming
+from ridgepole.models.inputs.sharing import Transforming
 from ridgepole.models.inputs.transform import InputTransform
 from ridgepole.models.kernel.leaves import route
 from ridgepole.models.kernel.similarity import weighted_sums

@@ -161,11 +161,11 @@ class Basis:
         return replace(self, center=-abs(self.center)).in_own_units(sizes)
 
 
-def make_basis(layout: Layout, degree: int, intercept: bool, penalised: bool) -> Basis:
+def make_basis(layout: Layout, scale: str, degree: int, intercept: bool, penalised: bool) -> Basis:
     center = layout.center
-    if not intercept or (penalised and degree > 1 and layout.scale == "none"):
+    if not intercept or (penalised and degree > 1 and scale == "none"):
         center = np.zeros_like(center)
-    elif penalised and degree > 1 and layout.scale == "minmax":  # the penalty is on powers of the scaled number
+    elif penalised and degree > 1 and scale == "minmax":  # the penalty is on powers of the scaled number
         center = layout.low
     exponent = np.frexp(np.maximum(abs(layout.high - center), abs(layout.low - center)))[1]
     unit = np.ldexp(1.0, exponent * ((degree > 1) | (abs(exponent) > 100)))

@@ -48,9 +48,9 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
         solution, path = _solve(problem, choice, model.intercept)
         if by_qr or basis.wide or not _needs_qr(model, problem, choice, path, bool(fold_fits)):
             break
-    if rows.layout.signs and choice.degree:
+    if rows.options.signs and choice.degree:
         numbers = slice(1, 1 + len(basis.center))
-        pinned = to_pin(solution.weights[numbers], path.whitener(problem.weight)[numbers], np.array(rows.layout.signs))
+        pinned = to_pin(solution.weights[numbers], path.whitener(problem.weight)[numbers], np.array(rows.options.signs))
         solution.weights[numbers][(rows.layout.low == 0) & (rows.layout.high == 0)] = 0  # exactly, if pinned before
         if pinned.any():
             return fit_least_squares(model, Pinned(rows, pinned), job)
@@ -92,11 +92,11 @@ def fit_least_squares(model: LeastSquares, rows: Rows, job: Job) -> Fit:
 def _basis(model: LeastSquares, rows: Rows) -> Basis:
     degree = model.degree
     if degree is None:  # as many terms as the rows can support and the time allows, but the squares if at all possible
-        line = make_basis(rows.layout, 1, model.intercept, model.alpha != 0)
+        line = make_basis(rows.layout, rows.options.scale, 1, model.intercept, model.alpha != 0)
         terms = min(rows.count, CHOSEN_TERMS, (AFFORDABLE / rows.count) ** 0.5)
         terms = max(terms, line.size(2)) if line.size(2) <= SQUARE_TERMS else terms
         degree = max(d for d in range(1, HIGHEST_DEGREE + 1) if d == 1 or line.size(d) <= terms)
-    basis = make_basis(rows.layout, degree, model.intercept, model.alpha != 0)
+    basis = make_basis(rows.layout, rows.options.scale, degree, model.intercept, model.alpha != 0)
     if min(rows.count, basis.size()) > MOST_TERMS:
         raise RidgepoleError(
             f"This table gives {basis.size():,} terms. With as many rows as it has, the limit is {MOST_TERMS:,}. "
@@ -107,10 +107,10 @@ def _basis(model: LeastSquares, rows: Rows) -> Basis:
 
 def _start(model: LeastSquares, rows: Rows, basis: Basis) -> Array | None:
     """A sample's weights, where a large fit would lose digits. Fitting what they leave saves a pass of refinement."""
-    plain = model.alpha == 0 and not basis.wide and not rows.layout.signs
+    plain = model.alpha == 0 and not basis.wide and not rows.options.signs
     if not plain or rows.count < max(MANY_ROWS, 100 * basis.size()):
         return None
-    sample = InMemoryRows(rows.sample(max(PILOT_ROWS, 5 * basis.size())), rows.layout)
+    sample = InMemoryRows(rows.sample(max(PILOT_ROWS, 5 * basis.size())), rows.layout, rows.options)
     problem = _summarise(model, sample, basis, 1, False, 1)
     solution, path = _solve(problem, Choice(basis.degree, 0.0, 0.0), model.intercept)
     if path.condition() > PILOT_CONDITION or len(path.terms) < basis.size() - 1:
@@ -161,9 +161,9 @@ def _summarise(
         others = {k: total(parts[:k] + parts[k + 1 :]) for k, part in enumerate(parts) if part is not None}
         splits = {k: (train, parts[k]) for k, train in others.items() if train is not None}
     weight, spread = float(whole.sums_of_squares()[0]), np.ones(len(basis.center))
-    if layout.scale == "minmax":
+    if rows.options.scale == "minmax":
         spread = layout.high - layout.low
-    elif layout.scale == "standard" and basis.degree:
+    elif rows.options.scale == "standard" and basis.degree:
         squares = whole.centred()[1].sums_of_squares()[1 : 1 + len(spread)]
         varies = squares > whole.noise() * whole.sums_of_squares()[1 : 1 + len(spread)]
         spread = np.sqrt(squares * varies / weight) * basis.unit

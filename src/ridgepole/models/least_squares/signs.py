@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.batch import Batch, Layout, Result, Rows
+from ridgepole.features.batch import Batch, FitOptions, Layout, Result, Rows
 
 
 def to_pin(weights: Array, whitener: Array, signs: Array) -> Array:
@@ -40,6 +40,10 @@ class Pinned:
     def layout(self) -> Layout:
         layout = self.rows.layout
         return layout.holding(self.columns, self._values)
+
+    @property
+    def options(self) -> FitOptions:
+        return self.rows.options.freeing(self.columns)
 
     @property
     def _values(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.interrupts import Stop
-from ridgepole.models.inputs.transform import TrainingInputs
+from ridgepole.models.inputs.training import TrainingInputs
 from ridgepole.models.network.ensemble import Ensemble
 from ridgepole.models.network.training import Examples, Plan, Trainer, initial_parameters
 

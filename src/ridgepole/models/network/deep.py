@@ -9,9 +9,11 @@ import numpy as np
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.batch import FOLDS, Batch, Layout, Rows
 from ridgepole.features.target import GAIN_ROWS, TargetTransform
-from ridgepole.models.base import Fit, Job, Transforming, sample_limit
+from ridgepole.models.base import Fit, Job, sample_limit
 from ridgepole.models.details import DeepDetails
-from ridgepole.models.inputs.transform import InputTransform, TrainingInputs
+from ridgepole.models.inputs.sharing import Transforming
+from ridgepole.models.inputs.training import TrainingInputs
+from ridgepole.models.inputs.transform import InputTransform
 from ridgepole.models.network.course import CHECK_ROWS, Course, CourseRunner, final_weights, still_improving
 from ridgepole.models.network.ensemble import Ensemble, examples
 from ridgepole.models.network.schedule import NOISY, Schedule, schedule
@@ -78,9 +80,10 @@ def _embedded(recipe: DeepRecipe, transform: InputTransform, batch: Batch, layou
     return EmbeddedInputs(transform, smooth, categories, slots[categories], recipe.knots)
 
 
-def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
+def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job, shared_inputs: TrainingInputs | None = None) -> Fit:
     batch = rows.sample(sample_limit(rows.layout))
-    count, fold, learned = len(batch), batch.fold, TrainingInputs.of(batch, rows.layout, job, recipe.directions)
+    count, fold = len(batch), batch.fold
+    learned = (shared_inputs or TrainingInputs.learn(batch, rows.layout)).with_directions(recipe.directions, job.seed)
     embedded = _embedded(recipe, learned.transform, batch, rows.layout)
     inputs = embedded(batch, learned.transform.of(learned.numbers))
     target = rows.layout.target.candidates(batch.y)[: 1 + recipe.target_rank][-1]
@@ -106,7 +109,7 @@ def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job) -> Fit:
         course = trainer(asked)((0, folds[0], job.deadline))
         return course.losses.min() / min(len(course.rows), CHECK_ROWS) if course and len(course.rows) else NOISY
 
-    chosen = schedule(recipe, count, len(learned.transform.columns), rows.layout.median, pilot)
+    chosen = schedule(recipe, count, len(learned.transform.columns), rows.options.median, pilot)
     member, members, plan = trainer(chosen), chosen.networks, chosen.plan
     ensemble = member.ensemble
 

@@ -70,8 +70,8 @@ class Network(Predictor):
         )
 
 
-def _learn_inputs(batch: Batch, layout: Layout, held_out: Array) -> tuple[ScaledInputs, Array]:
-    center, spread = scale_of(batch.numbers, layout.scale)
+def _learn_inputs(batch: Batch, layout: Layout, scale: str, held_out: Array) -> tuple[ScaledInputs, Array]:
+    center, spread = scale_of(batch.numbers, scale)
     spread[len(spread) - layout.flags :] = spread[len(spread) - layout.flags :] > 0
     factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
     indicators = [(c, code) for c, n in enumerate(layout.levels) if n > 1 for code in range(min(n, FEW_LEVELS))]
@@ -114,8 +114,8 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
     batch = rows.sample(sample_limit(layout, indicators))
     stops = rows.validation is None and model.patience != 0 and len(batch) >= FEWEST_TO_CHECK and np.ptp(batch.fold)
     validating = batch.fold == batch.fold.max() if stops else np.zeros(len(batch), bool)
-    scaled, inputs = _learn_inputs(batch, layout, validating)
-    target = IDENTITY.scaled(batch.y, layout.scale)
+    scaled, inputs = _learn_inputs(batch, layout, rows.options.scale, validating)
+    target = IDENTITY.scaled(batch.y, rows.options.scale)
     huber_delta = HUBER_DELTA * float(target.forward(batch.y).std()) or 1.0
     if rows.validation is not None:
         inputs = np.concatenate([inputs, scaled(rows.validation)])
@@ -137,7 +137,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
         history = np.full((len(trainer.training_losses), 2), np.nan)
         history[:, 0], history[: len(trainer.validation_losses), 1] = trainer.training_losses, trainer.validation_losses
         if trainer.diverged():
-            scale_hint = ", or --scale standard" if layout.scale == "none" else ""
+            scale_hint = ", or --scale standard" if rows.options.scale == "none" else ""
             raise RidgepoleError(
                 f"Training diverged by epoch {max(len(history), 1)}: the learning rate {plan.rate:g} is too high. "
                 f"Try --learning-rate {min(plan.rate / 10, LEARNING_RATES[model.optimizer]):g}{scale_hint}."
@@ -145,7 +145,7 @@ def fit_mlp(model: MLP, rows: Rows, job: Job) -> Fit:
         stopped_early = bool(plan.patience and trainer.best_round)
         kept, epoch = (trainer.best, trainer.best_round) if stopped_early else (trainer.run.parameters, len(history))
         network = Network(scaled, replace(ensemble, members=kept[None].copy()), target)
-        if layout.scale == "minmax":  # whose center and spread would give away two rows' targets
+        if rows.options.scale == "minmax":  # whose center and spread would give away two rows' targets
             network = network.rescaled(IDENTITY.scaled(batch.y))
         details = MLPDetails(len(history), epoch, len(validation), history * unit, rows=len(train))
         fit = Fit(network, details, replace(model, epochs=max(epoch, 1), patience=0))

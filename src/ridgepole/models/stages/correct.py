@@ -1,26 +1,30 @@
-"""A last step of boosting: what a smooth model leaves of each level, word and pair, from the latest rows most of all.
+"""The last correction: one step of boosting on what the model leaves of each level and word.
 
-A network or a kernel sees a large category only through its encodings, which are noisy in training, so it trusts them
-too little. This step comes after the held-out predictions, which therefore owe nothing to it.
+A network or a kernel sees a large category only through its encodings, which are noisy in training,
+so it trusts them too little. An additive model of its residuals makes up for that, and weighs the
+latest rows most. It comes after the held-out predictions, which therefore owe nothing to it.
 """
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.batch import Batch, Layout
+from ridgepole.features.batch import Batch, InMemoryRows
 from ridgepole.models.additive.backfitting import ALL, Design
-from ridgepole.models.additive.terms import Terms, find_pairs, is_sparse
-from ridgepole.models.base import Job, Predictor
-from ridgepole.models.blend.fit import Blend
-from ridgepole.models.least_squares.predictor import Equation
+from ridgepole.models.additive.pairs import find_pairs
+from ridgepole.models.additive.terms import Terms, is_sparse
+from ridgepole.models.base import Fit, Job, Predictor
+from ridgepole.models.blend.predictor import Blend
+from ridgepole.models.stages.driver import Stage
+from ridgepole.models.stages.market.index import Timeline
 
 LIMIT = 3.0  # times the median residual, to which each is held when the median is predicted
 FORGETTING = 3.0  # the earliest row counts for e⁻³ of the latest
 # The model has fitted these very rows, which hides part of each effect. So less evidence will do.
-RELAXED, SIGNIFICANT = 0.15, 2.0
+RELAXED = 0.15
+SIGNIFICANT = 2.0
 
 
 @dataclass(frozen=True)
@@ -31,25 +35,52 @@ class Corrected(Predictor):
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         rows, terms = self.terms.entries(batch)
-        return self.inner.predict(batch, threads) + np.bincount(rows, self.effects[terms], len(batch))
+        correction = np.bincount(rows, self.effects[terms], len(batch))
+        return self.inner.predict(batch, threads) + correction
 
     def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
         return len(self.effects) == self.terms.starts()[-1] and self.inner.fits(numbers, levels)
 
 
-def corrected(predictor: Predictor, batch: Batch, layout: Layout, years: Array | None, job: Job) -> Predictor:
-    if not (is_sparse(layout) or job.pairs) or job.seconds_left() <= 0:
-        return predictor
-    if isinstance(predictor, Blend) and all(isinstance(member, Equation) for member in predictor.members):
-        return predictor  # which has fitted every level already
-    residual = batch.y - predictor.predict(batch, job.workers.threads)
-    if not (size := LIMIT * np.median(abs(residual))) > 0:
-        return predictor
-    residual = np.clip(residual / size, -1, 1) if layout.median else residual / size
-    pairs = {pair.categories: pair for pair in (*find_pairs(batch, layout, residual, 2, SIGNIFICANT), *job.pairs)}
-    terms, weight = Terms.of(layout, tuple(pairs.values())), batch.relative_weight()
-    if years is not None:
-        weight = weight * np.exp(FORGETTING * (years / years.max() - 1))
-    design = Design.of(batch.numbers[:, :0], *terms.entries(batch), terms.starts(), batch.fold)
-    effects = design.fit(residual, weight / weight.mean(), relaxed=RELAXED).effects[:, ALL]
-    return Corrected(predictor, terms, (size * effects).astype(np.float32))
+@dataclass(frozen=True)
+class CorrectStage(Stage[InMemoryRows]):
+    """It changes nothing before the fit, and does its learning after it."""
+
+    rows: InMemoryRows
+
+    @classmethod
+    def learn(cls, rows: InMemoryRows, job: Job) -> Self | None:
+        return cls(rows) if is_sparse(rows.layout) else None
+
+    def finish(self, fit: Fit, job: Job) -> Fit:
+        model = fit.predictor
+        if job.seconds_left() <= 0:
+            return fit
+        if isinstance(model, Blend) and model.is_a_line:  # which has fitted every level already
+            return fit
+        batch, layout = self.rows.batch, self.rows.layout
+        residuals = batch.y - model.predict(batch, job.workers.threads)
+        scale = LIMIT * np.median(abs(residuals))
+        if not scale > 0:
+            return fit
+        residuals = residuals / scale
+        if self.rows.options.median:
+            residuals = np.clip(residuals, -1, 1)
+
+        pairs = dict.fromkeys(
+            (*find_pairs(batch, layout, residuals, 2, SIGNIFICANT), *layout.pairs)
+        )
+        terms = Terms.of(batch, replace(layout, pairs=tuple(pairs)))
+        no_numbers = batch.numbers[:, :0]
+        design = Design.of(no_numbers, *terms.entries(batch), terms.starts(), batch.fold)
+        effects = design.fit(residuals, self._weight(), relaxed=RELAXED).effects[:, ALL]
+        return replace(fit, predictor=Corrected(model, terms, (scale * effects).astype(np.float32)))
+
+    def _weight(self) -> Array:
+        batch = self.rows.batch
+        weight = batch.relative_weight()
+        timeline = Timeline.of(batch, self.rows.layout)
+        if timeline is not None:
+            years = timeline(batch)
+            weight = weight * np.exp(FORGETTING * (years / years.max() - 1))
+        return weight / weight.mean()

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ridgepole.arrays import Array
+from ridgepole.pipeline.migrations.predictors import renamed_predictor
 
 
 def from_format_2(saved: Any, fetch: Callable[[str], Array]) -> dict[str, Any]:
+    saved = saved | {"predictor": renamed_predictor(saved["predictor"])}
     return saved | {"encoder": saved["encoder"] | {"lone_values": None}}

@@ -25,7 +25,9 @@ class Inputs:
     """The ranks of the numbers that vary, turned round for a decreasing column, and then a 0 or a 1 for each level."""
 
     ranks: InputTransform
-    signs: Annotated[Array, "float64 numbers"]  # 1 for increasing, −1 for decreasing, and 0 for free
+    signs: Annotated[
+        Array, "float64 numbers"
+    ]  # 1 for increasing, −1 for decreasing, and 0 for free
     levels: Annotated[Array, "int64 2 levels"]  # a category, and one of its codes
 
     def __call__(self, batch: Batch) -> Array:
@@ -58,8 +60,12 @@ class Ramps:
 
     @staticmethod
     def of(products: Sequence[Product]) -> "Ramps":
-        inputs, spans, flipped, pivots = (np.array([own[at] for own in products], float) for at in range(4))
-        return Ramps(inputs.astype(np.int64).reshape(-1, 2), spans.reshape(-1, 2, 2), flipped, pivots)
+        inputs, spans, flipped, pivots = (
+            np.array([own[at] for own in products], float) for at in range(4)
+        )
+        return Ramps(
+            inputs.astype(np.int64).reshape(-1, 2), spans.reshape(-1, 2, 2), flipped, pivots
+        )
 
     def __call__(self, inputs: Array) -> Array:
         """(rows, terms), C-ordered."""
@@ -76,25 +82,39 @@ class Block:
     ramps: Ramps
     weights: Annotated[Array, "float64 terms"]
     terms: Terms
-    effects: Annotated[Array, "float64 2 levels"]  # each level's part in the typical value of m, and in w − 1
+    effects: Annotated[
+        Array, "float64 2 levels"
+    ]  # each level's part in the typical value of m, and in w − 1
     center: float
-    ends: Annotated[Array, "float64 2 numbers"]  # of training, low and high; beyond them it carries on along `slopes`
+    ends: Annotated[
+        Array, "float64 2 numbers"
+    ]  # of training, low and high; beyond them it carries on along `slopes`
     slopes: Annotated[Array, "float64 2 numbers"]
     logged: bool  # its values are logarithms, and it carries on in a line in the target's own units
 
     def __post_init__(self) -> None:
-        if (self.weights < 0).any() or (self.slopes < 0).any() or (np.diff(self.ramps.spans) <= 0).any():
+        if (
+            (self.weights < 0).any()
+            or (self.slopes < 0).any()
+            or (np.diff(self.ramps.spans) <= 0).any()
+        ):
             raise ValueError("the monotone block is not monotone")
 
     def __call__(self, batch: Batch) -> Array:
         rows, levels = self.terms.entries_of_levels(batch)
         typical, more = (np.bincount(rows, effects[levels], len(batch)) for effects in self.effects)
-        total = scaled(np.einsum("rt,t->r", self.ramps(self.inputs(batch)), self.weights) - self.center, typical, more)
+        total = scaled(
+            np.einsum("rt,t->r", self.ramps(self.inputs(batch)), self.weights) - self.center,
+            typical,
+            more,
+        )
         for j in np.flatnonzero(self.inputs.signs).tolist():
             values = batch.numbers[:, j]
             beyond = np.array([self.ends[0, j] - values, values - self.ends[1, j]])
             below, above = np.minimum(np.maximum(beyond, 0) * self.slopes[:, j, None], 1e150)
-            total += self.inputs.signs[j] * (np.log1p(above) - np.log1p(below) if self.logged else above - below)
+            total += self.inputs.signs[j] * (
+                np.log1p(above) - np.log1p(below) if self.logged else above - below
+            )
         return total
 
 
@@ -107,7 +127,9 @@ def scaled(values: Array, typical: Array, more: Array) -> Array:
 class Monotone(Predictor):
     inner: Predictor
     block: Block
-    still: Annotated[Array, "float64 numbers"]  # what `inner` sees in place of each constrained number
+    still: Annotated[
+        Array, "float64 numbers"
+    ]  # what `inner` sees in place of each constrained number
 
     def predict(self, batch: Batch, threads: int = 1) -> Array:
         free = self.inner.predict(batch.holding(self.block.inputs.signs != 0, self.still), threads)

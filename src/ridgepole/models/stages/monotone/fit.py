@@ -1,21 +1,20 @@
 """Fitting the monotone block, by non-negative least squares on what an additive model of the free columns leaves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly, slices
-from ridgepole.features.batch import FOLDS, Batch, InMemoryRows, Layout, Rows
+from ridgepole.features.batch import FOLDS, Batch, InMemoryRows
 from ridgepole.features.columns.levels import commonest
 from ridgepole.models.additive.backfitting import ALL, Design
 from ridgepole.models.additive.terms import Terms
-from ridgepole.models.base import Fit, Job
-from ridgepole.models.inputs.transform import rank_transform, scaled_numbers
-from ridgepole.models.stages.extrapolate import BASE, Reach
-from ridgepole.models.stages.monotone.block import Block, Inputs, Monotone, Product, Ramps, scaled
-from ridgepole.models.stages.screen import huber_weights
+from ridgepole.models.inputs.transform import InputTransform, scaled_numbers
+from ridgepole.models.robust import huber_weights
+from ridgepole.models.stages.monotone.block import Block, Inputs, Product, Ramps, scaled
+from ridgepole.models.stages.winsorise import BASE, ColumnRanges
 
 ROWS = 40_000  # are plenty for a few hundred weights
 # The quantiles at which ramps meet: in a column's own curve, beside a free input, and beside another constrained one.
@@ -24,7 +23,11 @@ MIDDLING = (0, 0.05, 0.3, 0.7, 0.95, 1)
 COARSE = (0.005, 0.25, 0.75, 0.995)
 WHOLE, ALWAYS_ONE = (0, 1), (-2.0, -1.0)
 TIED = 0.05  # of the rows: the most that one value counts for among those quantiles
-MOST_PRODUCTS, MOST_LEVELS, LEVEL_SHARE = 600, 60, 0.02  # terms; levels that may be in one; and how common they must be
+MOST_PRODUCTS, MOST_LEVELS, LEVEL_SHARE = (
+    600,
+    60,
+    0.02,
+)  # terms; levels that may be in one; and how common they must be
 # Ridge penalties, for each unit of the noise's variance. That of the products is chosen by cross-validation.
 FREE_PENALTY, STEP_PENALTY, PRODUCT_PENALTIES = 1.0, 8.0, (10.0, 50.0, 250.0, 1250.0)
 LEAST_NOISE = 1e-4  # of the target's variance, which keeps the problem well conditioned
@@ -33,61 +36,41 @@ PILOT_TIME = 0.3  # of a time limit
 UNIT = 3.0  # the size of a term, as in `scaled_numbers`
 
 
-def with_monotone_block(
-    fit: Callable[[Rows, Job], Fit], pilot: Callable[[Rows, Job], Fit], rows: Rows, job: Job
-) -> Fit:
-    """`fit` learns what the block leaves, from the free columns. A row's block is fitted without the row's fold.
-
-    Large houses stand in dear places, and an additive model of place would leave some of its effect to size. So an
-    unconstrained `pilot` first says what the free columns are worth together.
-    """
-    layout, batch, validation = rows.layout, rows.sample(rows.count), rows.validation
-    fixed, still = np.array(layout.signs) != 0, np.median(batch.numbers, axis=0)
-    free_layout, control = layout.holding(fixed, still), np.zeros(len(batch))
-    if ((layout.high > layout.low) & ~fixed).any() or layout.levels or layout.vocabularies:
-        unconstrained = InMemoryRows(batch, replace(layout, signs=()), validation)
-        found = pilot(unconstrained, replace(job.share(PILOT_TIME), keep=None))
-        control = found.predictor.predict(batch.holding(fixed, still), job.workers.threads)
-    block, own = fit_block(batch, control, layout, job)
-    checked, checked_own = (batch, own) if validation is None else (validation, block(validation))
-
-    def left_of(given: Batch, values: Array) -> Batch:
-        return replace(given.holding(fixed, still), y=given.y - values)
-
-    def wrapped(found: Fit) -> Fit:
-        some, held_out = found.validated()
-        if some is not None:
-            at = checked.position.searchsorted(some.position)
-            some, held_out = checked[at], held_out + checked_own[at]
-        return replace(found, predictor=Monotone(found.predictor, block, still), validation=some, held_out=held_out)
-
-    left = InMemoryRows(left_of(batch, own), free_layout, None if validation is None else left_of(checked, checked_own))
-    return wrapped(fit(left, job.keeping(wrapped)))
-
-
-def fit_block(batch: Batch, control: Array, layout: Layout, job: Job) -> tuple[Block, Array]:
+def fit_block(rows_: InMemoryRows, control: Array) -> tuple[Block, Array]:
     """The block, and its out-of-fold value for each row."""
-    signs, reach = np.array(layout.signs, float), Reach.learn(batch.numbers, layout)
+    batch, layout, options = rows_.batch, rows_.layout, rows_.options
+    signs, reach = (
+        np.array(options.signs, float),
+        ColumnRanges.learn(batch.numbers, layout, options.screen),
+    )
     batch, spread = reach.held(batch), float(batch.y.std()) or 1.0
     y, weight = (batch.y - np.median(batch.y)) / spread, batch.relative_weight()
-    free = np.column_stack([scaled_numbers(batch.numbers[:, signs == 0]), UNIT * (control - control.mean()) / spread])
-    terms = Terms.of(layout, job.pairs)
+    free = np.column_stack(
+        [scaled_numbers(batch.numbers[:, signs == 0]), UNIT * (control - control.mean()) / spread]
+    )
+    terms = Terms.of(batch, layout)
     rows, entries = terms.entries(batch)
 
     # A first additive fit takes out the levels and words, and shows which products are worth a place.
-    inputs = Inputs(rank_transform(batch.numbers), signs, _common_levels(batch))
+    inputs = Inputs(InputTransform.learn(batch.numbers), signs, _common_levels(batch))
     x, held = inputs(batch), np.flatnonzero(signs[inputs.ranks.columns]).tolist()
     curves = [Product((j, j), (step, ALWAYS_ONE)) for j in held for step in _steps(x[:, j], FINE)]
-    first = Design.of(np.hstack([free, UNIT * Ramps.of(curves)(x)]), rows, entries, terms.starts(), batch.fold)
-    fitted = first.fit(y, weight, robust=layout.median)
+    first = Design.of(
+        np.hstack([free, UNIT * Ramps.of(curves)(x)]), rows, entries, terms.starts(), batch.fold
+    )
+    fitted = first.fit(y, weight, robust=options.median)
     residuals = first.out_of_fold(fitted.residuals)
-    weight = weight * huber_weights(residuals) if layout.median else weight
+    weight = weight * huber_weights(residuals) if options.median else weight
     noise = max(float(np.average(residuals**2, weights=weight)), LEAST_NOISE)
-    timed = np.flatnonzero(np.isin(inputs.ranks.columns, [*layout.clock, *layout.cycles]))  # the market has those
+    timed = np.flatnonzero(
+        np.isin(inputs.ranks.columns, [*layout.clock, *layout.cycles])
+    )  # the market has those
     products = curves + _products(x, held, timed.tolist(), residuals * weight)
 
     ramps, some = Ramps.of(products), evenly(len(y), ROWS)
-    beside = np.hstack([np.ones((len(y), 1))[some], free[some], x[some, len(inputs.ranks.columns) :]])
+    beside = np.hstack(
+        [np.ones((len(y), 1))[some], free[some], x[some, len(inputs.ranks.columns) :]]
+    )
     target = y - np.bincount(rows, fitted.effects[entries, ALL], len(y))
     grams = _grams(beside, ramps, x[some], target[some], weight[some], batch.fold[some])
     weights = _solve(grams, beside.shape[1], len(curves), noise)
@@ -99,7 +82,7 @@ def fit_block(batch: Batch, control: Array, layout: Layout, job: Job) -> tuple[B
     effects, own = np.zeros((2, levels.starts()[-1])), np.zeros((2, len(y)))
     if effects.size and values.std() > 0:
         others = Design.of(free, rows, entries, terms.starts(), batch.fold)
-        left = others.out_of_fold(others.fit(y - values, weight, robust=layout.median).residuals)
+        left = others.out_of_fold(others.fit(y - values, weight, robust=options.median).residuals)
         effects, own = _by_level(batch, levels, values, left, weight)
     used = np.flatnonzero(weights[:, ALL])
     block = Block(
@@ -113,12 +96,16 @@ def fit_block(batch: Batch, control: Array, layout: Layout, job: Job) -> tuple[B
         np.zeros(reach.ends.shape),
         logged=layout.target.power == 0,
     )
-    return replace(block, slopes=_slopes(block, batch[evenly(len(y), SLOPE_ROWS)])), spread * scaled(values, *own)
+    return replace(
+        block, slopes=_slopes(block, batch[evenly(len(y), SLOPE_ROWS)])
+    ), spread * scaled(values, *own)
 
 
 def _common_levels(batch: Batch) -> Array:
     counts = (np.bincount(codes[codes >= 0]) for codes in batch.codes.T)
-    return commonest((rows * (rows < len(batch)) for rows in counts), MOST_LEVELS, LEVEL_SHARE * len(batch))
+    return commonest(
+        (rows * (rows < len(batch)) for rows in counts), MOST_LEVELS, LEVEL_SHARE * len(batch)
+    )
 
 
 def _steps(ranks: Array, shares: tuple[float, ...]) -> Iterable[tuple[float, float]]:
@@ -141,7 +128,9 @@ def _products(x: Array, held: list[int], barred: list[int], residuals: Array) ->
         if other in barred or (other in held and other <= j):
             continue
         shares = (COARSE, COARSE) if other in held else (MIDDLING, WHOLE)
-        for a, b, flipped in product(_steps(some[:, j], shares[0]), _steps(some[:, other], shares[1]), (False, True)):
+        for a, b, flipped in product(
+            _steps(some[:, j], shares[0]), _steps(some[:, other], shares[1]), (False, True)
+        ):
             pivot = flipped if other in held else np.interp(some[:, j], a, (0, 1)).mean()
             found.append(Product((j, other), (a, b), flipped, float(pivot)))
     return found
@@ -151,7 +140,9 @@ def _grams(free: Array, ramps: Ramps, x: Array, y: Array, weight: Array, fold: A
     """Each fold's, of the free columns, the ramps and y."""
     grams = []
     for rows in (np.flatnonzero(fold == k) for k in range(FOLDS)):
-        design = np.hstack([free[rows], ramps(x[rows]), y[rows, None]]) * np.sqrt(weight[rows, None])
+        design = np.hstack([free[rows], ramps(x[rows]), y[rows, None]]) * np.sqrt(
+            weight[rows, None]
+        )
         grams.append(design.T @ design)
     return np.array(grams)
 
@@ -167,26 +158,36 @@ def _solve(grams: Array, width: int, curves: int, noise: float) -> Array:
         penalties = noise * np.repeat([1e-6, FREE_PENALTY, STEP_PENALTY, penalty, 1], counts)
         root = np.linalg.cholesky(gram + np.diag(penalties)).T
         # The R factor's rows below the free columns are the problem that is left once those are fitted.
-        own = nnls(root[width:-1, width:-1], root[width:-1, -1], maxiter=50 * len(root))[0] if curves else np.zeros(0)
+        own = (
+            nnls(root[width:-1, width:-1], root[width:-1, -1], maxiter=50 * len(root))[0]
+            if curves
+            else np.zeros(0)
+        )
         own = np.append(own, -1)
         return np.append(solve_triangular(root[:width, :width], -root[:width, width:] @ own), own)
 
     def error(penalty: float) -> float:
         halves = grams[::2].sum(axis=0), grams[1::2].sum(axis=0)
-        return sum((fit := solved(train, penalty)) @ check @ fit for train, check in (halves, halves[::-1]))
+        return sum(
+            (fit := solved(train, penalty)) @ check @ fit for train, check in (halves, halves[::-1])
+        )
 
     whole, penalty = grams.sum(axis=0), min(PRODUCT_PENALTIES, key=error)
     return np.array([solved(whole - gram, penalty)[width:-1] for gram in (*grams, 0)]).T
 
 
-def _by_level(batch: Batch, levels: Terms, values: Array, residuals: Array, weight: Array) -> tuple[Array, Array]:
+def _by_level(
+    batch: Batch, levels: Terms, values: Array, residuals: Array, weight: Array
+) -> tuple[Array, Array]:
     """(2, levels): each one's part in the block's typical value and in its multiplier; and (2, rows), out of fold."""
     rows, entries = levels.entries_of_levels(batch)
     design = Design.of(batch.numbers[:, :0], rows, entries, levels.starts(), batch.fold)
 
     def fit(y: Array, weight: Array) -> tuple[Array, Array]:
         size = np.sqrt(np.average(y**2, weights=weight)) or 1.0
-        effects = size * design.fit(y / size, weight / weight.mean(), relaxed=1.0).effects.astype(float)
+        effects = size * design.fit(y / size, weight / weight.mean(), relaxed=1.0).effects.astype(
+            float
+        )
         return effects[:, ALL], np.bincount(rows, effects[entries, batch.fold[rows]], len(y))
 
     typical, own_typical = fit(values, weight)
@@ -204,6 +205,13 @@ def _slopes(block: Block, some: Batch) -> Array:
     bases = np.where(bases == block.ends, block.ends[::-1], bases)
     for side, j in product((0, 1), np.flatnonzero(block.inputs.signs).tolist()):
         column = np.arange(len(block.inputs.signs)) == j
-        change = abs(np.mean(block(some.holding(column, block.ends[side])) - block(some.holding(column, bases[side]))))
-        slopes[side, j] = (-np.expm1(-change) if block.logged else change) / (abs(block.ends - bases)[side, j] or 1)
+        change = abs(
+            np.mean(
+                block(some.holding(column, block.ends[side]))
+                - block(some.holding(column, bases[side]))
+            )
+        )
+        slopes[side, j] = (-np.expm1(-change) if block.logged else change) / (
+            abs(block.ends - bases)[side, j] or 1
+        )
     return slopes

@@ -1,0 +1,1 @@
+"""The stage that follows the market: one index of its level over time, and a forecast."""
