@@ -1,4 +1,7 @@
-"""The command line: a thin face on the Runner. Each command imports what it needs only when it runs."""
+"""The command line: a thin face on the Runner.
+
+Each command imports what it needs only when it runs, so that `--help` is quick.
+"""
 
 import click
 
@@ -36,7 +39,8 @@ from ridgepole.cli.terminal import Commands
 )
 @click.version_option(__version__, prog_name="ridgepole")
 def main() -> None:
-    """A table goes in; a tested regression model, an honest error and a range for each prediction come out.
+    """A table goes in; a tested regression model, an honest error and a range for each
+    prediction come out.
 
     \b
     Examples:

@@ -125,6 +125,11 @@ def notice(*lines: str | None) -> None:
         click.echo(printable(line), err=True)
 
 
+def notice_written(*paths: str | None) -> None:
+    """Say which files were written, of those that were asked for."""
+    notice(*(f"Wrote {path}." for path in paths if path))
+
+
 def show_json(found: Any) -> None:
     def plain(value: Any) -> Any:
         if isinstance(value, dict):

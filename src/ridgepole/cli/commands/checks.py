@@ -5,19 +5,19 @@ from typing import Any
 import click
 
 from ridgepole.cli import options
-from ridgepole.cli.terminal import ProgressBar, check_outputs, notice, show_json
-from ridgepole.errors import UsageError
+from ridgepole.cli.terminal import ProgressBar, check_outputs, notice, notice_written, show_json
 from ridgepole.settings import MODELS, PERIODS, VALIDATION_FOLDS, Auto
 
 
 @click.command()
 @click.argument("table")
 @options.target
-@click.option("-o", "--output", metavar="FILE", help="CSV, xlsx or Parquet, by the ending. [default: CSV on stdout]")
+@options.table_output
 @click.option(
     "--model",
     type=click.Choice(list(MODELS)),
-    help="Give this model's cross-validated predictions. [default: those of the quick fit that judges the rows]",
+    help="Give this model's cross-validated predictions. [default: "
+    "those of the quick fit that judges the rows]",
 )
 @options.preparing
 @options.time_limit
@@ -25,41 +25,68 @@ from ridgepole.settings import MODELS, PERIODS, VALIDATION_FOLDS, Auto
 @options.model_options
 @options.reading
 @options.as_json
-def screen(table: str, target: str | None, output: str | None, model: str | None, as_json: bool, **given: Any) -> None:
+def screen(
+    table: str,
+    target: str | None,
+    output: str | None,
+    model: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
     """Add an out-of-fold prediction, its ratio and any reason for doubt to each row.
 
     \b
     Example:
       ridgepole screen sales.csv --target price -o screened.xlsx
     """
-    how = options.take(given, options.SETTINGS + options.READING)
-    if model is not None:
-        how["model"] = options.make_model(model, given)
-    elif stated := options.take(given, options.MODEL_OPTIONS):
-        if unused := [name for name in stated if name != "loss"]:
-            raise UsageError(f"screen uses {options.flag_of(unused[0])} only for the predictions of a --model.")
-        how |= stated
+    how = options.take(given, options.SETTINGS + options.READING) | _model_or_loss(model, given)
     check_outputs([output], [table])
-    import polars as pl
-
-    from ridgepole.report.text.layout import grid
     from ridgepole.runner.checking import screened
     from ridgepole.tables import write_table
-    from ridgepole.training.screen import ADDED
 
     with ProgressBar() as progress:
         found = screened(table, target, progress=progress, **how)
-    added = pl.concat(frame[list(ADDED)] for frame in found.frames)
-    flagged = added["flag"].count()
     if output is not None or not as_json:
         write_table(found.frames, output, found.source)
-    counts = [f"Flagged {flagged:,} of {added.height:,} rows.", *grid(found.reasons.items())]
+    _show_flags(found, as_json, stdout_is_free=output is not None)
+    notice(*found.notes)
+    notice_written(output)
+
+
+def _model_or_loss(model: str | None, given: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that say what `screen` predicts with. Its own quick fit takes only a loss."""
+    if model is not None:
+        return {"model": options.make_model(model, given)}
+    stated = options.take(given, options.MODEL_OPTIONS)
+    for name, value in stated.items():
+        if name != "loss":
+            from ridgepole.runner.checking import needs_a_model
+
+            raise needs_a_model(options.model_option(name, value))
+    return stated
+
+
+def _show_flags(found: Any, as_json: bool, stdout_is_free: bool) -> None:
+    """Print how many rows were flagged, and why. JSON also has the added columns."""
+    import polars as pl
+
+    from ridgepole.report.text.layout import grid
+    from ridgepole.training.screen import ADDED
+
+    added = pl.concat(frame[list(ADDED)] for frame in found.frames)
+    flagged = added["flag"].count()
     if as_json:
-        summary = {"rows": added.height, "flagged": flagged, "reasons": found.reasons, "notes": found.notes}
+        summary = {
+            "rows": added.height,
+            "flagged": flagged,
+            "reasons": found.reasons,
+            "notes": found.notes,
+        }
         show_json(summary | added.to_dict(as_series=False))
-    else:
-        (notice if output is None else click.echo)("\n".join(counts))
-    notice(*found.notes, f"Wrote {output}." if output else None)
+        return
+    lines = [f"Flagged {flagged:,} of {added.height:,} rows.", *grid(found.reasons.items())]
+    say = click.echo if stdout_is_free else notice
+    say("\n".join(lines))
 
 
 @click.command()
@@ -72,14 +99,20 @@ def screen(table: str, target: str | None, output: str | None, model: str | None
     help=f"Repeat it to compare the first with others. [default: {Auto.name}]",
 )
 @click.option(
-    "--folds", type=int, default=VALIDATION_FOLDS, show_default=True, help="With --time, the last periods to test."
+    "--folds",
+    type=int,
+    default=VALIDATION_FOLDS,
+    show_default=True,
+    help="With --time, the last periods to test.",
 )
 @click.option(
     "--every",
     type=click.Choice(PERIODS),
     help="With --time, a period's length. [default: the longest that leaves enough earlier rows]",
 )
-@click.option("-o", "--output", metavar="FILE", help="Write each tested row's number, fold and predictions.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Write each tested row's number, fold and predictions."
+)
 @options.level
 @options.preparing
 @options.time_limit
@@ -88,7 +121,12 @@ def screen(table: str, target: str | None, output: str | None, model: str | None
 @options.reading
 @options.as_json
 def validate(
-    table: str, target: str | None, model: tuple[str, ...], output: str | None, as_json: bool, **given: Any
+    table: str,
+    target: str | None,
+    model: tuple[str, ...],
+    output: str | None,
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Cross-validate models, or with --time backtest them on the last periods.
 
@@ -112,4 +150,4 @@ def validate(
         click.echo(validation_text(found))
     if output is not None:
         write_table([found.predictions], output)
-        notice(f"Wrote {output}.")
+        notice_written(output)

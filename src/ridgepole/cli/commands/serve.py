@@ -14,21 +14,50 @@ _STOPS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIG
 
 @click.command()
 @click.argument("model")
-@click.option("--port", type=click.IntRange(0, 65535), default=PORT, show_default=True, help="0 takes any free one.")
 @click.option(
-    "--host", default=HOST, show_default=True, help="Any address but this machine's needs RIDGEPOLE_TOKEN to be set."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=PORT,
+    show_default=True,
+    help="0 takes any free one.",
 )
-@click.option("--comparables", metavar="TABLE", help="Also check each explained prediction against these sales.")
-@click.option("--within", metavar="DISTANCE", help="No comparable beyond this, such as 1.5km, unless a request says.")
-@click.option("--allow-host", "hosts", metavar="NAME", multiple=True, help="A name that the server is reached by.")
-@click.option("--allow-origin", "origins", metavar="URL", multiple=True, help="A site whose pages may call it.")
+@click.option(
+    "--host",
+    default=HOST,
+    show_default=True,
+    help="Any address but this machine's needs RIDGEPOLE_TOKEN to be set.",
+)
+@click.option(
+    "--comparables",
+    metavar="TABLE",
+    help="Also check each explained prediction against these sales.",
+)
+@click.option(
+    "--within",
+    metavar="DISTANCE",
+    help="No comparable beyond this, such as 1.5km, unless a request says.",
+)
+@click.option(
+    "--allow-host",
+    "hosts",
+    metavar="NAME",
+    multiple=True,
+    help="A name that the server is reached by.",
+)
+@click.option(
+    "--allow-origin",
+    "origins",
+    metavar="URL",
+    multiple=True,
+    help="A site whose pages may call it.",
+)
 @click.option("--threads", type=int, help="For a large request. [default: every core]")
 @options.reading
 def serve(model: str, port: int, host: str, **given: Any) -> None:
     """Serve a model over HTTP, with a page for asking what if.
 
-    Replace the model's file, and the new one takes over. The reading options are for --comparables; --decimal and
-    --date-format are also the defaults for requests.
+    Replace the model's file, and the new one takes over. The reading options are for
+    --comparables; --decimal and --date-format are also the defaults for requests.
 
     \b
     Examples:
@@ -38,7 +67,9 @@ def serve(model: str, port: int, host: str, **given: Any) -> None:
     """
     from ridgepole import serving
 
-    how = options.take(given, ("comparables", "within", "hosts", "origins", "threads", *options.READING))
+    how = options.take(
+        given, ("comparables", "within", "hosts", "origins", "threads", *options.READING)
+    )
     # Being told to stop is how a server ends.
     before = {stop: signal.signal(stop, signal.default_int_handler) for stop in _STOPS}
     try:

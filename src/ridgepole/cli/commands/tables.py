@@ -7,7 +7,7 @@ import click
 from ridgepole.cli import options
 from ridgepole.cli.outputs import write_figure
 from ridgepole.cli.terminal import ProgressBar, check_outputs, show_json
-from ridgepole.errors import UsageError
+from ridgepole.errors import Option, Remedy, UsageError
 from ridgepole.settings import GENERATED_ROWS, Settings
 
 
@@ -37,12 +37,17 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
     check_outputs([plot], [file])
     if is_model_file(file):
         if plot is not None:
-            raise UsageError(f"--plot draws a table's columns, and {file} is a model. Try evaluate --plot.")
+            raise UsageError(
+                Option("plot"),
+                f" draws a table's columns, and {file} is a model.",
+                Remedy(" Try evaluate ", Option("plot"), "."),
+            )
         found = summary_of_file(file)
         text = model_text(found)
     else:
+        how = options.take(given, options.SETTINGS + options.READING)
         with ProgressBar() as progress:
-            found = runner.inspect(file, progress=progress, **options.take(given, options.SETTINGS + options.READING))
+            found = runner.inspect(file, progress=progress, **how)
         text = inspection_text(found)
     if as_json:
         show_json(found.to_dict())
@@ -57,18 +62,27 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
 @click.command()
 @click.argument("function", type=click.Choice(["line", "sine"]))
 @click.option("--rows", type=int, default=GENERATED_ROWS, show_default=True)
-@click.option("--noise", type=float, metavar="SD", help="Gaussian noise. [default: the function's own]")
 @click.option(
-    "--outliers", type=float, metavar="SHARE", default=0.0, help="The share of rows whose y is multiplied by 5."
+    "--noise", type=float, metavar="SD", help="Gaussian noise. [default: the function's own]"
+)
+@click.option(
+    "--outliers",
+    type=float,
+    metavar="SHARE",
+    default=0.0,
+    help="The share of rows whose y is multiplied by 5.",
 )
 @click.option("--seed", type=int, default=Settings.seed, show_default=True)
 @click.option("-o", "--output", metavar="FILE", help="[default: CSV on stdout]")
 @options.plot("Draw the points and the true curve.")
 @options.as_json
-def generate(function: str, output: str | None, plot: str | None, as_json: bool, **given: Any) -> None:
+def generate(
+    function: str, output: str | None, plot: str | None, as_json: bool, **given: Any
+) -> None:
     """Make x,y points from a known function.
 
-    line is y = 1.2x + 0.5 on [-10, 10] with noise 2. sine is y = sin(2 pi x) on [0, 1] with noise 0.5.
+    line is y = 1.2x + 0.5 on [-10, 10] with noise 2.
+    sine is y = sin(2 pi x) on [0, 1] with noise 0.5.
 
     \b
     Example:
