@@ -36,7 +36,7 @@ __all__ = [
     "validate",
 ]
 
-# These load NumPy and Polars, so each is imported on first use and `ridgepole --help` stays quick.
+# These load NumPy and Polars, so each is imported on first use, and `--help` stays quick.
 _HOMES = {
     "Runner": "runner",
     "inspect": "runner",

@@ -1,4 +1,7 @@
-"""The scikit-learn faces. Each fits on every row given, and takes arrays or frames with text, dates and gaps."""
+"""The scikit-learn faces.
+
+Each fits on every row given, and takes arrays, or frames with text, dates and gaps.
+"""
 
 import re
 import sys
@@ -12,7 +15,19 @@ from ridgepole.analysis.interpretation.coefficients import Coefficients, coeffic
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError, missing_extra
 from ridgepole.runner import Runner
-from ridgepole.settings import LEVEL, MLP, Auto, Deep, Kernel, LeastSquares, Linear, Model, Polynomial, Ridge, Settings
+from ridgepole.settings import (
+    LEVEL,
+    MLP,
+    Auto,
+    Deep,
+    Kernel,
+    LeastSquares,
+    Linear,
+    Model,
+    Polynomial,
+    Ridge,
+    Settings,
+)
 from ridgepole.tables.frames import plain_frame
 from ridgepole.training.reading import Request
 from ridgepole.training.shortcut import fit_arrays
@@ -33,6 +48,7 @@ __all__ = [
     "RidgepoleRegressor",
 ]
 
+# With any of these settings, even an array of numbers must go through the table reader.
 _PREPARING = (
     "group",
     "time",
@@ -47,14 +63,12 @@ _PREPARING = (
     "clip_outliers",
     "log_target",
 )
-
-
 _SETTINGS = frozenset(item.name for item in fields(Settings))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _Regressor(RegressorMixin, BaseEstimator):
-    """Keywords are a model's and a Runner's."""
+    """What all the estimators share. Their keywords are a model's and a Runner's."""
 
     _kind: ClassVar[type[Model]]
     seed: int = Settings.seed
@@ -79,31 +93,41 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if y is None:
-            raise RidgepoleError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        settings = {name: getattr(self, name) for name in self.__dataclass_fields__ if name in _SETTINGS}
-        model = self._kind(**{item.name: getattr(self, item.name) for item in fields(self._kind)})
-        runner = Runner(model, test_size=0, **settings)
-        X, y = self._table(X), _target(y)
+            raise RidgepoleError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        runner = self._new_runner()
+        X = self._table(X)
+        y = _target(y)
         if len(X) != len(y):
             raise RidgepoleError(f"X has {len(X):,} rows, but y has {len(y):,} values.")
         if sample_weight is not None and self.weight is not None:
             raise RidgepoleError(f"Give sample_weight or weight={self.weight!r}, not both.")
         weight = None if sample_weight is None else _weights(sample_weight, len(y))
-        plain = isinstance(X, np.ndarray) and X.dtype.kind == "f" and not any(settings[name] for name in _PREPARING)
-        pipeline = (
-            fit_arrays(model, runner.settings, X, y, weight) if plain and isinstance(model, LeastSquares) else None
-        )
-        if pipeline is not None:
-            runner._pipeline = pipeline
-        else:
+
+        if isinstance(runner.model, LeastSquares) and self._needs_no_reading(X):
+            runner._pipeline = fit_arrays(runner.model, runner.settings, X, y, weight)
+        if not runner.trained:  # that short cut was not taken, or it declined
             runner._train(Request(X, y, weights=weight))
         runner._trained = None  # an estimator keeps no copy of its training rows
-        self._runner, self.n_features_in_ = runner, X.shape[1]
+
+        self._runner = runner
         self._numeric = _is_numeric(X)
+        self.n_features_in_ = X.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(list(X.columns), object)
         return self
+
+    def _new_runner(self) -> Runner:
+        """An untrained Runner with this estimator's keywords, which holds no rows out."""
+        model = self._kind(**{item.name: getattr(self, item.name) for item in fields(self._kind)})
+        names = _SETTINGS.intersection(self.__dataclass_fields__)
+        return Runner(model, test_size=0, **{name: getattr(self, name) for name in names})
+
+    def _needs_no_reading(self, X: Any) -> bool:
+        is_floats = isinstance(X, np.ndarray) and X.dtype.kind == "f"
+        return is_floats and not any(getattr(self, name) for name in _PREPARING)
 
     def predict(self, X: Any) -> Array:
         return self._fitted().predict(self._rows(X))
@@ -118,15 +142,24 @@ class _Regressor(RegressorMixin, BaseEstimator):
         if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
             name = type(self).__name__
             raise RidgepoleError(
-                f"X has {X.shape[1]} features, but {name} is expecting {self.n_features_in_} features as input."
+                f"X has {X.shape[1]} features, but {name} is expecting "
+                f"{self.n_features_in_} features as input."
             )
         return X
 
     def _table(self, X: Any) -> Any:
+        """X as a frame or a 2-D array, of floats unless it holds text."""
         X = plain_frame(X)
-        if hasattr(X, "columns") or (type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size):
+        is_ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size
+        if is_ready or hasattr(X, "columns"):
             return X
-        X = check_array(_without_pandas_gaps(X), dtype=None, ensure_all_finite=False, estimator=self, input_name="X")
+        X = check_array(
+            _without_pandas_gaps(X),
+            dtype=None,
+            ensure_all_finite=False,
+            estimator=self,
+            input_name="X",
+        )
         try:
             return X if X.dtype == np.float32 else X.astype(np.float64)
         except ValueError:  # some column is text
@@ -142,7 +175,8 @@ def _without_pandas_gaps(values: Any) -> Any:
     """NaN for each `pd.NA`, which cannot even be compared."""
     pandas = sys.modules.get("pandas")
     array = np.asarray(values, object) if isinstance(values, list | tuple) else values
-    if pandas is None or getattr(array, "dtype", None) != np.dtype(object) or not pandas.isna(array).any():
+    holds_objects = getattr(array, "dtype", None) == np.dtype(object)
+    if pandas is None or not holds_objects or not pandas.isna(array).any():
         return values
     return np.where(pandas.isna(array), np.nan, array)
 
@@ -150,7 +184,8 @@ def _without_pandas_gaps(values: Any) -> Any:
 def _is_numeric(X: Any) -> bool:
     types = X.dtypes if hasattr(X, "dtypes") else [X.dtype]
     return all(
-        re.match("u?int|float|double|decimal|bool", str(kind), re.IGNORECASE) and "interval" not in str(kind)
+        re.match("u?int|float|double|decimal|bool", str(kind), re.IGNORECASE)
+        and "interval" not in str(kind)
         for kind in types
     )
 
@@ -158,7 +193,8 @@ def _is_numeric(X: Any) -> bool:
 def _target(y: Any) -> Array:
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64):
         y = column_or_1d(
-            check_array(_without_pandas_gaps(y), ensure_2d=False, dtype=np.float64, input_name="y"), warn=True
+            check_array(_without_pandas_gaps(y), ensure_2d=False, dtype=np.float64, input_name="y"),
+            warn=True,
         )
     if not np.isfinite(y).all():
         raise RidgepoleError("Input y contains NaN or infinity.")
@@ -167,8 +203,11 @@ def _target(y: Any) -> Array:
 
 def _weights(values: Any, rows: int) -> Array:
     weight = np.asarray(values, np.float64)
-    if weight.shape != (rows,) or not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
-        raise RidgepoleError(f"sample_weight must be {rows:,} numbers, none negative and not all zero.")
+    are_sound = np.isfinite(weight).all() and (weight >= 0).all() and weight.any()
+    if weight.shape != (rows,) or not are_sound:
+        raise RidgepoleError(
+            f"sample_weight must be {rows:,} numbers, none negative and not all zero."
+        )
     return weight
 
 
@@ -194,13 +233,15 @@ class _LeastSquares(_Regressor):
         pipeline = self._fitted().pipeline
         if not self._numeric or pipeline.training.details.to_dict().get("degree", 1) > 1:
             return self.coefficients_
-        return dict(
-            islice(self._coefficients().by_column(pipeline.encoder).items(), self.n_features_in_)
-        )  # not weights
+        by_column = self._coefficients().by_column(pipeline.encoder)
+        return dict(islice(by_column.items(), self.n_features_in_))
 
     @property
     def coef_(self) -> Array:
-        """In the table's own units, one for each of `terms_`. For a line through numbers, those are X's columns."""
+        """The weights in the table's own units, one for each of `terms_`.
+
+        For a line through numbers, those are X's columns.
+        """
         return np.array(list(self._terms().values()))
 
     @property
@@ -229,7 +270,10 @@ class LinearRegressor(_LeastSquares):
 
 @dataclass(repr=False, eq=False)
 class RidgeRegressor(_LeastSquares):
-    """Ridge on scaled columns; `scale="none"` is scikit-learn's `Ridge`. `alpha_` is the penalty that was used."""
+    """Ridge on scaled columns; `scale="none"` is scikit-learn's `Ridge`.
+
+    `alpha_` is the penalty that was used.
+    """
 
     _kind: ClassVar[type[Model]] = Ridge
     alpha: float | None = Ridge.alpha

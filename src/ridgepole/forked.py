@@ -1,10 +1,11 @@
-"""Working in a forked process, where Polars would hang: its threads do not survive a fork, and it cannot restart them.
+"""Working in a forked process, where Polars would hang: its threads do not survive a fork.
 
-So there, any call that may reach Polars runs in a fresh interpreter, which lives only as long as its connection.
-An executor, loky's or Python's, will not do: it cannot start in a `multiprocessing.Pool`'s daemonic worker, and its
-process outlives a worker that is terminated.
+So there, any call that may reach Polars runs in a fresh interpreter, which lives only as long as
+its connection. An executor, loky's or Python's, will not do: it cannot start in a
+`multiprocessing.Pool`'s daemonic worker, and its process outlives a worker that is terminated.
 
-`import ridgepole` loads this file to watch for forks, so whatever is slow to import waits until it is needed.
+`import ridgepole` loads this file to watch for forks, so whatever is slow to import waits until it
+is needed.
 """
 
 import atexit
@@ -23,7 +24,8 @@ from ridgepole.errors import RidgepoleError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SECONDS_TO_UNWIND = 5  # enough to remove temporary files; compiled code may not return to Python for much longer
+# Enough to remove temporary files. Compiled code may not return to Python for much longer.
+_SECONDS_TO_UNWIND = 5
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC, among a process's flags
 
 
@@ -58,10 +60,11 @@ class Interpreter:
             return self.connection.recv_bytes()
         except BaseException as error:
             self.stop()  # or the next call would receive this one's answer
-            if isinstance(error, EOFError | ConnectionError) or type(error) is OSError:  # the last: half an answer
+            is_half_an_answer = type(error) is OSError
+            if isinstance(error, EOFError | ConnectionError) or is_half_an_answer:
                 raise RidgepoleError(
-                    "The process that runs Polars for this forked one ended without an answer. It may have run out "
-                    "of memory. The next call starts another."
+                    "The process that runs Polars for this forked one ended without an answer. "
+                    "It may have run out of memory. The next call starts another."
                 ) from None
             raise
 
@@ -72,8 +75,9 @@ class Interpreter:
         self.stop()
         self.connection, theirs = Pipe()
         with theirs:
+            program = f"from ridgepole.forked import serve; serve({theirs.fileno()})"
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from ridgepole.forked import serve; serve({theirs.fileno()})"],
+                [sys.executable, "-P", "-c", program],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is the caller's to handle
@@ -90,7 +94,10 @@ _interpreter: Interpreter | None = None
 
 
 def fork_safe(function: Function) -> Function:
-    """For a function or method that pickle can find by name. Changes to its arguments do not come back."""
+    """Make a function run in the fresh interpreter whenever this is a forked process.
+
+    Pickle must be able to find it by name. Changes to its arguments do not come back.
+    """
 
     @wraps(function)
     def safe(*arguments: Any, **keywords: Any) -> Any:
@@ -102,12 +109,16 @@ def fork_safe(function: Function) -> Function:
 
 
 def serve(descriptor: int) -> None:
-    """The fresh interpreter's whole life: answer requests until the connection closes, even in the middle of one."""
+    """The fresh interpreter's whole life: answer requests until the connection closes.
+
+    It ends then even if it is in the middle of one.
+    """
     import queue
     import signal
     from multiprocessing.connection import Connection
 
-    connection, requests = Connection(descriptor), queue.SimpleQueue[bytes]()
+    connection = Connection(descriptor)
+    requests = queue.SimpleQueue[bytes]()
 
     def listen() -> None:
         try:
@@ -116,7 +127,8 @@ def serve(descriptor: int) -> None:
                     requests.put(connection.recv_bytes())
         finally:
             signal.alarm(_SECONDS_TO_UNWIND)
-            while not unwinding.is_set():  # Python misses a signal that comes just before a blocking call
+            # Python misses a signal that comes just before a blocking call, so it is repeated.
+            while not unwinding.is_set():
                 signal.pthread_kill(main, signal.SIGTERM)
                 time.sleep(0.05)
 
@@ -125,7 +137,8 @@ def serve(descriptor: int) -> None:
             unwinding.set()
             sys.exit(128 + number)
 
-    main, unwinding = threading.get_ident(), threading.Event()
+    main = threading.get_ident()
+    unwinding = threading.Event()
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, unwind)
     threading.Thread(target=listen, daemon=True).start()
@@ -146,14 +159,16 @@ def _answer(request: bytes) -> bytes:
             except (AttributeError, ImportError) as error:
                 raise _unsendable(error) from None
             os.chdir(folder)
-            return pickle.dumps((function(*arguments, **keywords), None, [item.message for item in caught]))
+            result = function(*arguments, **keywords)
+            return pickle.dumps((result, None, [item.message for item in caught]))
         except Exception as error:
             return pickle.dumps((None, error, [item.message for item in caught]))
 
 
 def _unsendable(error: Exception) -> RidgepoleError:
     return RidgepoleError(
-        f"In a forked process, each argument must be something that another process can import ({error}). "
+        f"In a forked process, each argument must be something that "
+        f"another process can import ({error}). "
         'Start processes with multiprocessing.get_context("spawn") instead.'
     )
 
@@ -164,22 +179,29 @@ def _after_fork() -> None:
     if pl is None:  # then this process can start threads of its own
         return
     if _interpreter is not None:
-        _interpreter.stop()  # only this copy of the connection, which would keep the parent's interpreter alive
+        # This closes only our copy of the connection, which would keep the parent's one alive.
+        _interpreter.stop()
     _interpreter = Interpreter()
     atexit.register(_interpreter.stop)
     # Polars' own pickling needs those threads too.
-    copyreg.pickle(pl.Series, lambda column: (pl.Series, (column.name, column.to_list(), column.dtype)))
+    copyreg.pickle(
+        pl.Series, lambda column: (pl.Series, (column.name, column.to_list(), column.dtype))
+    )
     copyreg.pickle(pl.DataFrame, lambda frame: (pl.DataFrame, (frame.get_columns(),)))
 
 
 def _missed_a_fork() -> bool:
-    """Whether this is a forked process with none of the threads that importing Polars starts. Only Linux tells."""
+    """Whether this is a forked process with none of the threads that importing Polars starts.
+
+    Only Linux can tell.
+    """
     from pathlib import Path
 
     try:
         flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
         names = (path.read_bytes() for path in Path("/proc/self/task").glob("*/comm"))
-        return bool(flags & _FORKED_WITHOUT_EXEC) and not any(name.startswith(b"polars") for name in names)
+        is_forked = bool(flags & _FORKED_WITHOUT_EXEC)
+        return is_forked and not any(name.startswith(b"polars") for name in names)
     except OSError:
         return False
 

@@ -1,4 +1,7 @@
-"""What the IAAO's Standard on Ratio Studies (2026) accepts. This imports nothing, so `--help` can read it."""
+"""What the IAAO's Standard on Ratio Studies (2026) accepts.
+
+This imports nothing, so `--help` can read it.
+"""
 
 CONFIDENCE = 0.9
 FEWEST_SALES = 5  # the range of fewer holds the true median less than 90% of the time
