@@ -160,10 +160,11 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f' Did you mean "{folded[near[0]]}"?' if near else ""
 
 
-def missing_extra(extra: str, purpose: str) -> str:
-    return (
-        f"{purpose} needs the [{extra}] extra. In your copy of ridgepole, "
-        f'run: pip install ".[{extra}]" (it installs ridgepole[{extra}])'
+def missing_extra(extra: str, purpose: Part) -> Message:
+    return Message(
+        purpose,
+        f" needs the [{extra}] extra. In your copy of ridgepole, "
+        f'run: pip install ".[{extra}]" (it installs ridgepole[{extra}])',
     )
 
 

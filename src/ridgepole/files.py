@@ -36,7 +36,10 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
 
 
 def check_place(path: PathLike, inputs: Iterable[object] = ()) -> None:
-    """The part of `check_output` for when the work is done. It lets a locked file pass: see `atomic_write`."""
+    """The part of `check_output` for when the work is done.
+
+    It lets a locked file pass: see `atomic_write`.
+    """
     target = Path(os.path.expanduser(path))
     with _write_errors(path):
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
@@ -45,13 +48,20 @@ def check_place(path: PathLike, inputs: Iterable[object] = ()) -> None:
             raise RidgepoleError(f"Cannot write {path}: the folder {target.parent} does not exist.")
         if not os.access(target if target.exists() else target.parent, os.W_OK):
             raise RidgepoleError(f"Cannot write {path}: permission denied.")
-        for source in inputs:
-            if not isinstance(source, str | os.PathLike) or not os.path.exists(source := os.path.expanduser(source)):
-                continue
+        for source in _existing_paths(inputs):
             if target.exists() and target.samefile(source):
-                raise RidgepoleError(f"{path} is also an input, and would be overwritten. Choose another name.")
+                raise RidgepoleError(
+                    f"{path} is also an input, and would be overwritten. Choose another name."
+                )
             if os.path.isdir(source) and Path(source).resolve() in _folders_read(target):
-                raise RidgepoleError(f"{path} is inside the input folder {source}. Choose another place.")
+                raise RidgepoleError(
+                    f"{path} is inside the input folder {source}. Choose another place."
+                )
+
+
+def _existing_paths(inputs: Iterable[object]) -> list[str]:
+    paths = (os.path.expanduser(one) for one in inputs if isinstance(one, str | os.PathLike))
+    return [path for path in paths if os.path.exists(path)]
 
 
 @contextmanager
@@ -65,7 +75,10 @@ def _write_errors(path: PathLike) -> Iterator[None]:
 
 
 def _folders_read(file: Path) -> list[Path]:
-    """Those that would take this file for a part: its own, and those above it by way of Hive's `column=value`."""
+    """The folders that, read as a table, would take this file for a part.
+
+    They are its own, and those above it by way of Hive's `column=value`.
+    """
     folders = [file.parent.resolve()]
     while "=" in folders[-1].name:
         folders.append(folders[-1].parent)
@@ -115,7 +128,7 @@ def _put_in_place(draft: Path, target: Path, path: PathLike) -> None:
 
 
 def _free_name(taken: Path) -> Path:
-    """For `valued.csv.gz`, the first of `valued (2).csv.gz`, `valued (3).csv.gz`… that no file has."""
+    """For `a.csv.gz`, the first of `a (2).csv.gz`, `a (3).csv.gz`… that no file has."""
     stem, dot, endings = taken.name.partition(".")
     names = (taken.with_name(f"{stem} ({number}){dot}{endings}") for number in count(2))
     return next(name for name in names if not os.path.lexists(name))
@@ -131,7 +144,10 @@ def _is_stream(path: Path) -> bool:
 
 
 def _descriptor(path: Path) -> int | None:
-    """Of an open stream that the path stands for. Opening that afresh would empty a file that the shell appends to."""
+    """The descriptor of the open stream that the path stands for, if it stands for one.
+
+    Opening that afresh would empty a file that the shell appends to.
+    """
     name = os.path.abspath(path)
     numbered = re.fullmatch(rf"(?:/dev/fd|{_OPEN_FILES})/(\d+)", name)
     return int(numbered[1]) if numbered else {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
@@ -139,7 +155,10 @@ def _descriptor(path: Path) -> int | None:
 
 @contextmanager
 def _draft(path: Path) -> Iterator[BinaryIO]:
-    """Where the system allows, the file has no name until it is whole, so that even a kill leaves nothing behind."""
+    """A new file. Where the system allows, it has no name until it is whole.
+
+    Then even a kill leaves nothing behind.
+    """
     nameless = None
     if hasattr(os, "O_TMPFILE") and os.path.isdir(_OPEN_FILES):
         with suppress(OSError):  # not every file system can

@@ -1,4 +1,7 @@
-"""Where Windows differs: open files, closed pipes and the console. Each function may be called on any system."""
+"""Where Windows differs: open files, closed pipes and the console.
+
+Each function may be called on any system.
+"""
 
 import errno
 import os
@@ -35,7 +38,8 @@ def is_locked(file: Path) -> bool:
     if not OPEN_FILES_ARE_LOCKED:
         return False
     try:
-        with_retries(os.rename, file, file)  # needs the right that replacing does, and changes nothing
+        # This needs the right that replacing does, and changes nothing.
+        with_retries(os.rename, file, file)
     except PermissionError as error:
         if getattr(error, "winerror", None) != _SHARING_VIOLATION:
             raise
@@ -44,7 +48,7 @@ def is_locked(file: Path) -> bool:
 
 
 def is_closed_pipe(error: OSError) -> bool:
-    """Whether the reader of standard output has gone. Windows reports that as an invalid argument."""
+    """Whether the reader of standard output has gone. Windows calls that an invalid argument."""
     if sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None:
         return stat.S_ISFIFO(os.fstat(1).st_mode)
     return isinstance(error, BrokenPipeError)

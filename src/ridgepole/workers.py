@@ -12,12 +12,13 @@ from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
-from ridgepole.errors import RidgepoleError, missing_extra
+from ridgepole.errors import Option, RidgepoleError, missing_extra
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-WORKER_WAIT = "30s"  # time for a cluster to start or replace a worker, unless it has to queue for a machine
+# Time for a cluster to start or replace a worker, unless it has to queue for a machine.
+WORKER_WAIT = "30s"
 _CHECK_SECONDS = 0.5  # between counts of the workers, while a result is awaited
 _SIGNAL_SECONDS = 0.1  # between chances for Ctrl-C, which on Windows cannot break into a wait
 
@@ -54,10 +55,15 @@ class Workers:
 
     @property
     def cores(self) -> int:
-        """Of the cluster, if there is one. Even an empty one counts as 1: it may start workers only for tasks."""
-        return self.threads if self.client is None else max(1, sum(self.client.nthreads().values()))
+        """How many tasks can run at once."""
+        if self.client is None:
+            return self.threads
+        # An empty cluster counts as 1, since it may start workers only when it has tasks.
+        return max(1, sum(self.client.nthreads().values()))
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item], stage: str = "") -> Iterator[Result]:
+    def map(
+        self, task: Callable[[Item], Result], items: Iterable[Item], stage: str = ""
+    ) -> Iterator[Result]:
         """Results in the items' order. Only a few wait at a time, so memory stays flat.
 
         On a cluster, the task and the items are pickled. A named `stage` reports its progress.
@@ -76,7 +82,9 @@ class Workers:
         else:
             # A pool per loop, not per process: a pool's threads do not survive a fork.
             with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
-                yield from _in_order(lambda item: pool.submit(task, item), result_of, items, lambda: self.threads + 1)
+                yield from _in_order(
+                    partial(pool.submit, task), result_of, items, lambda: self.threads + 1
+                )
 
 
 def result_of(future: Future[Result]) -> Result:
@@ -87,7 +95,10 @@ def result_of(future: Future[Result]) -> Result:
 
 
 def _in_order(
-    submit: Callable[[Item], Any], result: Callable[[Any], Any], items: list[Item], ahead: Callable[[], int]
+    submit: Callable[[Item], Any],
+    result: Callable[[Any], Any],
+    items: list[Item],
+    ahead: Callable[[], int],
 ) -> Iterator[Any]:
     todo = deque(items)
     waiting: deque[Any] = deque()
@@ -113,7 +124,7 @@ def _on_cluster(
         return task(item)
 
     def submit(item: Item) -> Any:
-        # Items travel inside their tasks rather than scattered, so the scheduler can redo a lost worker's share.
+        # An item travels inside its task, so the scheduler can redo a lost worker's share.
         return client.submit(lambda: run(item), pure=False)
 
     try:
@@ -121,7 +132,9 @@ def _on_cluster(
     except KilledWorker as error:
         raise RidgepoleError(f"The cluster's workers keep dying on one task: {error}") from None
     except (CancelledError, CommClosedError) as error:
-        raise RidgepoleError(f"The Dask scheduler was lost, or cancelled the work: {error}") from None
+        raise RidgepoleError(
+            f"The Dask scheduler was lost, or cancelled the work: {error}"
+        ) from None
 
 
 def _cluster_result(client: Any, future: Any) -> Any:
@@ -132,18 +145,23 @@ def _cluster_result(client: Any, future: Any) -> Any:
 
     patience = dask.utils.parse_timedelta(dask.config.get("ridgepole.worker-wait", WORKER_WAIT))
     # A timeout on `future.result` would also break off the transfer of a large result.
-    fetch = asyncio.run_coroutine_threadsafe(client.gather(future, asynchronous=True), client.loop.asyncio_loop)
+    gathering = client.gather(future, asynchronous=True)
+    fetch = asyncio.run_coroutine_threadsafe(gathering, client.loop.asyncio_loop)
     empty_checks = 0
     try:
         while not wait([fetch], _CHECK_SECONDS).done:
             empty_checks = 0 if client.nthreads() else empty_checks + 1
             if empty_checks == 1:
-                logging.getLogger("ridgepole").info(f"The cluster has no workers. Waiting {patience:g} s for one.")
+                logging.getLogger("ridgepole").info(
+                    f"The cluster has no workers. Waiting {patience:g} s for one."
+                )
             if empty_checks * _CHECK_SECONDS > patience:
+                address = client.scheduler.address
                 raise RidgepoleError(
-                    f"The Dask cluster at {client.scheduler.address} has had no workers for {patience:g} s. "
-                    f"Start one with: dask worker {client.scheduler.address}\n"
-                    "If yours are slow to start, wait longer by setting DASK_RIDGEPOLE__WORKER_WAIT=10m."
+                    f"The Dask cluster at {address} has had no workers for {patience:g} s. "
+                    f"Start one with: dask worker {address}\n"
+                    "If yours are slow to start, wait longer by setting "
+                    "DASK_RIDGEPOLE__WORKER_WAIT=10m."
                 )
         return fetch.result()
     finally:
@@ -151,7 +169,9 @@ def _cluster_result(client: Any, future: Any) -> Any:
 
 
 @contextmanager
-def connect(threads: int | None, scheduler: Any = None, progress: Progress = silent) -> Iterator[Workers]:
+def connect(
+    threads: int | None, scheduler: Any = None, progress: Progress = silent
+) -> Iterator[Workers]:
     """Workers for one job. `scheduler` is a Dask scheduler's address or a `distributed.Client`."""
     threads = threads or core_count()
     if not isinstance(scheduler, str):
@@ -160,7 +180,7 @@ def connect(threads: int | None, scheduler: Any = None, progress: Progress = sil
     try:
         from distributed import Client
     except ImportError:
-        raise RidgepoleError(missing_extra("dask", "--scheduler")) from None
+        raise RidgepoleError(missing_extra("dask", Option("scheduler"))) from None
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -170,7 +190,10 @@ def connect(threads: int | None, scheduler: Any = None, progress: Progress = sil
 
 
 class _BlasLimit:
-    """BLAS's thread count belongs to the process, so overlapping users share one limit and the last restores it."""
+    """A limit on BLAS's threads, whose count belongs to the whole process.
+
+    So overlapping users share one limit, and the last restores the count.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -181,7 +204,10 @@ class _BlasLimit:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """threadpoolctl heeds only the first thread that sets a limit. Ours take turns, so each hands it on."""
+        """One thread's turn at setting the limit.
+
+        threadpoolctl heeds only the first thread that sets one, so each of ours hands it on.
+        """
         from threadpoolctl import OpenBLASController
 
         with self.lock:
@@ -196,11 +222,13 @@ class _BlasLimit:
         from threadpoolctl import ThreadpoolController
 
         with self._turn():
-            # SciPy brings a second BLAS. Its package is listed before that is loaded, but an extension is not.
+            # SciPy brings a second BLAS. Its package is listed before that is loaded,
+            # but an extension is not.
             has_scipy = "scipy.linalg.cython_lapack" in sys.modules
             stale = self.controller is None or has_scipy != self.has_scipy
             if stale:
-                self.controller, self.has_scipy = ThreadpoolController().select(user_api="blas"), has_scipy
+                self.controller = ThreadpoolController().select(user_api="blas")
+                self.has_scipy = has_scipy
             if stale or not self.users:
                 self.limits.append(self.controller.limit(limits=1))
             self.users += 1
@@ -218,5 +246,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def one_blas_thread() -> _BlasLimit:
-    """Hold BLAS to one thread: our own threads use the cores, and results do not depend on their number."""
+    """Hold BLAS to one thread.
+
+    Our own threads use the cores, and results do not depend on their number.
+    """
     return _BLAS

@@ -17,10 +17,13 @@ from typing import Any
 import click
 
 from ridgepole import windows
-from ridgepole.errors import RidgepoleError, UsageError, printable
+from ridgepole.errors import Message, Option, RidgepoleError, UsageError, printable
 
 INTERRUPTED = 130
 NEW_OBJECTS = 200_000  # between garbage collections; about as many as the libraries make
+NO_MEMORY = Message(
+    "there is not enough memory. Try fewer columns, a smaller model, or ", Option("threads", 1), "."
+)
 # Windows has SIGBREAK, for Ctrl-Break or a closed console, where other systems have SIGHUP.
 _ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 _IN_ASCII = {"²": "2", "±": "+/-", "…": "...", "−": "-", "–": "-", "×": "x", "α": "alpha"}
@@ -30,7 +33,10 @@ class Commands(click.Group):
     """Turns what a user can cause into a message and an exit code."""
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        """As a program. Searching the libraries' objects for cycles, while loading and at exit, would take 0.2 s."""
+        """Run as a program, with few garbage collections.
+
+        Searching the libraries' objects for cycles, while loading and at exit, would take 0.2 s.
+        """
         gc.set_threshold(NEW_OBJECTS)
         windows.wait_when_console_closes()
         try:
@@ -52,7 +58,7 @@ class Commands(click.Group):
             notice(f"Error: {error.message}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
         except MemoryError:
-            notice("Error: there is not enough memory. Try fewer columns, a smaller model, or --threads 1.")
+            notice(f"Error: {NO_MEMORY}")
             ctx.exit(1)
         except OSError as error:
             if windows.is_closed_pipe(error):  # the reader, such as `head`, has all that it wants
@@ -71,7 +77,10 @@ class _Notices(logging.Handler):
 
 
 def _spell_out(error: UnicodeError) -> tuple[str, int]:
-    """What a code page lacks: a sign in plain letters, and a name as escapes, so two names still differ."""
+    """Write what a code page lacks in ASCII.
+
+    A sign becomes plain letters, and a name becomes escapes, so that two names still differ.
+    """
     assert isinstance(error, UnicodeEncodeError)
     text = "".join(_IN_ASCII.get(c, c) for c in error.object[error.start : error.end])
     return text.encode("ascii", "backslashreplace").decode(), error.end
@@ -79,12 +88,13 @@ def _spell_out(error: UnicodeError) -> tuple[str, int]:
 
 @contextmanager
 def _terminal() -> Iterator[None]:
-    """Shows the library's notices, and writes what the terminal's code page lacks in other letters."""
+    """Show the library's notices, and spell out what the terminal's code page lacks."""
     codecs.register_error("ridgepole", _spell_out)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="ridgepole")
-    logger, handler = logging.getLogger("ridgepole"), _Notices()
+    logger = logging.getLogger("ridgepole")
+    handler = _Notices()
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
@@ -105,7 +115,8 @@ def _unwinding() -> Iterator[None]:
     taken = [number for number in _ENDINGS if main and signal.getsignal(number) == signal.SIG_DFL]
 
     def unwind(number: int, frame: object) -> None:
-        # The shell and the system each send a hang-up. The second must not cut short the tidying, even at exit.
+        # The shell and the system each send a hang-up.
+        # The second must not cut short the tidying, even at exit.
         if number != signal.SIGTERM:
             signal.signal(number, lambda *_: None)
         sys.exit(128 + number)
@@ -142,20 +153,23 @@ def show_json(found: Any) -> None:
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Before any long work: each output can be written, and is neither an input nor another output."""
+    """Refuse, before any long work, an output that is unwritable, an input or another output."""
     from ridgepole.files import check_output
 
-    inputs, seen = list(inputs), set()
+    inputs = list(inputs)
+    seen = set()
     for path in outputs:
         if path is not None:
             check_output(path, inputs)
             if os.path.realpath(path) in seen:
-                raise UsageError(f"{path} is named for two different outputs. Give each its own name.")
+                raise UsageError(
+                    f"{path} is named for two different outputs. Give each its own name."
+                )
             seen.add(os.path.realpath(path))
 
 
 class ProgressBar:
-    """A `workers.Progress` that stays hidden for quick work. Off a terminal it prints a line at times."""
+    """A `workers.Progress` that stays hidden for quick work. Off a terminal it prints lines."""
 
     def __init__(self) -> None:
         self._bar: Any = None
@@ -173,8 +187,14 @@ class ProgressBar:
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TaskProgressColumn
 
-            columns = ("{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[remark]}")
-            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            columns = (
+                "{task.description}",
+                BarColumn(),
+                TaskProgressColumn(),
+                "{task.fields[remark]}",
+            )
+            console = Console(stderr=True)
+            self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
             self._task = self._bar.add_task(stage, total=1, remark="")
             self._bar.start()
         self._bar.update(self._task, description=stage, completed=done, remark=remark)
