@@ -16,12 +16,13 @@ OPENING = """# Commands
 
 | `--json` on | Prints one object with |
 |---|---|
-| `train` | `model`, `target`, `rows: {train, test}`, `train` and `test` (as `evaluate`; null without test rows), \
-`columns`, `left_out`, `notes`; for `auto`, `members` |
-| `train`, least squares | Also `intercept`, `coefficients`, `alpha`, `degree`; if unpenalised, `std_errors`, \
-`intercept_std_error`, `robust_std_errors`, `coefficient_table`. Terms are named `x`, `x^2`, `x*z` and `town=Ash` |
-| `evaluate` | `rows`, `mse`, `rmse`, `mae`, `r2`, `rmse_error`, `coverage`, `baseline`; on request, \
-`ratio_study` and `comparison` |
+| `train` | `model`, `target`, `rows: {train, test}`, `train` and `test` \
+(as `evaluate`; null without test rows), `columns`, `left_out`, `notes`; for `auto`, `members` |
+| `train`, least squares | Also `intercept`, `coefficients`, `alpha`, `degree`; \
+if unpenalised, `std_errors`, `intercept_std_error`, `robust_std_errors`, `coefficient_table`. \
+Terms are named `x`, `x^2`, `x*z` and `town=Ash` |
+| `evaluate` | `rows`, `mse`, `rmse`, `mae`, `r2`, `rmse_error`, `coverage`, `baseline`; \
+on request, `ratio_study` and `comparison` |
 | `predict` | `rows`, `level`, and the lists `prediction`, `lower`, `upper` and `warning` |
 | `generate` | `rows`, and the lists `x` and `y` |
 | Others | See [screen and validate](checking.md), [ratios and index](ratios.md), \
@@ -34,7 +35,9 @@ def page() -> str:
         name: CliRunner().invoke(main, [name, "--help"], prog_name="ridgepole", terminal_width=100)
         for name in main.commands
     }
-    return OPENING + "".join(f"\n## {name}\n\n```text\n{result.stdout}```\n" for name, result in helps.items())
+    return OPENING + "".join(
+        f"\n## {name}\n\n```text\n{result.stdout}```\n" for name, result in helps.items()
+    )
 
 
 if __name__ == "__main__":

@@ -16,6 +16,13 @@ FLAGS = (
 def browse(page: Path, *options: str) -> str:
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        command = [CHROMIUM, *FLAGS.split(), f"--user-data-dir={profile}", *["--no-sandbox"] * as_root]
-        done = subprocess.run([*command, *options, page.as_uri()], capture_output=True, timeout=120, check=True)
+        command = [
+            CHROMIUM,
+            *FLAGS.split(),
+            f"--user-data-dir={profile}",
+            *["--no-sandbox"] * as_root,
+        ]
+        done = subprocess.run(
+            [*command, *options, page.as_uri()], capture_output=True, timeout=120, check=True
+        )
     return done.stdout.decode()

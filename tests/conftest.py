@@ -25,7 +25,10 @@ def shared(data):
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
-    """Runs a command in an empty folder, and checks its exit code. With --json it returns the object."""
+    """Runs a command in an empty folder, and checks its exit code.
+
+    With --json it returns the object.
+    """
     monkeypatch.chdir(tmp_path)
 
     def run(line, *more, code=0, input=None, text=False):
@@ -39,7 +42,7 @@ def cli(tmp_path, monkeypatch):
 
 @pytest.fixture
 def ctrl_c():
-    """Python's own handler, which a test runner or an earlier test's libraries may have replaced."""
+    """Python's own handler, which a test runner or an earlier test may have replaced."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, before)

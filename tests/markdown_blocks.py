@@ -1,4 +1,4 @@
-"""Runs a Markdown page: its `python` blocks in one namespace, and its `sh` blocks' `ridgepole` lines."""
+"""Runs a Markdown page: its `python` blocks in one namespace, and its `ridgepole` commands."""
 
 import contextlib
 import io
@@ -28,11 +28,17 @@ def blocks(page: Path) -> Iterator[tuple[str, int, str]]:
 
 
 def images(page: Path) -> list[Path]:
-    return [page.parent / name for name in re.findall(r"!\[[^\]]*\]\(([^)]+)\)", page.read_text("utf-8"))]
+    return [
+        page.parent / name
+        for name in re.findall(r"!\[[^\]]*\]\(([^)]+)\)", page.read_text("utf-8"))
+    ]
 
 
 def run_command(line: str) -> str:
-    """One `ridgepole …` line, in this process. It may end in `> FILE`, and has no other shell syntax."""
+    """One `ridgepole …` line, in this process.
+
+    It may end in `> FILE`, and has no other shell syntax.
+    """
     words, redirect = shlex.split(line, comments=True)[1:], None
     if words[-2:-1] == [">"]:
         words, redirect = words[:-2], Path(words[-1])
@@ -54,5 +60,7 @@ def run(page: Path | str, folder: Path | None = None) -> list[Ran]:
                 ran.append(Ran(code, printed.getvalue()))
             elif language == "sh":
                 lines = code.replace("\\\n", " ").splitlines()
-                ran += [Ran(line, run_command(line)) for line in lines if line.startswith("ridgepole ")]
+                ran += [
+                    Ran(line, run_command(line)) for line in lines if line.startswith("ridgepole ")
+                ]
     return ran

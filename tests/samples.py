@@ -17,9 +17,20 @@ def homes(rows=150, seed=0, noise=5.0):
     random = np.random.default_rng(seed)
     area, rooms = random.uniform(40, 200, rows).round(1), random.integers(1, 6, rows)
     town = random.integers(0, 3, rows)
-    price = 100 + 2 * area + 10 * rooms + np.array([0, 40, -30])[town] + noise * random.normal(size=rows)
+    price = (
+        100
+        + 2 * area
+        + 10 * rooms
+        + np.array([0, 40, -30])[town]
+        + noise * random.normal(size=rows)
+    )
     return pl.DataFrame(
-        {"area": area, "rooms": rooms, "town": np.array(["Ash", "Birch", "Cedar"])[town], "price": price}
+        {
+            "area": area,
+            "rooms": rooms,
+            "town": np.array(["Ash", "Birch", "Cedar"])[town],
+            "price": price,
+        }
     )
 
 

@@ -30,6 +30,12 @@ print(json.dumps({part: sorted(threads) for part, threads in importers.items()})
     ids=["members side by side", "the refit beside the fit"],
 )
 def test_scipy_is_loaded_before_threads_can_race_for_it(settings):
-    importers = json.loads(subprocess.check_output([sys.executable, "-c", PROGRAM, json.dumps(settings)]))
+    importers = json.loads(
+        subprocess.check_output([sys.executable, "-c", PROGRAM, json.dumps(settings)])
+    )
     assert importers["linalg"] == importers["sparse"] == ["MainThread"]
-    assert {part: threads for part, threads in importers.items() if len(set(threads) - {"MainThread"}) > 1} == {}
+    assert {
+        part: threads
+        for part, threads in importers.items()
+        if len(set(threads) - {"MainThread"}) > 1
+    } == {}

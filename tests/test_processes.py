@@ -50,7 +50,7 @@ def fork():
 
 @pytest.fixture
 def run(tmp_path):
-    """A program's output. Any process that it left behind would hold the pipes open, and time out."""
+    """A program's output. A process left behind would hold the pipes open, and time out."""
     (tmp_path / "jobs.py").write_text(JOBS)
     (tmp_path / "t.csv").write_text("a,b\n1,2\n3,4\n")
 
@@ -58,7 +58,12 @@ def run(tmp_path):
         (tmp_path / "program.py").write_text(PRELUDE + program)
         command = [sys.executable, "-W", "error::ResourceWarning", "program.py"]
         with subprocess.Popen(
-            command, cwd=tmp_path, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+            command,
+            cwd=tmp_path,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
         ) as process:
             try:
                 output, errors = process.communicate(timeout=120)
@@ -93,15 +98,21 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
             pytest.param(
                 "use_polars(); fork(); import jobs",
                 False,
-                marks=pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of an earlier fork"),
+                marks=pytest.mark.skipif(
+                    sys.platform != "linux", reason="only Linux tells of an earlier fork"
+                ),
             ),
         ],
     )
     def test_calls_move_only_if_polars_came_before_the_fork(self, run, steps, same_process):
         assert run(f"{steps}; print(jobs.place()[0] == os.getpid())") == [str(same_process)]
 
-    @pytest.mark.parametrize(("number", "error"), [("SIGINT", "KeyboardInterrupt"), ("SIGALRM", "TimeoutError")])
-    def test_the_call_after_an_interrupted_one_gets_its_own_answer(self, run, tmp_path, number, error):
+    @pytest.mark.parametrize(
+        ("number", "error"), [("SIGINT", "KeyboardInterrupt"), ("SIGALRM", "TimeoutError")]
+    )
+    def test_the_call_after_an_interrupted_one_gets_its_own_answer(
+        self, run, tmp_path, number, error
+    ):
         program = f"""
 import jobs; use_polars(); fork()
 def interrupt(*_):
@@ -128,10 +139,14 @@ except ridgepole.RidgepoleError as error:
         assert run(program) == [f"True {tmp_path}"]
 
     def test_a_busy_interpreter_tidies_up_and_ends_with_its_caller(self, run):
-        program = "import jobs; use_polars(); fork(); jobs.signal_and_linger(os.getpid(), signal.SIGKILL)"
+        program = (
+            "import jobs; use_polars(); fork(); jobs.signal_and_linger(os.getpid(), signal.SIGKILL)"
+        )
         assert run(program, code=256 - signal.SIGKILL) == []
 
-    def test_calls_follow_the_folder_and_the_warning_filters_and_a_further_fork_has_its_own(self, run):
+    def test_calls_follow_the_folder_and_the_warning_filters_and_a_further_fork_has_its_own(
+        self, run
+    ):
         program = """
 import jobs; use_polars(); fork()
 first = jobs.place()[0]
@@ -152,13 +167,19 @@ except UserWarning as warning:
 
 @posix
 def test_importing_ridgepole_loads_nothing_heavy(run):
-    assert run("import ridgepole; print({'numpy', 'polars', 'subprocess'} & set(sys.modules))") == ["set()"]
+    assert run("import ridgepole; print({'numpy', 'polars', 'subprocess'} & set(sys.modules))") == [
+        "set()"
+    ]
 
 
 @posix
 @pytest.mark.parametrize(
     ("name", "inherited", "code", "output"),
-    [("SIGTERM", "SIG_DFL", 143, []), ("SIGHUP", "SIG_DFL", 129, []), ("SIGHUP", "SIG_IGN", 0, ["finished"])],
+    [
+        ("SIGTERM", "SIG_DFL", 143, []),
+        ("SIGHUP", "SIG_DFL", 129, []),
+        ("SIGHUP", "SIG_IGN", 0, ["finished"]),
+    ],
     ids=["kill", "hang-up", "nohup"],
 )
 def test_a_command_that_is_signalled_leaves_no_temporary_files(run, name, inherited, code, output):
@@ -186,7 +207,9 @@ class TestClusterWithoutWorkers:
     def cluster(self, monkeypatch):
         monkeypatch.setattr(workers, "_CHECK_SECONDS", 0.02)
         loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
-        with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **loopback) as running:
+        with LocalCluster(
+            n_workers=0, threads_per_worker=1, processes=False, **loopback
+        ) as running:
             yield running
 
     @pytest.fixture
@@ -200,7 +223,11 @@ class TestClusterWithoutWorkers:
             yield
 
     def test_it_says_so_and_gives_up(self, cluster, impatient, cli):
-        result = cli("train boston --target MEDV --model ridge --scheduler", cluster.scheduler_address, code=1)
+        result = cli(
+            "train boston --target MEDV --model ridge --scheduler",
+            cluster.scheduler_address,
+            code=1,
+        )
         assert result.stderr.count("The cluster has no workers. Waiting 0.1 s") == 1
         assert f"dask worker {cluster.scheduler_address}" in result.stderr
 

@@ -1,4 +1,7 @@
-"""Open files, temporary files and the console. Most of these hold on any system, and can fail only on Windows."""
+"""Open files, temporary files and the console.
+
+Most of these hold on any system, and can fail only on Windows.
+"""
 
 import _thread
 import gc
@@ -38,12 +41,18 @@ def trained(cli):
 
 
 def python(program, **options):
-    return subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120, **options)
+    return subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=120, **options
+    )
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
-@pytest.mark.parametrize("command", ["predict m t.csv -o", "train t.csv --target price --model ridge --test-output"])
-def test_a_csv_file_is_written_in_any_format_and_leaves_no_temporary_file(cli, temporary, trained, command, ending):
+@pytest.mark.parametrize(
+    "command", ["predict m t.csv -o", "train t.csv --target price --model ridge --test-output"]
+)
+def test_a_csv_file_is_written_in_any_format_and_leaves_no_temporary_file(
+    cli, temporary, trained, command, ending
+):
     cli(command, f"out.{ending}")
     written = rp.read_table(f"out.{ending}")
     assert set(written["area"]) <= set(homes()["area"])
@@ -99,7 +108,10 @@ def test_an_output_that_is_open_is_refused_before_the_work(cli, trained, command
 
 @on_windows
 def test_a_name_that_windows_forbids_is_refused_before_the_work(cli):
-    assert "Cannot write what?.csv" in cli("screen absent.csv --target price -o what?.csv", code=1).stderr
+    assert (
+        "Cannot write what?.csv"
+        in cli("screen absent.csv --target price -o what?.csv", code=1).stderr
+    )
 
 
 @on_windows

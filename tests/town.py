@@ -10,7 +10,10 @@ AREA_POWER, POOL, TREND = 0.7, 0.15, 0.08  # on the logarithm of the price; the 
 def value(table: pl.DataFrame) -> np.ndarray:
     years = (table["date"].to_numpy() - FIRST_DAY).astype(int) / 365.25
     place = 0.25 * np.sin(80 * (table["lat"].to_numpy() - 47.6))
-    own = AREA_POWER * np.log(table["area"].to_numpy() / 150) + POOL * (table["pool"] == "yes").to_numpy()
+    own = (
+        AREA_POWER * np.log(table["area"].to_numpy() / 150)
+        + POOL * (table["pool"] == "yes").to_numpy()
+    )
     return 500_000 * np.exp(own + place + TREND * years)
 
 

@@ -14,7 +14,13 @@ from regenerate import HERE  # which also puts the tests' helpers on the path
 import ridgepole as rp
 
 WIDTH = 1200
-PINNED = {"sqft_living": "2150", "sqft_above": "1750", "sqft_basement": "400", "zipcode": "98115", "lat": "47.685"}
+PINNED = {
+    "sqft_living": "2150",
+    "sqft_above": "1750",
+    "sqft_basement": "400",
+    "zipcode": "98115",
+    "lat": "47.685",
+}
 PINNED |= {"long": "-122.295", "sqft_lot": "5200", "sqft_lot15": "5100", "yr_built": "1948"}
 CHANGED = {"grade": "8", "condition": "4"}
 
@@ -22,7 +28,10 @@ CHANGED = {"grade": "8", "condition": "4"}
 def photograph(url: str) -> Image.Image:
     from browser import CHROMIUM, FLAGS
 
-    with sync_playwright() as driver, driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS.split()) as browser:
+    with (
+        sync_playwright() as driver,
+        driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS.split()) as browser,
+    ):
         page = browser.new_page(viewport={"width": WIDTH, "height": 1400}, device_scale_factor=1.5)
         page.goto(url)
         for values in (PINNED, CHANGED):
@@ -38,11 +47,17 @@ def photograph(url: str) -> Image.Image:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        rp.Runner(time="date").train(sys.argv[1], "price").save(model := Path(folder, "homes.ridgepole"))
+        rp.Runner(time="date").train(sys.argv[1], "price").save(
+            model := Path(folder, "homes.ridgepole")
+        )
         command = [sys.executable, "-m", "ridgepole", "serve", model, "--port", "0"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:
-                url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
-                photograph(url).save(HERE / "serve.png", optimize=True)  # a palette would lose the pale tints
+                url = next(
+                    found[0] for line in server.stderr if (found := re.search(r"http://\S+", line))
+                )
+                photograph(url).save(
+                    HERE / "serve.png", optimize=True
+                )  # a palette would lose the pale tints
             finally:
                 server.terminate()

@@ -29,15 +29,22 @@ def read(result):
 
 def test_demo_writes_nothing_and_shows_the_members(cli):
     text = cli("demo").stdout
-    assert all(word in text for word in ("linear", "mlp", "kernel", "deep", "share", "Harrison", "true value"))
+    assert all(
+        word in text
+        for word in ("linear", "mlp", "kernel", "deep", "share", "Harrison", "true value")
+    )
     assert os.listdir() == ["homes.csv"]
 
 
-@pytest.mark.parametrize(("name", "target"), [("housing.csv", ""), ("boston_house_prices.csv", "--target medv")])
+@pytest.mark.parametrize(
+    ("name", "target"), [("housing.csv", ""), ("boston_house_prices.csv", "--target medv")]
+)
 def test_the_boston_files_train_save_reload_and_predict(data, cli, name, target):
     path = data / "boston" / name
     found = cli(f"train {target} -o m --json", path)
-    assert (found["model"], found["rows"]) == ("auto", {"train": 404, "test": 102}) and found["test"]["r2"] > 0.8
+    assert (found["model"], found["rows"]) == ("auto", {"train": 404, "test": 102}) and found[
+        "test"
+    ]["r2"] > 0.8
     predicted = read(cli("predict m", path))
     assert predicted.columns[-4:] == ["prediction", "lower", "upper", "warning"]
     assert (predicted["prediction"] == rp.Runner.load("m").predict(path)).all()
@@ -49,7 +56,10 @@ def test_json_matches_the_library(cli):
     runner = rp.Runner(rp.Linear(), seed=2).train("homes.csv", "price")
     assert (found["intercept"], found["coefficients"]) == (runner.intercept, runner.coefficients)
     assert found["std_errors"].keys() == found["coefficients"].keys()
-    assert found["test"]["rmse"] == runner.evaluate().rmse and {"mse", "mae", "r2"} <= found["train"].keys()
+    assert (
+        found["test"]["rmse"] == runner.evaluate().rmse
+        and {"mse", "mae", "r2"} <= found["train"].keys()
+    )
     assert cli("evaluate m homes.csv --json")["coverage"] == runner.evaluate("homes.csv").coverage
     assert cli("predict m homes.csv --json")["prediction"] == runner.predict("homes.csv").tolist()
     plain = cli(TRAIN + " --test-size 0 --no-intercept --json")
@@ -74,7 +84,10 @@ def test_predict_keeps_every_row_and_its_text(cli):
     cli(TRAIN + " -o m")
     rows = "zip,area,rooms,town,prediction\n02134,80.50,2,Ash,old\n00501,,3,=1+1,x\n"
     found = pl.read_csv(cli("predict m -", input=rows).stdout_bytes, infer_schema=False)
-    assert found[:, :5].rows() == [("02134", "80.50", "2", "Ash", "old"), ("00501", None, "3", "'=1+1", "x")]
+    assert found[:, :5].rows() == [
+        ("02134", "80.50", "2", "Ash", "old"),
+        ("00501", None, "3", "'=1+1", "x"),
+    ]
     assert found.columns[4:6] == ["prediction (input)", "prediction"]
     assert found["warning"][0] is None and "area is missing" in found["warning"][1]
 
@@ -83,18 +96,27 @@ def test_a_file_without_a_header_is_matched_by_position(cli):
     homes().drop("town").write_csv("bare.csv", include_header=False)
     homes().drop("town", "price").write_csv("new.csv", include_header=False)
     cli("train bare.csv --model linear -o m")
-    assert read(cli("predict m new.csv"))["prediction"].equals(read(cli("predict m bare.csv"))["prediction"])
+    assert read(cli("predict m new.csv"))["prediction"].equals(
+        read(cli("predict m bare.csv"))["prediction"]
+    )
     assert "by position" in cli("predict m homes.csv", code=1).stderr
 
 
 def test_as_of_and_inspect(cli):
     sales().write_csv("sales.csv")
     cli("train sales.csv --target price --model kernel --time sold -o m")
-    early, late = (read(cli(f"predict m homes.csv --as-of {year}-06-01"))["prediction"] for year in (2016, 2018))
+    early, late = (
+        read(cli(f"predict m homes.csv --as-of {year}-06-01"))["prediction"]
+        for year in (2016, 2018)
+    )
     assert (late - early).mean() == pytest.approx(40, abs=6)
     assert "holds no training rows" in " ".join(cli("inspect m").stdout.split())
     columns = {column["name"]: column for column in cli("inspect sales.csv --json")["columns"]}
-    assert (columns["sold"]["kind"], columns["town"]["levels"], columns["rooms"]["high"]) == ("date", 3, 5)
+    assert (columns["sold"]["kind"], columns["town"]["levels"], columns["rooms"]["high"]) == (
+        "date",
+        3,
+        5,
+    )
 
 
 def test_generate(cli):
@@ -145,7 +167,9 @@ def test_mistakes_get_a_message_and_change_no_file(cli, line, code, message):
 def test_light_commands_load_little(cli, line, absent):
     cli(TRAIN + " -o m")
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", *COMMAND[1:], *line.split()], capture_output=True, check=True
+        [sys.executable, "-X", "importtime", *COMMAND[1:], *line.split()],
+        capture_output=True,
+        check=True,
     )
     loaded = {entry.split()[-1] for entry in done.stderr.decode().splitlines()}
     assert "click" in loaded and not loaded & {absent, "matplotlib", "sklearn", "pandas"}
@@ -153,7 +177,9 @@ def test_light_commands_load_little(cli, line, absent):
 
 def test_a_closed_pipe_is_quiet():
     with subprocess.Popen(
-        [*COMMAND, "generate", "line", "--rows", "200000"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [*COMMAND, "generate", "line", "--rows", "200000"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
     ) as child:
         assert child.stdout.readline() == b"x,y\n"
         child.stdout.close()
@@ -162,7 +188,10 @@ def test_a_closed_pipe_is_quiet():
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_ctrl_c_saves_the_best_model_so_far(ctrl_c):
-    line = "train homes.csv --target price --model mlp --epochs 999999999 --patience 0 --checkpoint so-far -o m"
+    line = (
+        "train homes.csv --target price --model mlp --epochs 999999999 --patience 0 "
+        "--checkpoint so-far -o m"
+    )
     with subprocess.Popen(
         [*COMMAND, *line.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as child:

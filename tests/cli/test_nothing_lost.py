@@ -36,15 +36,21 @@ def test_writing_to_standard_output_by_name_appends(cli, path):
     Path("all.csv").write_text("earlier\n")
     with open("all.csv", "a") as stream:
         subprocess.run(
-            [sys.executable, "-m", "ridgepole", "predict", "m", "t.csv", "-o", path], stdout=stream, check=True
+            [sys.executable, "-m", "ridgepole", "predict", "m", "t.csv", "-o", path],
+            stdout=stream,
+            check=True,
         )
     lines = Path("all.csv").read_text().splitlines()
     assert lines[0] == "earlier" and len(lines) == 22
 
 
 def test_a_failure_in_writing_the_test_rows_keeps_the_model(cli):
-    homes().with_columns(note=rp.read_table({"note": ["x" * 40_000] * 150})["note"]).write_csv("t.csv")
-    found = cli("train t.csv --target price --model ridge --drop note --test-output t.xlsx -o m", code=1)
+    homes().with_columns(note=rp.read_table({"note": ["x" * 40_000] * 150})["note"]).write_csv(
+        "t.csv"
+    )
+    found = cli(
+        "train t.csv --target price --model ridge --drop note --test-output t.xlsx -o m", code=1
+    )
     assert "characters in a cell" in found.stderr and not Path("t.xlsx").exists()
     assert rp.Runner.load("m").summary.to_dict()["refitted"]
 
@@ -54,8 +60,12 @@ def test_as_of_replaces_only_a_date_of_sale():
     with pytest.raises(rp.RidgepoleError, match=r'replace "built".*--time'):
         fit(rp.Ridge(), table).predict(table, as_of="2020-01-01")
     expected = fit(rp.Ridge(), sales()).predict(sales(), as_of="2020-01-01")
-    assert fit(rp.Ridge(), table).predict(table.drop("built"), as_of="2020-01-01") == pytest.approx(expected)
-    assert fit(rp.Ridge(), table, time="built").predict(table, as_of="2020-01-01") == pytest.approx(expected, rel=0.01)
+    assert fit(rp.Ridge(), table).predict(table.drop("built"), as_of="2020-01-01") == pytest.approx(
+        expected
+    )
+    assert fit(rp.Ridge(), table, time="built").predict(table, as_of="2020-01-01") == pytest.approx(
+        expected, rel=0.01
+    )
 
 
 def test_other_code_can_still_compile_a_function_with_no_module():

@@ -41,7 +41,9 @@ def test_reading_cases(shared, name, rows, column, second):
 @pytest.mark.parametrize("columns", [["sold", "price"], ["area", "sold", "price"]])
 def test_a_far_date_in_a_report(cli, screen, far, columns):
     table = sales(100).select(columns)
-    table.with_columns(sold=pl.when(pl.int_range(100) % 7 == 0).then(far).otherwise("sold")).write_parquet("t.pq")
+    table.with_columns(
+        sold=pl.when(pl.int_range(100) % 7 == 0).then(far).otherwise("sold")
+    ).write_parquet("t.pq")
     cli(f"train t.pq --target price --model ridge --report page.html --plot fit.png {screen}")
     assert "<svg" in Path("page.html").read_text()
 
@@ -56,7 +58,9 @@ def test_a_far_date_in_a_report(cli, screen, far, columns):
     ],
 )
 def test_a_huge_level_is_shortened(cli, line):
-    table = homes(40).with_columns(town=pl.when(pl.int_range(40) < 6).then(pl.lit("x" * 200_000)).otherwise("town"))
+    table = homes(40).with_columns(
+        town=pl.when(pl.int_range(40) < 6).then(pl.lit("x" * 200_000)).otherwise("town")
+    )
     table.write_csv("t.csv")
     fit(rp.Linear(), table).save("m")
     assert len(cli(line).output) < 30_000

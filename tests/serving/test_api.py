@@ -36,19 +36,27 @@ def as_json(frame):
     return json.loads(frame.write_json())
 
 
-@pytest.mark.parametrize("count", [1, 5, 200, 4000])  # on the loop, on a thread, and in the second process
+@pytest.mark.parametrize(
+    "count", [1, 5, 200, 4000]
+)  # on the loop, on a thread, and in the second process
 def test_json_and_csv_get_the_librarys_numbers(client, runner, count):
     table = sales(count, seed=1, years=9)
     expected = library(runner, table, level=0.8, quantiles=[0.1, 0.5])
-    assert client.predict(*as_json(table), level=0.8, quantiles=[0.1, 0.5]).json == {"rows": expected}
-    found = client.send("/predict?level=0.8&quantiles=0.1,0.5", table.write_csv().encode(), Content_Type="text/csv")
-    assert found.json == {"rows": expected}
-    assert client.predict(*as_json(table.drop("sold")), as_of="30 June 2019").json["rows"] == library(
-        runner, table, as_of="2019-06-30"
+    assert client.predict(*as_json(table), level=0.8, quantiles=[0.1, 0.5]).json == {
+        "rows": expected
+    }
+    found = client.send(
+        "/predict?level=0.8&quantiles=0.1,0.5", table.write_csv().encode(), Content_Type="text/csv"
     )
+    assert found.json == {"rows": expected}
+    assert client.predict(*as_json(table.drop("sold")), as_of="30 June 2019").json[
+        "rows"
+    ] == library(runner, table, as_of="2019-06-30")
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.ridgepole")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("*/*.ridgepole")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
 def test_every_kind_of_model_in_every_format_is_served(serving, path):
     runner, table = rp.Runner.load(path), path.with_name("rows.csv")
     with serving(path) as client:
@@ -63,20 +71,47 @@ def test_requests_that_arrive_together_each_get_their_own_answer(client, runner)
     rows = as_json(sales(200, seed=2))
     asked = [(rows[at : at + 1 + at % 3], 0.5 + at % 2 / 4) for at in range(len(rows))]
     with ThreadPoolExecutor(16) as pool:
-        found = list(pool.map(lambda own: client.predict(*own[0], level=own[1]).json["rows"], asked))
-    assert found == [runner.predict_table(own, level).select(OUTPUTS).to_dicts() for own, level in asked]
+        found = list(
+            pool.map(lambda own: client.predict(*own[0], level=own[1]).json["rows"], asked)
+        )
+    assert found == [
+        runner.predict_table(own, level).select(OUTPUTS).to_dicts() for own, level in asked
+    ]
 
 
 WRITTEN = [
-    *[("area", text, 1200) for text in ("1,200", "$1,200", "1 200 m²", "1.200,0", "１２００", " 1200 ", "1.2e3")],
-    *[("area", "3,5", 3.5), ("area", "1.200", 1.2), ("area", "N/A", None), ("area", "", None), ("rooms", True, 1)],
-    *[("sold", text, "2020-09-03") for text in ("3 Sept 2020", "2020年9月3日", "03.09.2020", 20200903, "44077")],
-    *[("sold", "25/04/2017", "2017-04-25"), ("sold", "04/26/2017", "2017-04-26"), ("town", " BIRCH", "Birch")],
-    *[("area", float("nan"), None), ("sold", float("nan"), None), ("town", 2.5, "2.5"), ("area", "80 sq ft", 80)],
+    *[
+        ("area", text, 1200)
+        for text in ("1,200", "$1,200", "1 200 m²", "1.200,0", "１２００", " 1200 ", "1.2e3")
+    ],
+    *[
+        ("area", "3,5", 3.5),
+        ("area", "1.200", 1.2),
+        ("area", "N/A", None),
+        ("area", "", None),
+        ("rooms", True, 1),
+    ],
+    *[
+        ("sold", text, "2020-09-03")
+        for text in ("3 Sept 2020", "2020年9月3日", "03.09.2020", 20200903, "44077")
+    ],
+    *[
+        ("sold", "25/04/2017", "2017-04-25"),
+        ("sold", "04/26/2017", "2017-04-26"),
+        ("town", " BIRCH", "Birch"),
+    ],
+    *[
+        ("area", float("nan"), None),
+        ("sold", float("nan"), None),
+        ("town", 2.5, "2.5"),
+        ("area", "80 sq ft", 80),
+    ],
 ]
 
 
-def test_values_may_be_written_as_people_write_them_whatever_the_other_rows_hold(client, runner, house):
+def test_values_may_be_written_as_people_write_them_whatever_the_other_rows_hold(
+    client, runner, house
+):
     rows = [house | {name: written} for name, written, _ in WRITTEN]
     expected = [library(runner, house | {name: plain})[0] for name, _, plain in WRITTEN]
     assert [client.predict(row).json["rows"][0] for row in rows] == expected
@@ -89,16 +124,24 @@ def test_a_doubtful_value_is_settled_by_training_or_the_request_and_never_by_ano
 ):
     doubtful, sure = house | {"sold": "03/04/2017"}, house | {"sold": "25/04/2017"}
     refused = client.predict(sure, doubtful).json
-    assert (refused["row"], refused["column"]) == (2, "sold") and "Pass date_format %d/%m/%Y" in refused["error"]
+    assert (refused["row"], refused["column"]) == (
+        2,
+        "sold",
+    ) and "Pass date_format %d/%m/%Y" in refused["error"]
     meant = [house | {"sold": "2017-04-03", "area": 1200}]
     written = doubtful | {"area": "1.200"}
     assert (
-        client.predict(written, date_format="%d/%m/%Y", decimal=",").json["rows"] == client.predict(*meant).json["rows"]
+        client.predict(written, date_format="%d/%m/%Y", decimal=",").json["rows"]
+        == client.predict(*meant).json["rows"]
     )
-    sales().write_csv(tmp_path / "de.csv", separator=";", decimal_comma=True, date_format="%d/%m/%Y")
+    sales().write_csv(
+        tmp_path / "de.csv", separator=";", decimal_comma=True, date_format="%d/%m/%Y"
+    )
     german = fit(rp.Ridge(), tmp_path / "de.csv")
     with serving(german) as other:
-        assert other.predict(written, house | {"area": "3.5"}).json["rows"][:1] == library(german, meant)
+        assert other.predict(written, house | {"area": "3.5"}).json["rows"][:1] == library(
+            german, meant
+        )
 
 
 def test_a_date_that_stands_for_none_gets_the_librarys_warning(client, runner, house):
@@ -108,7 +151,10 @@ def test_a_date_that_stands_for_none_gets_the_librarys_warning(client, runner, h
 
 
 def test_names_match_as_in_a_table_and_other_columns_are_left_aside(client, house):
-    other = {f" {name.upper()}": value for name, value in house.items()} | {"id": 7, "shape": {"ring": [[1, 2]]}}
+    other = {f" {name.upper()}": value for name, value in house.items()} | {
+        "id": 7,
+        "shape": {"ring": [[1, 2]]},
+    }
     assert client.predict(other).json == client.predict(house).json
 
 
@@ -132,11 +178,16 @@ def test_names_match_as_in_a_table_and_other_columns_are_left_aside(client, hous
     ids=lambda value: ascii(value)[:20],
 )
 def test_a_bad_cell_is_refused_by_its_row_and_column(client, house, column, value, says):
-    bad = {name: own for name, own in (house | {column: value, "room": 1}).items() if own is not ...}
+    bad = {
+        name: own for name, own in (house | {column: value, "room": 1}).items() if own is not ...
+    }
     for path, before in [("/predict", 0), ("/predict", 30), ("/explain", 1)]:
         found = client.send(path, {"rows": [house] * before + [bad, house]})
         assert (found.status, found.json["row"], found.json["column"]) == (422, before + 1, column)
-        assert found.json["error"].startswith(f'Row {before + 1}, column "{column}": ') and says in found.json["error"]
+        assert (
+            found.json["error"].startswith(f'Row {before + 1}, column "{column}": ')
+            and says in found.json["error"]
+        )
 
 
 @pytest.mark.parametrize(
@@ -164,40 +215,105 @@ def test_a_bad_cell_is_refused_by_its_row_and_column(client, house, column, valu
 )
 def test_a_bad_request_says_what_is_wrong(client, house, body, status, says):
     found = client.send("/predict", {"rows": [house]} | body if isinstance(body, dict) else body)
-    assert found.status == status and says in found.json["error"] and "--" not in found.json["error"]
+    assert (
+        found.status == status and says in found.json["error"] and "--" not in found.json["error"]
+    )
 
 
 def test_random_requests_never_fail_the_server(client, house):
     choose = random.Random(0)
-    odd = [None, True, -0.0, 1e308, -1e-320, 2**64, "", "\0", "%", "%c%Y", "٣", "²", "1/2", "9999-12-31T23:59:59-23:00"]
-    odd += ["0001-01-01", "000000", "(5)", "1,2,3", "=1+1", "\udc00", [], {}, [0.5], {"0.5": 1}, 0.5, 1e-300, "utf-16"]
+    odd = [
+        None,
+        True,
+        -0.0,
+        1e308,
+        -1e-320,
+        2**64,
+        "",
+        "\0",
+        "%",
+        "%c%Y",
+        "٣",
+        "²",
+        "1/2",
+        "9999-12-31T23:59:59-23:00",
+    ]
+    odd += [
+        "0001-01-01",
+        "000000",
+        "(5)",
+        "1,2,3",
+        "=1+1",
+        "\udc00",
+        [],
+        {},
+        [0.5],
+        {"0.5": 1},
+        0.5,
+        1e-300,
+        "utf-16",
+    ]
     for _ in range(300):
-        row = house | {choose.choice([*house, "\udc00"]): choose.choice(odd) for _ in range(choose.randrange(3))}
-        names = ["level", "quantiles", "as_of", "decimal", "date_format", "header", "sheet", "encoding", "sep"]
-        body = {"rows": [row]} | {name: choose.choice(odd) for name in choose.sample(names, choose.randrange(2))}
+        row = house | {
+            choose.choice([*house, "\udc00"]): choose.choice(odd)
+            for _ in range(choose.randrange(3))
+        }
+        names = [
+            "level",
+            "quantiles",
+            "as_of",
+            "decimal",
+            "date_format",
+            "header",
+            "sheet",
+            "encoding",
+            "sep",
+        ]
+        body = {"rows": [row]} | {
+            name: choose.choice(odd) for name in choose.sample(names, choose.randrange(2))
+        }
         found = client.send(choose.choice(["/predict"] * 4 + ["/explain"]), body)
         assert found.status in (200, 422) and found.json, body
 
 
 def test_limits_refuse_before_the_work(client, house, monkeypatch):
     with client.connect() as connection:  # no body follows
-        connection.request("POST", "/predict", None, {"Content-Type": "text/csv", "Content-Length": 10**10})
+        connection.request(
+            "POST", "/predict", None, {"Content-Type": "text/csv", "Content-Length": 10**10}
+        )
         assert connection.getresponse().status == 413
-    assert client.send("/predict", b'{"rows": [' + b"{}," * options.MOST_ROWS + b"{}]}").status == 413
+    assert (
+        client.send("/predict", b'{"rows": [' + b"{}," * options.MOST_ROWS + b"{}]}").status == 413
+    )
     assert "limit is 1,000" in client.send("/explain", {"rows": [house] * 1001}).json["error"]
-    assert client.send("/explain", sales(1001).write_csv().encode(), Content_Type="text/csv").status == 413
-    assert client.send("/predict", gzip.compress(b"a,b\n1,2\n"), Content_Type="text/csv").status == 415
+    assert (
+        client.send("/explain", sales(1001).write_csv().encode(), Content_Type="text/csv").status
+        == 413
+    )
+    assert (
+        client.send("/predict", gzip.compress(b"a,b\n1,2\n"), Content_Type="text/csv").status == 415
+    )
     assert client.send("/predict", b"x", Content_Encoding="gzip").status == 415
     monkeypatch.setattr("ridgepole.serving.answering.cells.MOST_SPELLINGS", 2)
-    assert client.predict(*(house | {"area": f"80 {unit}"} for unit in ("m2", "sqm", "ft2"))).json["row"] == 3
+    assert (
+        client.predict(*(house | {"area": f"80 {unit}"} for unit in ("m2", "sqm", "ft2"))).json[
+            "row"
+        ]
+        == 3
+    )
     monkeypatch.setattr("ridgepole.serving.transport.uploads.MOST_BYTES", 300_000)
-    assert client.send("/predict", iter([b" " * 200_000] * 2)).status == 413  # with no length stated
+    assert (
+        client.send("/predict", iter([b" " * 200_000] * 2)).status == 413
+    )  # with no length stated
 
 
 def test_a_small_body_that_stands_for_a_huge_table_is_refused(client):
     table = sales(3).with_columns(note=pl.lit("ab " * 10_000))
     table.write_parquet(packed := io.BytesIO())
-    assert client.send("/predict", packed.getvalue(), Content_Type="application/octet-stream").status == 415
+    assert (
+        client.send("/predict", packed.getvalue(), Content_Type="application/octet-stream").status
+        == 415
+    )
     with xlsxwriter.Workbook(packed := io.BytesIO()) as book:
         book.add_worksheet().write_column(0, 0, ["note", *["ab " * 10_000] * 10_000])
     found = client.send("/predict", packed.getvalue(), Content_Type=XLSX)
@@ -210,22 +326,37 @@ def test_a_range_that_cannot_be_given_is_null_with_the_reason(client, runner, ho
 
 
 def test_a_file_comes_back_as_predict_writes_it(client, runner, tmp_path):
-    table = sales(20, seed=3).with_columns(pl.col("area").cast(str).replace({"53.7": "ask"}), note=pl.lit("=海淀"))
+    table = sales(20, seed=3).with_columns(
+        pl.col("area").cast(str).replace({"53.7": "ask"}), note=pl.lit("=海淀")
+    )
     (tmp_path / "in.csv").write_bytes(table.write_csv(separator=";").encode("utf-16"))
     runner.write_predictions(tmp_path / "in.csv", tmp_path / "out.csv")
-    found = client.send("/predict", (tmp_path / "in.csv").read_bytes(), Content_Type="text/csv", Accept="text/csv")
-    assert found.body == (tmp_path / "out.csv").read_bytes() and b'""ask"" is not a number' in found.body
+    found = client.send(
+        "/predict", (tmp_path / "in.csv").read_bytes(), Content_Type="text/csv", Accept="text/csv"
+    )
+    assert (
+        found.body == (tmp_path / "out.csv").read_bytes()
+        and b'""ask"" is not a number' in found.body
+    )
     assert "ask" in json.loads(found.headers["Ridgepole-Notes"])[0]
     table.write_excel(book := io.BytesIO())
-    found = client.send("/predict?as_of=2019-01-01", book.getvalue(), Content_Type=XLSX, Accept=XLSX)
+    found = client.send(
+        "/predict?as_of=2019-01-01", book.getvalue(), Content_Type=XLSX, Accept=XLSX
+    )
     expected = runner.predict_table(table, as_of="2019-01-01")["prediction"]
-    assert rp.read_table(io.BytesIO(found.body), categorical="area")["prediction"].to_list() == expected.to_list()
+    assert (
+        rp.read_table(io.BytesIO(found.body), categorical="area")["prediction"].to_list()
+        == expected.to_list()
+    )
 
 
 @pytest.mark.parametrize(
     ("body", "says"),
     [
-        (b"area,rooms,town,sold\n80,2,Ash,2017-01-01\ninf,2,Ash,2017-01-01\n", 'The file, line 3, column "area"'),
+        (
+            b"area,rooms,town,sold\n80,2,Ash,2017-01-01\ninf,2,Ash,2017-01-01\n",
+            'The file, line 3, column "area"',
+        ),
         (b"area,town,sold\n80,Ash,2017-01-01\n", 'no column "rooms"'),
         (b"boston", "The file"),
         (b"", "empty"),
@@ -240,14 +371,22 @@ def test_a_bad_file_is_refused_by_its_place(client, body, says):
 def test_explanations_are_the_librarys(client, runner):
     table = sales(3, seed=4)
     expected = runner.explain(table, level=0.8, as_of="2019-01-01").to_dict()
-    assert client.send("/explain", {"rows": as_json(table), "level": 0.8, "as_of": "2019-01-01"}).json == expected
+    assert (
+        client.send("/explain", {"rows": as_json(table), "level": 0.8, "as_of": "2019-01-01"}).json
+        == expected
+    )
     path, body = "/explain?level=0.8&as_of=2019-01-01", table.write_csv().encode()
     assert client.send(path, body, Content_Type="text/csv").json == expected
-    assert b"area contribution" in client.send(path, body, Content_Type="text/csv", Accept="text/csv").body
+    assert (
+        b"area contribution"
+        in client.send(path, body, Content_Type="text/csv", Accept="text/csv").body
+    )
 
 
 @pytest.mark.parametrize("dropped", [[], ["date", "lat", "long"]], ids=["read", "unread"])
-def test_comparables_are_the_librarys_whether_or_not_the_model_reads_date_and_place(serving, client, dropped):
+def test_comparables_are_the_librarys_whether_or_not_the_model_reads_date_and_place(
+    serving, client, dropped
+):
     table = town(400)
     runner, subjects = fit(rp.Ridge(), table, drop=dropped), table.tail(17)
     with serving(runner, comparables=table) as other:
@@ -256,10 +395,21 @@ def test_comparables_are_the_librarys_whether_or_not_the_model_reads_date_and_pl
             (subjects[:2], {"as_of": "2021-01-01", "within": "300m"}),
             (subjects, {}),
         ]:
-            expected = json.loads(json.dumps(runner.explain(rows, table, **how).to_dict(), default=str))
-            assert other.send("/explain", {"rows": as_json(rows), **how}).json["rows"] == expected["rows"]
-        assert "with its unit" in other.send("/explain", {"rows": as_json(subjects[:1]), "within": "3"}).json["error"]
-    assert "has none" in client.send("/explain", {"rows": as_json(sales(1)), "within": "1km"}).json["error"]
+            expected = json.loads(
+                json.dumps(runner.explain(rows, table, **how).to_dict(), default=str)
+            )
+            assert (
+                other.send("/explain", {"rows": as_json(rows), **how}).json["rows"]
+                == expected["rows"]
+            )
+        assert (
+            "with its unit"
+            in other.send("/explain", {"rows": as_json(subjects[:1]), "within": "3"}).json["error"]
+        )
+    assert (
+        "has none"
+        in client.send("/explain", {"rows": as_json(sales(1)), "within": "1km"}).json["error"]
+    )
 
 
 def test_columns_come_in_the_order_of_their_true_importance(serving):
@@ -268,12 +418,17 @@ def test_columns_come_in_the_order_of_their_true_importance(serving):
         assert [column["name"] for column in columns[:3]] == ["area", "district", "age"]
         assert [column.get("whole") for column in columns[:3]] == [False, None, True]
         typical = {column["name"]: column["typical"] for column in columns}
-        assert not any(client.send("/explain", {"rows": [typical]}).json["rows"][0]["contributions"].values())
+        assert not any(
+            client.send("/explain", {"rows": [typical]}).json["rows"][0]["contributions"].values()
+        )
         assert "no date of sale" in client.predict(typical, as_of="2020-01-01").json["error"]
 
 
 def test_the_schema_is_valid_and_describes_the_real_exchange(client):
-    validator, jsonschema = pytest.importorskip("openapi_spec_validator"), pytest.importorskip("jsonschema")
+    validator, jsonschema = (
+        pytest.importorskip("openapi_spec_validator"),
+        pytest.importorskip("jsonschema"),
+    )
     document = client.send("/openapi.json").json
     validator.validate(document)
     row = document["components"]["schemas"]["Row"]
@@ -293,4 +448,8 @@ def test_a_fault_is_logged_without_the_row(client, house, monkeypatch, caplog):
 
     monkeypatch.setattr("ridgepole.pipeline.fitted.Pipeline.answers", fail)
     found = client.predict(house)
-    assert found.status == 500 and "KeyError" in caplog.text and "Birch" not in caplog.text + found.body.decode()
+    assert (
+        found.status == 500
+        and "KeyError" in caplog.text
+        and "Birch" not in caplog.text + found.body.decode()
+    )

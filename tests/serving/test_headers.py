@@ -35,7 +35,9 @@ def test_a_body_is_read_in_its_charset(client, house, parameter, encoding, paddi
         CSV: f"{','.join(row)},more\n{','.join(map(str, row.values()))},{'x' * padding}\n",
     }
     for media_type, text in bodies.items():
-        found = client.send("/predict", text.encode(encoding), Content_Type=f"{media_type}; {parameter}")
+        found = client.send(
+            "/predict", text.encode(encoding), Content_Type=f"{media_type}; {parameter}"
+        )
         assert found.json["rows"] == expected["rows"]
 
 
@@ -43,7 +45,9 @@ def test_the_encoding_option_overrules_the_charset(client):
     body = "area,rooms,town,sold\n80,2,Gdańsk,2017-01-01\n".encode("cp1250")
     how = {"Content_Type": "text/csv; charset=utf-8"}
     assert client.send("/predict", body, **how).status == 422
-    assert "Gdańsk" in client.send("/predict?encoding=cp1250", body, **how).json["rows"][0]["warning"]
+    assert (
+        "Gdańsk" in client.send("/predict?encoding=cp1250", body, **how).json["rows"][0]["warning"]
+    )
 
 
 @pytest.mark.parametrize("media_type", [JSON, CSV])
@@ -54,13 +58,18 @@ def test_an_unknown_charset_is_refused(client, media_type, charset):
 
 
 def test_json_that_is_not_in_its_charset_is_refused(client):
-    found = client.send("/predict", '{"rows": "é"}'.encode(), Content_Type=f"{JSON}; charset=us-ascii")
+    found = client.send(
+        "/predict", '{"rows": "é"}'.encode(), Content_Type=f"{JSON}; charset=us-ascii"
+    )
     assert found.status == 400 and "not in us-ascii" in found.json["error"]
 
 
 def test_a_workbook_has_no_charset(client):
     sales(3).write_excel(book := io.BytesIO())
-    assert client.send("/predict", book.getvalue(), Content_Type=f"{XLSX}; charset=binary").status == 200
+    assert (
+        client.send("/predict", book.getvalue(), Content_Type=f"{XLSX}; charset=binary").status
+        == 200
+    )
 
 
 @pytest.mark.parametrize(

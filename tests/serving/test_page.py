@@ -14,7 +14,10 @@ import ridgepole as rp
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-pytestmark = [pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium"), pytest.mark.xdist_group("what-if")]
+pytestmark = [
+    pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium"),
+    pytest.mark.xdist_group("what-if"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +32,14 @@ def opened():
             with browser.new_context(viewport={"width": width, "height": 800}) as context:
                 page, faults = context.new_page(), []
                 page.on("pageerror", lambda error: faults.append(error))
-                page.on("console", lambda said: "Failed to load resource" in said.text or faults.append(said.text))
-                page.on("request", lambda sent: sent.url.startswith((url, "blob:")) or faults.append(sent.url))
+                page.on(
+                    "console",
+                    lambda said: "Failed to load resource" in said.text or faults.append(said.text),
+                )
+                page.on(
+                    "request",
+                    lambda sent: sent.url.startswith((url, "blob:")) or faults.append(sent.url),
+                )
                 page.goto(url)
                 yield page
                 assert not faults
@@ -63,7 +72,9 @@ def shows(page, runner, row):
 
 def test_typing_shows_the_librarys_price_reasons_and_curve(opened, client, runner, house):
     with opened(client.url) as page:
-        expect(page.locator(".field label")).to_have_text(["Valuation date", "area", "town", "rooms"])
+        expect(page.locator(".field label")).to_have_text(
+            ["Valuation date", "area", "town", "rooms"]
+        )
         shows(page, runner, runner.explain(house).typical | {"sold": sales()["sold"].max()})
         fill(page, house)
         shows(page, runner, house)
@@ -71,7 +82,9 @@ def test_typing_shows_the_librarys_price_reasons_and_curve(opened, client, runne
         expect(page.locator("#range")).to_have_text(f"{lower:.1f} to {upper:.1f}")
         share = runner.explain(house).contributions["town"][0]
         expect(page.locator("#reasons tr", has_text="town")).to_contain_text(f"{share:+.1f}")
-        expect(page.locator("#curve .readout")).to_have_text(f"{runner.predict(house)[0]:.1f} at 120.5")
+        expect(page.locator("#curve .readout")).to_have_text(
+            f"{runner.predict(house)[0]:.1f} at 120.5"
+        )
 
         page.click("#pin")
         field(page, "area").fill("1,200")
@@ -101,9 +114,11 @@ def test_a_slow_answer_never_stands_for_a_newer_question(opened, client, runner,
         page.evaluate("""() => {
             const [send, price] = [fetch, document.querySelector("#price")];
             window.shown = [];
-            new MutationObserver(() => shown.push(price.textContent)).observe(price, { childList: true });
+            new MutationObserver(() => shown.push(price.textContent))
+              .observe(price, { childList: true });
             const held = new Promise((resolve) => (window.release = resolve));
-            window.fetch = async (path, how) => (await (how.body.includes(":55,") && held), send(path, how));
+            window.fetch = async (path, how) =>
+              (await (how.body.includes(":55,") && held), send(path, how));
         }""")
         field(page, "area").fill("55")
         field(page, "area").fill("190")
@@ -117,7 +132,9 @@ def test_odd_names_stay_text_and_a_large_category_works_by_keyboard_on_a_phone(o
     markup, long = "<img src=x onerror=console.log(1)>", "W" * 150
     estates = np.array([f"</script>花园{n}号" for n in range(60)])[np.arange(600) % 60]
     names = {"area": markup, "rooms": "__proto__", "town": long, "price": "<b>price</b>"}
-    table = homes(600).with_columns(pl.col("town") + markup, 小区=pl.Series(estates), constructor=pl.int_range(600) % 2)
+    table = homes(600).with_columns(
+        pl.col("town") + markup, 小区=pl.Series(estates), constructor=pl.int_range(600) % 2
+    )
     runner = fit(rp.Ridge(), table.rename(names), names["price"], categorical=["小区"])
     with serving(runner) as client, opened(client.url, width=360) as page:
         expect(page.locator("h1")).to_have_text("Predicting <b>price</b>")
@@ -126,8 +143,14 @@ def test_odd_names_stay_text_and_a_large_category_works_by_keyboard_on_a_phone(o
         visited = []
         for _ in range(7):
             page.keyboard.press("Tab")
-            visited.append(page.evaluate("(document.activeElement.labels?.[0] ?? document.activeElement).textContent"))
-        assert visited[:3] == ["Pin this case", "Typical values", markup] and set(visited[2:]) == set(row)
+            visited.append(
+                page.evaluate(
+                    "(document.activeElement.labels?.[0] ?? document.activeElement).textContent"
+                )
+            )
+        assert visited[:3] == ["Pin this case", "Typical values", markup] and set(
+            visited[2:]
+        ) == set(row)
         field(page, "小区").focus()
         page.keyboard.type("花园5")
         expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(11)
@@ -141,7 +164,10 @@ def test_odd_names_stay_text_and_a_large_category_works_by_keyboard_on_a_phone(o
         expect(page.locator("#warning")).to_contain_text(markup)
         page.select_option("#along", index=visited[2:].index(long))
         expect(page.locator("#curve svg")).to_contain_text("Ash<img")
-        assert page.locator("img, h1 b").count() == 0 and page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert (
+            page.locator("img, h1 b").count() == 0
+            and page.evaluate("document.documentElement.scrollWidth") <= 360
+        )
 
 
 def test_comparables_are_shown_with_the_verdict_and_any_widening(opened, serving):
@@ -152,7 +178,9 @@ def test_comparables_are_shown_with_the_verdict_and_any_widening(opened, serving
         found = runner.explain(runner.explain(table[:1]).typical, table, as_of="2019-01-25").row(0)
         expect(page.locator("#comparables .caution").first).to_have_text(found["widened"])
         expect(page.locator(".verdict")).to_have_text(found["verdict"])
-        for line, sale in zip(page.locator(".sale").all_inner_texts(), found["comparables"], strict=True):
+        for line, sale in zip(
+            page.locator(".sale").all_inner_texts(), found["comparables"], strict=True
+        ):
             assert sale["date"] in line and f"{sale['distance']:.2f} km" in line
             assert f"{sale['adjusted_price']:,.0f}" in line
 
@@ -161,22 +189,35 @@ def test_a_dropped_table_comes_back_valued(opened, client, runner, tmp_path):
     table = sales(5, seed=1)
     with opened(client.url) as page:
         field(page, "Valuation date").fill("2019-02-03")
-        make = "(text) => { const held = new DataTransfer(); held.items.add(new File([text], 'a.csv')); return held; }"
+        make = """(text) => {
+            const held = new DataTransfer();
+            held.items.add(new File([text], 'a.csv'));
+            return held;
+        }"""
         with page.expect_download() as download:
-            page.dispatch_event("#drop", "drop", {"dataTransfer": page.evaluate_handle(make, table.write_csv())})
+            page.dispatch_event(
+                "#drop", "drop", {"dataTransfer": page.evaluate_handle(make, table.write_csv())}
+            )
         assert download.value.suggested_filename == "a-valued.csv"
-        assert rp.read_table(download.value.path())["prediction"].to_list() == runner.predict(table).tolist()
+        assert (
+            rp.read_table(download.value.path())["prediction"].to_list()
+            == runner.predict(table).tolist()
+        )
         table.drop("sold").write_excel(tmp_path / "b.xlsx")
         with page.expect_download() as download:
             page.set_input_files("#file", tmp_path / "b.xlsx")
         expected = runner.predict(table, as_of="2019-02-03").tolist()
         assert rp.read_table(download.value.path())["prediction"].to_list() == expected
         expect(page.locator("#file-result")).to_contain_text("Valued at 2019-02-03: b-valued.xlsx")
-        page.set_input_files("#file", {"name": "c.csv", "mimeType": "text/csv", "buffer": b"area,town\n80,Ash\n"})
+        page.set_input_files(
+            "#file", {"name": "c.csv", "mimeType": "text/csv", "buffer": b"area,town\n80,Ash\n"}
+        )
         expect(page.locator("#file-result")).to_contain_text('no column "rooms"')
 
 
-def test_it_works_mounted_behind_a_token_and_follows_a_new_model(opened, serving, runner, house, tmp_path):
+def test_it_works_mounted_behind_a_token_and_follows_a_new_model(
+    opened, serving, runner, house, tmp_path
+):
     from starlette.applications import Starlette
     from starlette.routing import Mount
 
@@ -187,7 +228,10 @@ def test_it_works_mounted_behind_a_token_and_follows_a_new_model(opened, serving
     def mounted(app):
         return Starlette(routes=[Mount("/homes/value", app)])
 
-    with serving(tmp_path / "model", mounted, token="secret") as client, opened(client.url + "homes/value") as page:
+    with (
+        serving(tmp_path / "model", mounted, token="secret") as client,
+        opened(client.url + "homes/value") as page,
+    ):
         page.get_by_label("needs its token").fill("wrong")
         page.keyboard.press("Enter")
         expect(page.get_by_text("not its token")).to_be_visible()

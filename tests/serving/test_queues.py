@@ -57,7 +57,7 @@ def client(serving, runner, requests):
 
 @pytest.fixture
 def post(client):
-    """Sends a body, or the start of one of `length` bytes, and gives the connection without waiting."""
+    """Sends a body, or the start of one of `length` bytes, and gives the connection at once."""
     with ExitStack() as connections:
 
         def send(path, body, length=None):
@@ -71,7 +71,10 @@ def post(client):
 
 @pytest.fixture
 def held(client, monkeypatch):
-    """Each explanation of several rows waits until `held.set()`. `held.begun` has their numbers of rows."""
+    """Each explanation of several rows waits until `held.set()`.
+
+    `held.begun` has their numbers of rows.
+    """
     event = threading.Event()
     event.begun = []
 
@@ -85,7 +88,9 @@ def held(client, monkeypatch):
         return wait_first
 
     monkeypatch.setattr(Service, "reply", holding(Service.reply, lambda question: question.rows))
-    monkeypatch.setattr(_Child, "reply", holding(_Child.reply, lambda message: json.loads(message.body)["rows"]))
+    monkeypatch.setattr(
+        _Child, "reply", holding(_Child.reply, lambda message: json.loads(message.body)["rows"])
+    )
     yield event
     event.set()
 
@@ -112,7 +117,9 @@ def test_an_upload_that_trickles_is_refused(post, monkeypatch):
     pytest.fail("It was never refused.")
 
 
-def test_waiting_uploads_have_a_limit_and_give_their_room_back(client, post, requests, house, monkeypatch):
+def test_waiting_uploads_have_a_limit_and_give_their_room_back(
+    client, post, requests, house, monkeypatch
+):
     monkeypatch.setattr("ridgepole.serving.transport.uploads.MOST_WAITING_BYTES", 500_000)
     body = LARGE + json.dumps({"rows": [house]}).encode()
     stalled = post("/predict", LARGE, length=10**6)
@@ -125,7 +132,9 @@ def test_waiting_uploads_have_a_limit_and_give_their_room_back(client, post, req
 
 
 @pytest.mark.parametrize("rows", [16, 17], ids=["on a thread", "in the second process"])
-def test_queued_explanations_hold_up_no_row_and_leave_with_their_clients(client, post, requests, held, house, rows):
+def test_queued_explanations_hold_up_no_row_and_leave_with_their_clients(
+    client, post, requests, held, house, rows
+):
     queued = [post("/explain", {"rows": [house] * rows}) for _ in range(80)]
     requests.wait_for(80)
     written = house | {"area": "1,200"}  # which needs the reader, and so a thread
@@ -137,13 +146,19 @@ def test_queued_explanations_hold_up_no_row_and_leave_with_their_clients(client,
         connection.close()
     requests.wait_for(0)
     held.set()
-    assert client.send("/explain", {"rows": [house] * rows}).status == 200  # at the back of the same queue
+    assert (
+        client.send("/explain", {"rows": [house] * rows}).status == 200
+    )  # at the back of the same queue
     assert len(held.begun) <= 3
 
 
-def test_the_work_on_a_large_request_ends_when_its_client_goes(client, post, held, house, monkeypatch, tmp_path):
+def test_the_work_on_a_large_request_ends_when_its_client_goes(
+    client, post, held, house, monkeypatch, tmp_path
+):
     made, popen = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda *words, **how: made.append(popen(*words, **how)) or made[-1])
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *words, **how: made.append(popen(*words, **how)) or made[-1]
+    )
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     connection = post("/explain", {"rows": [house] * 1000})
     until(lambda: held.begun)

@@ -17,7 +17,9 @@ from samples import fit, sales
 
 import ridgepole as rp
 
-sends_signals = pytest.mark.skipif(os.name != "posix", reason="Windows cannot signal another process")
+sends_signals = pytest.mark.skipif(
+    os.name != "posix", reason="Windows cannot signal another process"
+)
 
 
 @pytest.fixture
@@ -27,10 +29,21 @@ def started(client_of, runner, tmp_path):
     @contextmanager
     def start(*words, **environment):
         command = [sys.executable, *(words or ("-m", "ridgepole", "serve", "model", "--port", "0"))]
-        how = {"cwd": tmp_path, "env": os.environ | environment, "text": True, "start_new_session": True}
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **how) as process:
+        how = {
+            "cwd": tmp_path,
+            "env": os.environ | environment,
+            "text": True,
+            "start_new_session": True,
+        }
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **how
+        ) as process:
             try:
-                port = next(found for line in process.stderr if (found := re.search(r"127.0.0.1:(\d+)", line)))
+                port = next(
+                    found
+                    for line in process.stderr
+                    if (found := re.search(r"127.0.0.1:(\d+)", line))
+                )
                 yield process, client_of(int(port[1]))
             finally:
                 process.terminate()
@@ -45,8 +58,13 @@ def until(condition):
         time.sleep(0.05)
 
 
-def test_a_new_model_takes_over_under_load_and_a_damaged_one_does_not(started, runner, house, tmp_path):
-    dearer, path = fit(rp.Ridge(), sales().with_columns(pl.col("price") * 2), time="sold"), tmp_path / "model"
+def test_a_new_model_takes_over_under_load_and_a_damaged_one_does_not(
+    started, runner, house, tmp_path
+):
+    dearer, path = (
+        fit(rp.Ridge(), sales().with_columns(pl.col("price") * 2), time="sold"),
+        tmp_path / "model",
+    )
     old, new = (own.predict(house)[0] for own in (runner, dearer))
     first, going = path.read_bytes(), True
 
@@ -110,7 +128,10 @@ def test_a_large_request_holds_up_no_small_one_and_is_finished_at_a_stop(started
 def test_a_second_ctrl_c_gives_up_a_large_request_quietly(started, house):
     with started() as (process, client), client.connect() as connection:
         connection.request(
-            "POST", "/predict", json.dumps({"rows": [house] * 200_000}), {"Content-Type": "application/json"}
+            "POST",
+            "/predict",
+            json.dumps({"rows": [house] * 200_000}),
+            {"Content-Type": "application/json"},
         )
         for _ in range(2):
             time.sleep(0.3)
@@ -157,7 +178,9 @@ def test_a_port_in_use_is_named_as_such(client_of, runner):
 
 def test_the_second_process_is_replaced_if_it_dies(serving, runner, house, monkeypatch):
     made, popen = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda *words, **how: made.append(popen(*words, **how)) or made[-1])
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *words, **how: made.append(popen(*words, **how)) or made[-1]
+    )
     with serving(runner) as client:
         expected = client.predict(*[house] * 1001).json
         made[0].kill(), made[0].wait()
@@ -167,7 +190,16 @@ def test_the_second_process_is_replaced_if_it_dies(serving, runner, house, monke
 
 @sends_signals
 def test_several_workers_take_their_settings_from_the_environment(started, runner, house):
-    words = ["-m", "uvicorn", "--factory", "ridgepole.serving:create_app", "--workers", "2", "--port", "0"]
+    words = [
+        "-m",
+        "uvicorn",
+        "--factory",
+        "ridgepole.serving:create_app",
+        "--workers",
+        "2",
+        "--port",
+        "0",
+    ]
     with started(*words, RIDGEPOLE_MODEL="model", RIDGEPOLE_TOKEN="secret") as (process, client):
         ready = (line for line in process.stderr if "startup complete" in line)
         next(ready), next(ready)
@@ -179,7 +211,8 @@ def test_several_workers_take_their_settings_from_the_environment(started, runne
 @sends_signals
 def test_a_runner_is_served_from_inside_a_running_loop_as_in_a_notebook(started, runner, house):
     script = (
-        "import asyncio, signal, ridgepole as rp; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import asyncio, signal, ridgepole as rp; "
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "async def cell(): rp.serve(rp.Runner.load('model'), port=0)\n"
         "asyncio.new_event_loop().run_until_complete(cell()); print('back')"
     )

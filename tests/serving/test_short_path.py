@@ -15,13 +15,50 @@ import ridgepole as rp
 from ridgepole.features.columns.plain_rows import quick_rows
 
 SAVED = Path(__file__).parents[1] / "pipeline" / "saved"
-NUMBERS = [None, float("nan"), 0, 3, -7, 120.5, 1e9, 1e300, 2**60, "80", "-3.25", "0.125", "1200.500", np.float64(2.5)]
+NUMBERS = [
+    None,
+    float("nan"),
+    0,
+    3,
+    -7,
+    120.5,
+    1e9,
+    1e300,
+    2**60,
+    "80",
+    "-3.25",
+    "0.125",
+    "1200.500",
+    np.float64(2.5),
+]
 DATES = [
-    *(None, "2016-02-29", "2031-01-01", "2016-05-06T07:08", "2016-05-06 07:08:09", "20160506T070809"),
+    *(
+        None,
+        "2016-02-29",
+        "2031-01-01",
+        "2016-05-06T07:08",
+        "2016-05-06 07:08:09",
+        "20160506T070809",
+    ),
     *("2016-05-06T07:08:09.123Z", "2016-05-06T23:08:09.123456-05:30", "2016-05-06T00:00:00+00:00"),
     *(date(2017, 1, 2), datetime(2017, 1, 2, 3, 4), datetime(2017, 1, 2, 3, tzinfo=UTC)),
 ]
-TEXTS = [None, "", " ", "Ash", " ash\t", "Elm", "#REF!", "NA", "street 17", "2 rooms, 17 m", "海淀", 17, 1e15, True]
+TEXTS = [
+    None,
+    "",
+    " ",
+    "Ash",
+    " ash\t",
+    "Elm",
+    "#REF!",
+    "NA",
+    "street 17",
+    "2 rooms, 17 m",
+    "海淀",
+    17,
+    1e15,
+    True,
+]
 
 
 def read(runner, rows, **how):
@@ -39,8 +76,13 @@ def test_random_plain_rows_get_what_the_reader_gives(path):
             for at in range(count)
         ]
         assert quick_rows(schema, rows) is not None
-        how = {"level": choose.choice([0.5, 0.9, 0.9999]), "quantiles": choose.choice([[], [0.1, 0.5, 0.1]])}
-        assert_frame_equal(runner.predict_table(rows, **how), read(runner, rows, **how), check_exact=True)
+        how = {
+            "level": choose.choice([0.5, 0.9, 0.9999]),
+            "quantiles": choose.choice([[], [0.1, 0.5, 0.1]]),
+        }
+        assert_frame_equal(
+            runner.predict_table(rows, **how), read(runner, rows, **how), check_exact=True
+        )
 
 
 def test_every_form_of_a_few_rows_skips_the_reader(runner, house, monkeypatch):
@@ -59,8 +101,26 @@ def test_every_form_of_a_few_rows_skips_the_reader(runner, house, monkeypatch):
 
 @pytest.mark.parametrize(
     "change",
-    [{"area": cell} for cell in ("1.200", "1,200", "007", "80\n", "８０", "1e3", "", True, float("inf"), 10**400, [1])]
-    + [{"sold": cell} for cell in ("03/04/2018", "2018-02-30", "2018-W09-7", "20180304", 43000, "1066-10-14")]
+    [
+        {"area": cell}
+        for cell in (
+            "1.200",
+            "1,200",
+            "007",
+            "80\n",
+            "８０",
+            "1e3",
+            "",
+            True,
+            float("inf"),
+            10**400,
+            [1],
+        )
+    ]
+    + [
+        {"sold": cell}
+        for cell in ("03/04/2018", "2018-02-30", "2018-W09-7", "20180304", 43000, "1066-10-14")
+    ]
     + [{"town": 2.5}],
     ids=lambda change: str(change)[:30],
 )
