@@ -24,14 +24,23 @@ def taxed(price):
 
 def test_a_change_to_another_file_recompiles_and_removes_the_old_code(tmp_path):
     package = tmp_path / "ridgepole"
-    shutil.copytree(Path(ridgepole.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        Path(ridgepole.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
+    )
     (package / "models" / "caller.py").write_text(CALLER)
-    program = "from ridgepole.models.caller import taxed; print(taxed(10), len(taxed.stats.cache_hits))"
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    program = (
+        "from ridgepole.models.caller import taxed; print(taxed(10), len(taxed.stats.cache_hits))"
+    )
+    environment = os.environ | {
+        "PYTHONPATH": str(tmp_path),
+        "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
+    }
 
     def run(rate):
         (package / "rate.py").write_text(f"RATE = {rate}")
-        return subprocess.check_output([sys.executable, "-B", "-c", program], env=environment, text=True).split()
+        return subprocess.check_output(
+            [sys.executable, "-B", "-c", program], env=environment, text=True
+        ).split()
 
     assert [run(2), run(2), run(3)] == [["20", "0"], ["20", "1"], ["30", "0"]]
     assert sorted(path.suffix for path in (tmp_path / "cache").rglob("*.nb?")) == [".nbc", ".nbi"]

@@ -11,7 +11,7 @@ from samples import fit, rmse, sales
 import ridgepole as rp
 from ridgepole.models.blend import fit as blend
 from ridgepole.models.blend import members, pool
-from ridgepole.models.kernel import fit as kernel_fit
+from ridgepole.models.kernel.problem import KernelProblem
 from ridgepole.models.recipes import DeepRecipe, KernelRecipe
 from ridgepole.report.text.summary import model_line
 
@@ -69,13 +69,13 @@ def test_a_straight_line_is_still_that_line(quick):
 
 @pytest.mark.parametrize("settings", [{}, {"time": "sold", "group": "street"}], ids=["one fit", "trial and refit"])
 def test_kernels_share_their_clusters_since_two_sets_could_give_a_row_away(quick, monkeypatch, settings):
-    found, solve = {}, kernel_fit._Problem.solve
+    found, solve = {}, KernelProblem.solve
 
     def noted(problem, kernel, arrangement, *more):
         found.setdefault(len(problem.y), {})[problem.recipe] = arrangement.labels
         return solve(problem, kernel, arrangement, *more)
 
-    monkeypatch.setattr(kernel_fit._Problem, "solve", noted)
+    monkeypatch.setattr(KernelProblem, "solve", noted)
     monkeypatch.setattr(pool, "weights_by_family", lambda errors, *_: np.full(len(errors), 1 / len(errors)))
     fit(HIGH, sales(200).with_columns(street=pl.int_range(200) // 4), **settings)
     assert len(found) == 1 + bool(settings)

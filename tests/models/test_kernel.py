@@ -5,13 +5,15 @@ from samples import fit, rmse
 import ridgepole as rp
 from ridgepole.models.kernel.centres import centres, clusters
 from ridgepole.models.kernel.leaves import route, split
+from ridgepole.models.kernel.search import MarginalLikelihood
 from ridgepole.models.kernel.solve import Leaf, solve_leaf
-from ridgepole.models.kernel.weights import HyperparameterSearch
 from ridgepole.workers import Workers
 
 
 def plain_kernel(kernel, features):
-    gaps = abs(features[:, None, kernel.features] - features[None, :, kernel.features]).astype(float)
+    gaps = abs(features[:, None, kernel.features] - features[None, :, kernel.features]).astype(
+        float
+    )
     gaps = np.minimum(gaps, kernel.caps) * kernel.weights
     terms = np.split(gaps, kernel.bounds[1:-1], axis=2)
     r = np.sqrt((terms[0] ** 2).sum(axis=2))
@@ -23,7 +25,7 @@ def plain_kernel(kernel, features):
 def case():
     random = np.random.default_rng(0)
     features = np.float32(np.column_stack([random.normal(size=(60, 4)), random.integers(0, 5, 60)]))
-    search = HyperparameterSearch(features, 2)
+    search = MarginalLikelihood(features, 2)
     search.logs += 0.5 * random.normal(size=len(search.logs))
     return search, features, random.normal(size=60), random.uniform(0.5, 2, 60)
 
@@ -34,22 +36,30 @@ def test_the_likelihood_gradient_matches_finite_differences(case):
 
     def likelihood(logs):
         search.logs = logs
-        kernel = search.kernel()[0]
+        kernel = search.kernel()
         matrix = plain_kernel(kernel, features) + np.diag(kernel.noise / weight)
         return -0.5 * (y @ np.linalg.solve(matrix, y) + np.linalg.slogdet(matrix)[1])
 
-    expected = [(likelihood(start + step) - likelihood(start - step)) / 0.02 for step in 0.01 * np.eye(len(start))]
+    expected = [
+        (likelihood(start + step) - likelihood(start - step)) / 0.02
+        for step in 0.01 * np.eye(len(start))
+    ]
     np.testing.assert_allclose(found, expected, rtol=0.005, atol=0.005)
 
 
 @pytest.mark.parametrize("with_centres", [False, True])
 def test_a_leaf_and_its_left_out_predictions_equal_plain_solves(case, with_centres):
     search, features, y, weight = case
-    kernel, group = search.kernel()[0], np.random.default_rng(1).integers(0, 35, 60)
+    kernel, group = search.kernel(), np.random.default_rng(1).integers(0, 35, 60)
     centres = np.float32(features[:20] + np.array([0.1, -0.2, 0.3, 0.1, 0]))
     wanted = group % 3 > 0
     leaf = Leaf(
-        kernel.points(features), y[:, None], weight, group, wanted, kernel.points(centres) if with_centres else None
+        kernel.points(features),
+        y[:, None],
+        weight,
+        group,
+        wanted,
+        kernel.points(centres) if with_centres else None,
     )
     mean, dual, left_out = solve_leaf(kernel, leaf)
     every = plain_kernel(kernel, np.vstack([features, centres]))
@@ -69,10 +79,14 @@ def test_a_leaf_and_its_left_out_predictions_equal_plain_solves(case, with_centr
 @pytest.mark.parametrize("rows", [2, 3, 4, 5, 31, 60])
 def test_a_centre_is_the_mean_of_three_to_five_distinct_rows(case, rows):
     search, features, _, _ = case
-    kernel, thrice = search.kernel()[0], np.tile(np.arange(rows), 3)
-    labels = clusters(kernel, kernel.points(features[thrice]), thrice / rows, [np.arange(3 * rows)], Workers())
+    kernel, thrice = search.kernel(), np.tile(np.arange(rows), 3)
+    labels = clusters(
+        kernel, kernel.points(features[thrice]), thrice / rows, [np.arange(3 * rows)], Workers()
+    )
     assert (labels.reshape(3, rows) == labels[:rows]).all()
-    numbers, codes = centres(labels, features[thrice, :4].astype(float), features[thrice, 4:].astype(int))
+    numbers, codes = centres(
+        labels, features[thrice, :4].astype(float), features[thrice, 4:].astype(int)
+    )
     assert len(numbers) == rows // 3
     for label, (mean, code) in enumerate(zip(numbers, codes, strict=True)):
         members = features[:rows][labels[:rows] == label]

@@ -9,19 +9,34 @@ import statsmodels.api as sm
 from samples import fit, homes, rmse
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    PolynomialFeatures,
+    StandardScaler,
+)
 
 import ridgepole as rp
 from ridgepole.estimators import LinearRegressor
-from ridgepole.models.least_squares import fit as least_squares
+from ridgepole.models.least_squares import precision
 
 SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "none": FunctionTransformer}
-NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{n}" for n in range(1, 6))]
+NIST = [
+    "Norris",
+    "Pontius",
+    "NoInt1",
+    "NoInt2",
+    "Filip",
+    "Longley",
+    *(f"Wampler{n}" for n in range(1, 6)),
+]
 
 
 def problem(seed, rows=80, columns=4):
     random = np.random.default_rng(seed)
-    x = random.normal(size=(rows, columns)) * 10 ** random.uniform(-1, 1, columns) + random.normal(size=columns)
+    x = random.normal(size=(rows, columns)) * 10 ** random.uniform(-1, 1, columns) + random.normal(
+        size=columns
+    )
     return x, x @ random.normal(size=columns) + 3 + random.normal(size=rows)
 
 
@@ -38,10 +53,14 @@ def test_linear_matches_lstsq(seed, intercept):
 
 
 @pytest.mark.parametrize("scale", SCALERS)
-@pytest.mark.parametrize(("degree", "rows", "columns"), [(1, 80, 4), (3, 80, 3), (1, 20, 60), (2, 15, 6)])
+@pytest.mark.parametrize(
+    ("degree", "rows", "columns"), [(1, 80, 4), (3, 80, 3), (1, 20, 60), (2, 15, 6)]
+)
 def test_ridge_and_polynomial_match_scikit_learn(scale, degree, rows, columns):
     x, y = problem(degree, rows, columns)
-    oracle = make_pipeline(SCALERS[scale](), PolynomialFeatures(degree, include_bias=False), Ridge(0.7, solver="svd"))
+    oracle = make_pipeline(
+        SCALERS[scale](), PolynomialFeatures(degree, include_bias=False), Ridge(0.7, solver="svd")
+    )
     runner = fit(rp.Polynomial(degree, 0.7), x, y, scale=scale)
     new = x[:9] * 1.1
     assert runner.predict(new) == pytest.approx(oracle.fit(x, y).predict(new), rel=1e-7)
@@ -66,15 +85,25 @@ def test_inference_matches_statsmodels(weighted):
     towns = [table["town"] == term.removeprefix("town=") for term in found["term"][3:]]
     design = sm.add_constant(np.column_stack([table["area"], table["rooms"], *towns]))
     oracle = sm.WLS(table["price"].to_numpy(), design, table["w"].to_numpy()).fit()
-    expected = [oracle.params, oracle.bse, oracle.HC1_se, oracle.tvalues, oracle.pvalues, *oracle.conf_int().T]
+    expected = [
+        oracle.params,
+        oracle.bse,
+        oracle.HC1_se,
+        oracle.tvalues,
+        oracle.pvalues,
+        *oracle.conf_int().T,
+    ]
     np.testing.assert_allclose(found.drop("term").to_numpy().T, expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("name", NIST)
 def test_nist(data, cli, name):
     certified = json.loads((data / "nist" / "certified.json").read_text())[name]
-    line = f"train --target y --model polynomial --alpha 0 --test-size 0 --json --degree {certified['degree']}"
-    found = cli(line + " --no-intercept" * (not certified["intercept"]), data / "nist" / f"{name}.csv")
+    line = "train --target y --model polynomial --alpha 0 --test-size 0 --json"
+    line += f" --degree {certified['degree']}"
+    found = cli(
+        line + " --no-intercept" * (not certified["intercept"]), data / "nist" / f"{name}.csv"
+    )
     skip = int(not certified["intercept"])
     values = [found["intercept"], *found["coefficients"].values()][skip:]
     np.testing.assert_allclose(values, np.array(certified["coefficients"], float), rtol=1e-13)
@@ -91,7 +120,8 @@ def exact_solution(rows, y):
     for i in range(n):
         system[i] = [value / system[i][i] for value in system[i]]
         system = [
-            r if k == i else [a - r[i] * b for a, b in zip(r, system[i], strict=True)] for k, r in enumerate(system)
+            r if k == i else [a - r[i] * b for a, b in zip(r, system[i], strict=True)]
+            for k, r in enumerate(system)
         ]
     return [float(row[-1]) for row in system]
 
@@ -100,10 +130,16 @@ def exact_solution(rows, y):
 def test_ill_conditioned_polynomials_match_exact_arithmetic(seed):
     random = np.random.default_rng(seed)
     degree, intercept = int(random.integers(1, 9)), seed % 3 > 0
-    x = random.uniform(0, 1, 40) * 10 ** random.uniform(-2, 3) + (2000 * (seed % 2) if intercept else 0)
+    x = random.uniform(0, 1, 40) * 10 ** random.uniform(-2, 3) + (
+        2000 * (seed % 2) if intercept else 0
+    )
     y = np.cos(x / x.std()) + 0.1 * random.normal(size=40)
-    expected = exact_solution([[Fraction(v) ** k for k in range(1 - intercept, degree + 1)] for v in x], y)
-    found = weights(fit(rp.Polynomial(degree, 0, intercept), {"x": x, "y": y}, "y"))[1 - intercept :]
+    expected = exact_solution(
+        [[Fraction(v) ** k for k in range(1 - intercept, degree + 1)] for v in x], y
+    )
+    found = weights(fit(rp.Polynomial(degree, 0, intercept), {"x": x, "y": y}, "y"))[
+        1 - intercept :
+    ]
     np.testing.assert_allclose(found, expected, rtol=1e-13)
 
 
@@ -120,14 +156,20 @@ def test_dependent_terms_have_no_standard_error():
     runner = fit(rp.Linear(), table)
     errors = dict(runner.coefficient_table()["term", "std_error"].rows())
     assert errors["area"] is None and errors["more"] is None
-    assert errors["rooms"] == pytest.approx(fit(rp.Linear(), homes()).coefficient_table()["std_error"][2])
+    assert errors["rooms"] == pytest.approx(
+        fit(rp.Linear(), homes()).coefficient_table()["std_error"][2]
+    )
     assert runner.coefficients["area"] + runner.coefficients["more"] == pytest.approx(2, abs=0.05)
 
 
-@pytest.mark.parametrize(("offset", "degree", "identified"), [(1, 1, False), (0, 1, True), (1, 2, False), (0, 2, True)])
+@pytest.mark.parametrize(
+    ("offset", "degree", "identified"), [(1, 1, False), (0, 1, True), (1, 2, False), (0, 2, True)]
+)
 def test_an_intercept_has_a_standard_error_only_if_it_is_identified(offset, degree, identified):
     a, e = np.random.default_rng(0).uniform(size=(2, 100))
-    table = fit(rp.Polynomial(degree, 0), {"a": a, "b": offset - a, "price": 5 + a + e}).coefficient_table()
+    table = fit(
+        rp.Polynomial(degree, 0), {"a": a, "b": offset - a, "price": 5 + a + e}
+    ).coefficient_table()
     assert table["p"].is_null().to_list() == [not identified] + [True] * (table.height - 1)
     if identified:
         oracle = sm.OLS(5 + a + e, np.vander(a, degree + 1, increasing=True)).fit()
@@ -150,7 +192,9 @@ def test_wide_categories_equal_ridge_on_their_indicator_columns(categories):
     random = np.random.default_rng(0)
     codes, x = random.integers(0, 600, (categories, 2400)), random.normal(size=2400)
     y = x + random.normal(size=600)[codes].sum(axis=0) + 0.3 * random.normal(size=2400)
-    table = {"x": x, "y": y} | {f"c{j}": [f"level {c}" for c in column] for j, column in enumerate(codes)}
+    table = {"x": x, "y": y} | {
+        f"c{j}": [f"level {c}" for c in column] for j, column in enumerate(codes)
+    }
     design = np.column_stack([x, *(np.eye(600)[column] for column in codes)])
     runner = fit(rp.Ridge(2.0), table, "y", scale="none")
     assert "shrink" in runner.summary.to_dict()
@@ -184,11 +228,18 @@ def test_arrays_are_not_copied():
 def test_large_overlapping_categories_match_a_direct_solve(crossed):
     random = np.random.default_rng(0)
     owner, x = random.integers(0, 900, 2500), random.normal(size=2500)
-    codes = [owner, owner // 3 * 2 + (owner % 3 > 0), random.permutation(900)[owner] % 700, owner % 150]
+    codes = [
+        owner,
+        owner // 3 * 2 + (owner % 3 > 0),
+        random.permutation(900)[owner] % 700,
+        owner % 150,
+    ]
     codes += [random.integers(0, 600, 2500)] if crossed else []
     y = x + np.sin(owner) + random.normal(size=2500)
     table = {f"c{j}": [f"v{n}" for n in own] for j, own in enumerate(codes)} | {"x": x, "y": y}
-    found = rp.Runner(rp.Ridge(alpha=0.5), test_size=0, scale="none").train(table, "y").predict(table)
+    found = (
+        rp.Runner(rp.Ridge(alpha=0.5), test_size=0, scale="none").train(table, "y").predict(table)
+    )
     terms = np.column_stack([x, *(np.eye(900)[own] for own in codes)])
     terms -= terms.mean(axis=0)
     gram = terms @ terms.T
@@ -202,9 +253,8 @@ def test_many_rows_far_from_zero_and_of_unequal_sizes_keep_their_digits(monkeypa
     x = (random.normal(size=(120_000, 4)) + 80) * [1e-2, 1, 1e3, 1e6]
     y = x @ [1.0, -2, 3, 0.5] + random.normal(size=len(x))
     quick = LinearRegressor().fit(x, y)
-    monkeypatch.setattr(
-        least_squares, "MANY_ROWS", np.inf
-    )  # so in double-double arithmetic, which NIST's problems check
+    # With no pilot fit, it is refined in double-double arithmetic, which NIST's problems check.
+    monkeypatch.setattr(precision, "MANY_ROWS", np.inf)
     exact = LinearRegressor().fit(x, y)
     np.testing.assert_allclose(quick.coef_, exact.coef_, rtol=1e-9)
     assert quick.intercept_ == pytest.approx(exact.intercept_, abs=1e-6)

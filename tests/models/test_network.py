@@ -1,4 +1,4 @@
-"""The compiled engine against a plain float64 NumPy network, and that against finite differences."""
+"""The compiled engine against a plain float64 NumPy network, and against finite differences."""
 
 import signal
 
@@ -9,13 +9,13 @@ from samples import fit, homes, rmse
 
 import ridgepole as rp
 from ridgepole.interrupts import Stop
-from ridgepole.models.network.course import CourseRunner
 from ridgepole.models.network.ensemble import Ensemble
-from ridgepole.models.network.layers import EMBEDDING_WIDTH, make_shape
+from ridgepole.models.network.folds import Assignment, FoldTrainer
 from ridgepole.models.network.losses import HUBER, MSE
 from ridgepole.models.network.optimisers import ADAM, GD, SOAP
 from ridgepole.models.network.products import multiply, multiply_transposed
 from ridgepole.models.network.schedule import schedule
+from ridgepole.models.network.shape import EMBEDDING_WIDTH, make_shape
 from ridgepole.models.network.training import Examples, Plan, Trainer, initial_parameters
 from ridgepole.models.recipes import DeepRecipe
 
@@ -23,7 +23,10 @@ LOSSES = [lambda e: e**2, abs, lambda e: np.where(abs(e) < 1, e**2 / 2, abs(e) -
 
 
 def matrices(shape, flat):
-    return [flat[a:b].reshape(-1, n + 1) for a, b, n in zip(shape.starts, shape.starts[1:], shape.widths, strict=False)]
+    return [
+        flat[a:b].reshape(-1, n + 1)
+        for a, b, n in zip(shape.starts, shape.starts[1:], shape.widths, strict=False)
+    ]
 
 
 def plain_forward(shape, flat, inputs):
@@ -39,7 +42,9 @@ def plain_forward(shape, flat, inputs):
     for w in matrices(shape, flat):
         z = layers[-1] @ w[:, :-1].T + w[:, -1]
         last = len(layers) == len(shape.widths) - 1
-        layers.append(z if last else np.maximum(z, 0) if shape.relu else z * (1 + z / np.sqrt(1 + z * z)) / 2)
+        layers.append(
+            z if last else np.maximum(z, 0) if shape.relu else z * (1 + z / np.sqrt(1 + z * z)) / 2
+        )
     return layers
 
 
@@ -55,13 +60,17 @@ def plain_gradient(shape, flat, inputs, y):
 def example(shape, rows):
     random = np.random.default_rng(rows)
     inputs = random.normal(size=(rows, shape.widths[0] - shape.embedded * (EMBEDDING_WIDTH - 1)))
-    inputs[:, : shape.embedded] = random.uniform(0, max(len(shape.series) - 1, 0), (rows, shape.embedded))
+    inputs[:, : shape.embedded] = random.uniform(
+        0, max(len(shape.series) - 1, 0), (rows, shape.embedded)
+    )
     y = np.sin(inputs[:, -1]) + inputs[:, -2]
     return Examples(*(np.float32(part) for part in (inputs, y, np.ones(rows))))
 
 
 def trained(shape, plan, data, start):
-    trainer = Trainer(shape, plan, data, np.arange(len(data.y)), np.zeros(0, np.int64), start.copy(), 1)
+    trainer = Trainer(
+        shape, plan, data, np.arange(len(data.y)), np.zeros(0, np.int64), start.copy(), 1
+    )
     list(trainer.bursts())
     return trainer
 
@@ -82,9 +91,13 @@ def test_gradients_match_finite_differences(shape, rows, loss):
     trainer = trained(shape, Plan(GD, 1e-9, rows, 1, 1, loss=loss), data, start)
 
     def total(flat):
-        return np.mean(data.weight * LOSSES[loss](plain_forward(shape, flat, data.inputs)[-1][:, 0] - data.y))
+        return np.mean(
+            data.weight * LOSSES[loss](plain_forward(shape, flat, data.inputs)[-1][:, 0] - data.y)
+        )
 
-    expected = [(total(start + step) - total(start - step)) / 2e-7 for step in 1e-7 * np.eye(len(start))]
+    expected = [
+        (total(start + step) - total(start - step)) / 2e-7 for step in 1e-7 * np.eye(len(start))
+    ]
     np.testing.assert_allclose(trainer.run.gradient, expected, atol=2e-5, rtol=1e-4)
     assert trainer.training_losses[0] == pytest.approx(total(start.astype(float)), rel=1e-5)
 
@@ -101,7 +114,9 @@ def test_the_compiled_loop_matches_a_plain_loop(optimizer, rate, rows):
             mean, square = 0.9 * mean + 0.1 * direction, 0.999 * square + 0.001 * direction**2
             direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
         flat -= rate * direction
-    np.testing.assert_allclose(trained(shape, Plan(optimizer, rate, rows, 60, 1), data, start).best, flat, atol=2e-4)
+    np.testing.assert_allclose(
+        trained(shape, Plan(optimizer, rate, rows, 60, 1), data, start).best, flat, atol=2e-4
+    )
 
 
 def test_soap_keeps_orthonormal_eigenbases_and_beats_adam_on_correlated_inputs():
@@ -109,7 +124,8 @@ def test_soap_keeps_orthonormal_eigenbases_and_beats_adam_on_correlated_inputs()
     data, start = example(shape, 256), initial_parameters(shape, np.random.default_rng(0))
     data = data._replace(inputs=np.float32(data.inputs.cumsum(axis=1).cumsum(axis=1) / 5))
     adam, soap = (
-        trained(shape, Plan(kind, 0.01, 256, 240, 10, beta2=0.95, anneal=True), data, start) for kind in (ADAM, SOAP)
+        trained(shape, Plan(kind, 0.01, 256, 240, 10, beta2=0.95, anneal=True), data, start)
+        for kind in (ADAM, SOAP)
     )
     assert soap.training_losses[-1] < 0.7 * adam.training_losses[-1]
     basis = soap.state.sides[: 2 * 16 * 16].reshape(2, 16, 16)[1]
@@ -124,7 +140,9 @@ def test_products_match_numpy_at_every_ragged_size():
 
     random = np.random.default_rng(0)
     for m, k, n, q in random.integers(1, 70, (150, 4)) // random.choice([1, 9], (150, 4)) + 1:
-        a, b, c = (np.float32(random.normal(size=size)) for size in ((k, m), (k, n + 3), (q, n + 3)))
+        a, b, c = (
+            np.float32(random.normal(size=size)) for size in ((k, m), (k, n + 3), (q, n + 3))
+        )
         out, out_transposed = np.full((m, n + 3), 7, np.float32), np.empty((k, q), np.float32)
         both(a, b, c, out, out_transposed, n)
         np.testing.assert_allclose(out[:, :n], a.T @ b[:, :n], atol=1e-4)
@@ -132,7 +150,9 @@ def test_products_match_numpy_at_every_ragged_size():
         assert (out[:, n:] == 7).all()
 
 
-@pytest.mark.parametrize(("unexplained", "steps", "loss"), [(0.001, 1000, HUBER), (0.03, 1000, MSE), (0.6, 500, MSE)])
+@pytest.mark.parametrize(
+    ("unexplained", "steps", "loss"), [(0.001, 1000, HUBER), (0.03, 1000, MSE), (0.6, 500, MSE)]
+)
 def test_the_pilot_sets_how_networks_train_on_a_small_table(unexplained, steps, loss):
     found = schedule(DeepRecipe(), 1000, 5, False, lambda _: unexplained)
     assert (found.plan.steps, found.plan.loss) == (steps, loss)
@@ -143,11 +163,13 @@ def test_a_network_learns_from_its_own_fold_only_after_predicting_it():
     x, fold = np.float32(np.random.default_rng(0).normal(size=(100, 3))), np.arange(100) % 10
     plan = Plan(SOAP, 0.02, 25, 200, 10, anneal=True)
 
-    def course(y):
+    def history(y):
         data = Examples(x, y.astype(np.float32), np.ones(100, np.float32))
-        return CourseRunner(Ensemble(3, (7,), False), plan, 0.2, data, fold, 0, Stop(), None)((0, 4, np.inf))
+        train = FoldTrainer(Ensemble(3, (7,), False), plan, 0.2, data, fold, 0, Stop(), None)
+        return train(Assignment(network=0, fold=4, deadline=np.inf))
 
-    given, changed = course(x[:, 0]), course(x[:, 0] + 5 * (fold == 4))
+    given = history(x[:, 0])
+    changed = history(x[:, 0] + 5 * (fold == 4))
     np.testing.assert_array_equal(changed.parameters, given.parameters)
     assert not np.allclose(changed.finished, given.finished, atol=0.01)
 
@@ -164,12 +186,16 @@ def test_the_textbook_recipe(data):
     runner = rp.Runner(model, scale="minmax").train(rows[:404], test=rows[404:])
     assert runner.evaluate().rmse == pytest.approx(4.39, abs=0.5)
     assert runner.history.height == 5000
-    assert runner.history["training"][-1] == pytest.approx(runner.summary.evaluation("train").mse, rel=0.01)
+    assert runner.history["training"][-1] == pytest.approx(
+        runner.summary.evaluation("train").mse, rel=0.01
+    )
 
 
 def test_early_stopping_restores_the_best_weights():
     validation = homes(60, seed=1, noise=60)
-    runner = rp.Runner(rp.MLP(patience=15), test_size=0).train(homes(60, noise=60), "price", validation=validation)
+    runner = rp.Runner(rp.MLP(patience=15), test_size=0).train(
+        homes(60, noise=60), "price", validation=validation
+    )
     losses = runner.history["validation"]
     assert len(losses) == losses.arg_min() + 1 + 15
     assert runner.evaluate(validation).mse == pytest.approx(losses.min(), rel=1e-4)
@@ -177,27 +203,44 @@ def test_early_stopping_restores_the_best_weights():
 
 @pytest.mark.parametrize("loss", ["mae", "huber"])
 def test_robust_losses_shrug_off_outliers(loss):
-    embedding, clean = (rp.generate("line", 400, noise=0.2, outliers=0.15), rp.generate("line", 200, noise=0, seed=1))
-    robust, plain = (fit(rp.MLP(8, loss=kind), embedding, "y").evaluate(clean).rmse for kind in (loss, "mse"))
+    dirty = rp.generate("line", 400, noise=0.2, outliers=0.15)
+    clean = rp.generate("line", 200, noise=0, seed=1)
+    robust, plain = (
+        fit(rp.MLP(8, loss=kind), dirty, "y").evaluate(clean).rmse for kind in (loss, "mse")
+    )
     assert robust < plain / 2
 
 
 @pytest.mark.parametrize(
-    "options", [{"optimizer": "gd"}, {}, {"optimizer": "gd", "epochs": 1, "batch_size": 0, "patience": 0}]
+    "options",
+    [{"optimizer": "gd"}, {}, {"optimizer": "gd", "epochs": 1, "batch_size": 0, "patience": 0}],
 )
 def test_divergence_is_an_error_that_suggests_a_rate(options):
-    with pytest.raises(rp.RidgepoleError, match=r"diverged.*--learning-rate 0\.0"):
+    with pytest.raises(rp.RidgepoleError, match=r"diverged.*learning_rate=0\.0"):
         fit(rp.MLP(learning_rate=500, **options), homes())
 
 
 def test_ctrl_c_and_checkpoints_keep_the_best_model_so_far(tmp_path, ctrl_c):
     def interrupt(stage, done, remark):
-        if (tmp_path / "so-far").exists() and rp.Runner.load(tmp_path / "so-far").evaluate(homes()).r2 > 0.95:
+        if (tmp_path / "so-far").exists() and rp.Runner.load(tmp_path / "so-far").evaluate(
+            homes()
+        ).r2 > 0.95:
             signal.raise_signal(signal.SIGINT)
 
-    runner = rp.Runner(rp.MLP(epochs=10**9, patience=10**9), progress=interrupt, checkpoint=tmp_path / "so-far")
+    runner = rp.Runner(
+        rp.MLP(epochs=10**9, patience=10**9), progress=interrupt, checkpoint=tmp_path / "so-far"
+    )
     with pytest.raises(KeyboardInterrupt):
         runner.train(homes(), "price")
     assert runner.evaluate().r2 > 0.95
     assert rmse(rp.Runner.load(tmp_path / "so-far").predict(homes()), runner.predict(homes())) == 0
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("scale", ["standard", "minmax"])
+def test_ranges_come_from_the_errors_of_the_network_that_is_kept(scale):
+    runner = fit(rp.MLP(16, epochs=200), homes(600), scale=scale)
+    new = homes(500, seed=1)
+    lower, upper = runner.predict_interval(new)
+    # A 90% range of normal errors is 3.3 standard deviations wide.
+    assert 2.3 < np.mean(upper - lower) / runner.evaluate(new).rmse < 4.5

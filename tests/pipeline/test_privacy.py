@@ -11,7 +11,7 @@ import pytest
 from samples import MODELS, fit, homes
 
 import ridgepole as rp
-from ridgepole.models.kernel.predictor import features_of
+from ridgepole.models.kernel.parameters import features_of
 from ridgepole.pipeline.fingerprint import row_hashes
 
 CURVED = pytest.mark.parametrize("model", MODELS[3:], ids=lambda model: model.name)

@@ -1,7 +1,8 @@
-"""How ridgepole compiles: cached on disk, without the GIL, and with notices while it has to wait."""
+"""How ridgepole compiles: cached on disk, without the GIL, and with notices while it waits."""
 
 import hashlib
 import logging
+import math
 import pickle
 import time
 from collections.abc import Callable
@@ -15,13 +16,17 @@ import numpy as np
 from numba.core import caching, codegen, config, event, serialize
 from numba.core.runtime import rtsys
 
-NOTICE_SECONDS = 2.0
-YES: np.bool_ = np.bool_(True)  # given a literal True or False, Numba would compile a function once for each
+from ridgepole.arrays import Array
+
+CACHE_LINE = 64  # bytes
+
+# Given a literal True or False, Numba would compile a function once for each.
+YES: np.bool_ = np.bool_(True)
 NO: np.bool_ = np.bool_(False)
 
 
 def _target_features() -> list[str]:
-    """What the processor that Numba compiles for can do: this one, unless Numba's settings say otherwise."""
+    """List what the target processor can do: this one, unless Numba's settings say otherwise."""
     stated = config.CPU_FEATURES  # type: ignore[attr-defined]
     return (codegen.get_host_cpu_features() if stated is None else stated).split(",")
 
@@ -29,19 +34,34 @@ def _target_features() -> list[str]:
 LANES = 16 if "+avx512f" in _target_features() else 8  # float32 values in one vector register
 
 
-def compiled(*fastmath: str, entry: bool = False, inline: bool = False) -> Callable[[Callable[..., Any]], Any]:
-    """Compile a function. `fastmath` names the liberties that LLVM may take; none assumes finite values.
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return zeros that start on a cache line, so that no vector has to be read from two."""
+    size = math.prod(shape)
+    itemsize = np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE // itemsize, dtype)
+    skip = -memory.ctypes.data % CACHE_LINE // itemsize
+    return memory[skip : skip + size].reshape(shape)
 
-    Only an `entry` can be called from Python or allocate. Leaving that machinery out of the rest cuts the time
-    to compile them. A function that returns a view must then be `inline`. So is one that only calls others,
-    since each level of calls would compile all that lies under it again.
+
+def compiled(
+    *fastmath: str, entry: bool = False, inline: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function. This is the package's one way to call Numba.
+
+    `fastmath` names the liberties that LLVM may take: "contract" fuses a multiplication with an
+    addition, and "reassoc" with "nsz" lets it vectorise a sum. None assumes finite values.
+
+    Only an `entry` can be called from Python, or allocate. Leaving that machinery out of the rest
+    cuts the time to compile them. A function that returns a view must then be `inline`. So is one
+    that only calls others, since each level of calls would compile all that lies under it again.
     """
     options: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
         "fastmath": set(fastmath) or False,
         "inline": "always" if inline else "never",
-        # Two copies might order their sums differently, and a first run would call another than later runs do.
+        # Two copies of a function might order their sums differently, and the run that compiles
+        # would call another copy than later runs do.
         "forceinline": "reassoc" in fastmath and not entry,
         "no_cfunc_wrapper": True,
         "no_cpython_wrapper": not entry,
@@ -50,7 +70,8 @@ def compiled(*fastmath: str, entry: bool = False, inline: bool = False) -> Calla
 
     def decorate(function: Callable[..., Any]) -> Any:
         dispatcher: Any = numba.njit(**options)(function)
-        with suppress(RuntimeError, OSError):  # neither the install nor the home folder can be written to
+        # There is no cache if neither the install nor the home folder can be written to.
+        with suppress(RuntimeError, OSError):
             dispatcher._cache = _Cache(function)
         return dispatcher
 
@@ -59,21 +80,23 @@ def compiled(*fastmath: str, entry: bool = False, inline: bool = False) -> Calla
 
 @cache
 def _source_hash() -> str:
-    """Of the whole package: machine code holds the functions that it calls and the constants that it reads."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("[!.]*.py")))
+    """Hash the whole package: machine code holds the functions and the constants that it uses."""
+    package = Path(__file__).parents[1]
+    sources = (path.read_bytes() for path in sorted(package.rglob("[!.]*.py")))
     return hashlib.sha256(b"\0".join([numba.__version__.encode(), *sources])).hexdigest()[:12]
 
 
 class _Cache(caching.FunctionCache):
-    """Numba's cache, in Numba's choice of folder. Left alone, it would watch only the function's own file."""
+    """Numba's cache, made to watch all of the source and not only the function's own file."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         name = f"{_source_hash()}-{LANES}-{self._impl.filename_base}"
-        self._cache_file = _CheckedFiles(self.cache_path, name, self._impl.locator.get_source_stamp())
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, name, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Without Numba's own first step, which imports all that compiling needs, and takes longer than the rest."""
+        """Load without Numba's own slow first step, which imports all that compiling needs."""
         rtsys.initialize(target_context)
         with suppress(OSError):
             return self._load_overload(sig, target_context)
@@ -82,6 +105,9 @@ class _Cache(caching.FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full or read-only disk only means compiling again next time
             super().save_overload(sig, data)
+        self._remove_stale_files()
+
+    def _remove_stale_files(self) -> None:
         # Numba keeps a cache folder for each source folder, so no other package's files are here.
         for path in Path(self.cache_path).glob("*.nb[ic]*"):
             if not path.name.startswith(_source_hash()):
@@ -90,7 +116,10 @@ class _Cache(caching.FunctionCache):
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):
-    """One function's cache files. Whatever is not exactly as it was saved counts as absent, and is written anew."""
+    """One function's cache files. One that is not exactly as it was saved counts as absent.
+
+    Damaged machine code would crash, or give wrong numbers.
+    """
 
     def save(self, key: Any, data: Any) -> None:
         content = serialize.dumps((key, data))
@@ -99,9 +128,10 @@ class _CheckedFiles(caching.IndexDataCacheFile):
     def load(self, key: Any) -> Any:
         with suppress(Exception):  # unpickling damaged bytes can fail in any way
             checksum, content = super().load(key)
-            if hashlib.sha256(content).digest() == checksum:  # damaged machine code would crash, or give wrong numbers
+            if hashlib.sha256(content).digest() == checksum:
                 saved_key, data = pickle.loads(content)
-                if saved_key == key:  # two processes that compile at once can give two signatures one file
+                # Two processes that compile at once can give two signatures one file.
+                if saved_key == key:
                     return data
         return None
 
@@ -117,24 +147,30 @@ class _CheckedFiles(caching.IndexDataCacheFile):
 class _Notice(event.Listener):
     """Says that compiling has begun, and then every few seconds how far it has got."""
 
-    done: int = 0
-    due: float | None = None
+    def __init__(self, seconds_between: float) -> None:
+        self.seconds_between = seconds_between
+        self.done = 0  # functions
+        self.due: float | None = None  # the time of the next notice, once there has been a first
 
     def on_start(self, started: Any) -> None:
         if self.due is None and self._ours(started):
-            self._say("Compiling for this machine. This happens once per install, and takes about 10 s.")
+            self._say(
+                "Compiling for this machine. This happens once per install, and takes about 10 s."
+            )
 
     def on_end(self, ended: Any) -> None:
-        self.done += self._ours(ended)
-        if self.due is not None and time.monotonic() > self.due and self._ours(ended):
+        if not self._ours(ended):
+            return
+        self.done += 1
+        if self.due is not None and time.monotonic() > self.due:
             self._say(f"Compiling: {self.done} functions so far.")
 
     def _ours(self, happened: Any) -> bool:
         return str(happened.data["dispatcher"].py_func.__module__).startswith("ridgepole.")
 
     def _say(self, words: str) -> None:
-        self.due = time.monotonic() + NOTICE_SECONDS
+        self.due = time.monotonic() + self.seconds_between
         logging.getLogger("ridgepole").info(words)
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Notice(seconds_between=2.0))

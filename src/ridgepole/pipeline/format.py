@@ -28,7 +28,7 @@ KINDS = {
     "words": "features.encoders.words.Words",
     "least squares": "models.least_squares.predictor.Equation",
     "network": "models.network.mlp.Network",
-    "network ensemble": "models.network.deep.DeepEnsemble",
+    "network ensemble": "models.network.embedded.DeepEnsemble",
     "kernel ridge": "models.kernel.predictor.KernelRidge",
     "blend": "models.blend.predictor.Blend",
     "with trend": "models.stages.trend.Trending",

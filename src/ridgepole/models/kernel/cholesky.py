@@ -1,4 +1,4 @@
-"""LAPACK's Cholesky routines, called without the GIL so that leaves are solved on parallel threads."""
+"""LAPACK's Cholesky routines, called without the GIL so that threads can solve leaves at once."""
 
 import ctypes
 from collections.abc import Callable
@@ -10,8 +10,6 @@ from numba.extending import get_cython_function_address
 
 from ridgepole.arrays import Array
 
-ATTEMPTS = 30  # take any diagonal past any finite matrix
-
 
 @cache
 def _routine(name: str, arguments: int) -> Any:
@@ -20,23 +18,32 @@ def _routine(name: str, arguments: int) -> Any:
 
 
 def _in_place(name: str, matrix: Array, *flags: bytes) -> bool:
-    """Fortran's upper triangle is the lower one of a C-ordered matrix."""
-    size, status = ctypes.c_int(len(matrix)), ctypes.c_int()
-    arguments = [b"U", *flags, ctypes.byref(size), matrix.ctypes.data, ctypes.byref(size), ctypes.byref(status)]
-    _routine(("s" if matrix.dtype == np.float32 else "d") + name, len(arguments))(*arguments)
+    """Run a routine on a matrix's lower triangle, and say whether it succeeded."""
+    precision = "s" if matrix.dtype == np.float32 else "d"
+    triangle = b"U"  # Fortran's upper triangle is the lower one of a C-ordered matrix
+    size = ctypes.byref(ctypes.c_int(len(matrix)))
+    status = ctypes.c_int()
+    arguments = [triangle, *flags, size, matrix.ctypes.data, size, ctypes.byref(status)]
+    _routine(precision + name, len(arguments))(*arguments)
     return status.value == 0
 
 
-def inverse_root(lower: Callable[[], Array], diagonal: Array | float) -> Array:
-    """L⁻¹, where LLᵀ is a new `lower` triangle plus `diagonal`, which grows if rounding has left that indefinite."""
-    for attempt in range(ATTEMPTS):
-        matrix = lower()
+def inverse_root(
+    make_lower: Callable[[], Array], diagonal: Array | float, attempts: int = 30
+) -> Array:
+    """Return L⁻¹, where LLᵀ is the matrix whose triangle `make_lower` builds, plus `diagonal`.
+
+    If rounding has left that indefinite, the diagonal is made four times as large, and so on.
+    """
+    for attempt in range(attempts):
+        matrix = make_lower()  # anew, since a failed attempt has overwritten it
         matrix.flat[:: len(matrix) + 1] += diagonal * 4.0**attempt
         if _in_place("potrf", matrix) and _in_place("trtri", matrix, b"N"):
             return matrix
     raise FloatingPointError("the kernel matrix is not finite")
 
 
-def square_root_inverse(lower: Array) -> None:
-    """L⁻¹ → K⁻¹, in the lower triangle."""
-    _in_place("lauum", lower)
+def inverse_from_root(root: Array) -> Array:
+    """Overwrite L⁻¹ with the lower triangle of (LLᵀ)⁻¹, and return it."""
+    _in_place("lauum", root)
+    return root

@@ -12,31 +12,35 @@ from ridgepole.features.target import TargetTransform
 from ridgepole.models.inputs.sharing import Transforming
 from ridgepole.models.inputs.transform import InputTransform
 from ridgepole.models.kernel.leaves import route
+from ridgepole.models.kernel.parameters import KernelParameters, features_of
 from ridgepole.models.kernel.similarity import weighted_sums
-from ridgepole.models.kernel.weights import KernelParameters
 from ridgepole.models.vectors import in_blocks
 
 
 @dataclass(frozen=True)
 class KernelRidge(Transforming):
+    """Sends a row to one leaf, and adds up its similarity to each centre there, times a weight."""
+
     transform: InputTransform
     kernel: KernelParameters
-    planes: Annotated[Array, "float64 cuts width"]
-    columns: Annotated[Array, "float32 leaves columns points"]  # the weighted features of centres, or of rows
-    duals: Annotated[Array, "float64 leaves points"]
+    planes: Annotated[Array, "float64 cuts width"]  # of the tree that leads to the leaves
+    columns: Annotated[Array, "float32 leaves columns points"]  # of centres, or of kept rows
+    duals: Annotated[Array, "float64 leaves points"]  # the weight of each
     means: Annotated[Array, "float64 leaves"]
     target: TargetTransform
 
     @cached_property
     def _blocks(self) -> tuple[Array, Array]:
+        """The centres and their weights, laid out for this processor's vectors."""
         return in_blocks(self.columns), in_blocks(self.duals[:, None])
 
     def from_inputs(self, batch: Batch, shapes: Array) -> Array:
         points = self.kernel.points(features_of(shapes, batch.codes))
-        leaf, out = np.empty(len(batch), np.int64), np.zeros(len(batch))
+        leaf = np.empty(len(batch), np.int64)
         route(points, self.planes, leaf)
-        weighted_sums(self.kernel.terms, points, leaf, leaf.argsort(), *self._blocks, out)
-        return self.target.back(out + self.means[leaf])
+        sums = np.zeros(len(batch))
+        weighted_sums(self.kernel.packed, points, leaf, leaf.argsort(), *self._blocks, sums)
+        return self.target.back(sums + self.means[leaf])
 
     @property
     def input_transform(self) -> InputTransform:
@@ -50,7 +54,3 @@ class KernelRidge(Transforming):
             and width == len(self.kernel.features)
             and self.planes.shape == (leaves - 1, width + 1)
         )
-
-
-def features_of(shapes: Array, codes: Array) -> Array:
-    return np.concatenate([shapes[0], 2 * shapes[1], codes], axis=1, dtype=np.float32, casting="unsafe")

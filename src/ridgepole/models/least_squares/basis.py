@@ -1,4 +1,4 @@
-"""The terms of a least-squares model: a constant, the numbers, category levels, and products of numbers."""
+"""The terms of a least-squares model: a constant, numbers, levels, and products of numbers."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,22 +8,23 @@ from typing import Annotated, Any
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.errors import RidgepoleError
+from ridgepole.errors import Option, Remedy, RidgepoleError
 from ridgepole.features.batch import Batch, Layout
 
 MOST_TERMS = 5000
 MOST_DEGREE = 100
 MOST_LEVELS = 500  # a category with more is "wide": its levels are solved for apart from the terms
 MOST_LEVELS_IN_ALL = 1500
-MOST_LEVELS_BESIDE_WIDE = 100  # each term costs a solve for the wide levels, and a penalty shrinks levels either way
+MOST_LEVELS_BESIDE_WIDE = 100  # since each term then costs a solve for the wide levels
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Terms in the order 1, numbers, levels, then products by rising degree, so a lower degree is a prefix.
+    """The terms, in order: 1, the numbers, the levels, and then products by rising degree.
 
-    Terms are built from (x − center) / unit. Powers of that are far better conditioned than powers of x, and
-    `unit` is a power of two, so dividing by it is exact.
+    So the terms of a lower degree are a prefix. They are built from (x − center) / unit, whose
+    powers are far better conditioned than those of x. `unit` is a power of two, so dividing by it
+    is exact.
     """
 
     degree: int
@@ -36,31 +37,42 @@ class Basis:
 
     @cached_property
     def narrow(self) -> list[tuple[int, int, int]]:
-        """For each category with terms: its index, its first level with a term, and that level's term."""
-        found, term = [], 1 + len(self.center)
+        """Each category whose levels are terms, its first level that has one, and that term."""
+        found = []
+        first_level = int(self.baseline)
+        term = 1 + len(self.center)
         for category, levels in enumerate(self.levels):
             if category not in self.wide:
-                found.append((category, int(self.baseline), term))
-                term += levels - int(self.baseline)
+                found.append((category, first_level, term))
+                term += levels - first_level
         return found
 
     @cached_property
     def _narrow_columns(self) -> Array:
-        """`narrow` as rows of an array, with each category's number of levels after its first."""
-        return np.array([(category, first, self.levels[category], term) for category, first, term in self.narrow]).T
+        """The three parts of `narrow` as rows of one array, and then each category's size."""
+        sizes = [self.levels[category] for category, _, _ in self.narrow]
+        return np.column_stack([self.narrow, sizes]).T
 
     @property
     def wide_sizes(self) -> list[int]:
         return [self.levels[category] for category in self.wide]
 
+    def up_to(self, degree: int) -> "Basis":
+        """Keep only the terms of at most this degree."""
+        return self if degree == self.degree else replace(self, degree=degree)
+
     def size(self, degree: int | None = None) -> int:
-        """The number of terms up to `degree`, counting the constant."""
+        """Count the terms up to `degree`, with the constant."""
         degree = self.degree if degree is None else degree
-        return comb(len(self.center) - self.flags + degree, degree) + self._other_terms if degree else 1
+        if degree == 0:
+            return 1
+        return comb(len(self.center) - self.flags + degree, degree) + self._other_terms
 
     @cached_property
     def _other_terms(self) -> int:
-        return self.flags + sum(self.levels[category] - first for category, first, _ in self.narrow)
+        """The number of terms that enter no product."""
+        level_terms = sum(self.levels[category] - first for category, first, _ in self.narrow)
+        return self.flags + level_terms
 
     @cached_property
     def _has_units(self) -> bool:
@@ -68,36 +80,48 @@ class Basis:
 
     @cached_property
     def products(self) -> tuple[Array, Array]:
-        """Term t is term parent[t] times number column[t]. Both are -1 for the constant and for levels."""
-        p, linear = len(self.center), self.size(min(self.degree, 1))
+        """Two arrays, such that term t is term parent[t] times number column[t].
+
+        Both are -1 for the constant and for levels.
+        """
         parent, column = np.full((2, self.size()), -1)
-        if self.degree:
-            parent[1 : 1 + p], column[1 : 1 + p] = 0, np.arange(p)
-        previous, term = range(1, 1 + p - self.flags), linear
-        for _ in range(1, self.degree):
+        if self.degree == 0:
+            return parent, column
+        numbers = len(self.center)
+        parent[1 : 1 + numbers] = 0
+        column[1 : 1 + numbers] = np.arange(numbers)
+
+        multiplied = numbers - self.flags
+        one_degree_lower = range(1, 1 + multiplied)
+        term = self.size(1)
+        for _ in range(2, self.degree + 1):
             first = term
-            for lower in previous:
-                factors = np.arange(column[lower], p - self.flags)
-                parent[term : term + len(factors)], column[term : term + len(factors)] = lower, factors
+            for lower in one_degree_lower:
+                # Factors come in order, so that no product appears twice.
+                factors = np.arange(column[lower], multiplied)
+                parent[term : term + len(factors)] = lower
+                column[term : term + len(factors)] = factors
                 term += len(factors)
-            previous = range(first, term)
+            one_degree_lower = range(first, term)
         return parent, column
 
     def factors(self) -> list[tuple[int, ...]]:
-        """The numbers that each term multiplies, in order; empty for the constant and for levels."""
+        """List the numbers that each term multiplies: none for the constant and for levels."""
         found: list[tuple[int, ...]] = []
-        for parent, column in zip(*(part.tolist() for part in self.products), strict=True):
+        parents, columns = self.products
+        for parent, column in zip(parents.tolist(), columns.tolist(), strict=True):
             found.append((*found[parent], column) if column >= 0 else ())
         return found
 
     def over_terms(self, per_number: Array) -> Array:
-        """For each term, the product of its factors' values."""
+        """Return, for each term, the product of the values that its factors are given."""
         out = np.ones((1, self.size()))
         if self.degree:
             out[0, 1 : 1 + len(per_number)] = per_number
         return self._multiply(out)[0]
 
     def _multiply(self, out: Array) -> Array:
+        """Fill in the products' columns from the numbers' columns."""
         for degree in range(2, self.degree + 1):
             parent, column = self.products
             span = slice(self.size(degree - 1), self.size(degree))
@@ -105,7 +129,7 @@ class Basis:
         return out
 
     def expand(self, numbers: Array, codes: Array, out: Array | None = None) -> Array:
-        """(rows, terms), written to the first columns of `out` if that is given."""
+        """Return (rows, terms), written to the first columns of `out` if that is given."""
         out = np.empty((len(numbers), self.size())) if out is None else out
         out[:, 0] = 1
         if self.degree == 0:
@@ -114,74 +138,104 @@ class Basis:
         if self._has_units:
             shifted /= self.unit
         if self.narrow:
-            categories, firsts, ends, terms = self._narrow_columns
-            codes, start = codes[:, categories], 1 + len(self.center)
-            rows, own = ((firsts <= codes) & (codes < ends)).nonzero()
-            out[:, start : self.size(1)] = 0
-            out[rows, (codes + (terms - firsts))[rows, own]] = 1
+            categories, first_levels, first_terms, levels = self._narrow_columns
+            codes = codes[:, categories]
+            terms = codes + (first_terms - first_levels)
+            rows, category = ((first_levels <= codes) & (codes < levels)).nonzero()
+            out[:, 1 + len(self.center) : self.size(1)] = 0
+            out[rows, terms[rows, category]] = 1
         return self._multiply(out)
 
     def wide_levels(self, batch: Batch) -> Any:
-        """A sparse (rows, all wide levels) matrix of ones."""
+        """Return a sparse (rows, all wide levels) matrix, with a 1 for each level of each row."""
         from scipy.sparse import csr_array
 
         starts = np.cumsum([0, *self.wide_sizes])
         codes = batch.codes[:, list(self.wide)]
-        rows, which = np.nonzero(codes >= 0)
-        return csr_array((np.ones(len(rows)), (rows, codes[rows, which] + starts[which])), (len(batch), starts[-1]))
+        rows, category = np.nonzero(codes >= 0)
+        columns = codes[rows, category] + starts[category]
+        return csr_array((np.ones(len(rows)), (rows, columns)), (len(batch), starts[-1]))
 
     def in_own_units(self, weights: Array, convert: Any = float) -> Array:
-        """Weights of these terms, along the first axis, as weights of plain powers of x.
+        """Turn weights of these terms, along the first axis, into weights of plain powers of x.
 
-        `convert` turns a float into the weights' own kind of number, so this can run in extra precision.
+        `convert` turns a float into the weights' own kind of number, which may have more digits.
         """
-        if self.degree == 0:
-            return weights.copy()
         out = weights.copy()
+        if self.degree == 0:
+            return out
         if self._has_units:
-            out = (out.T / np.array([convert(unit) for unit in self.over_terms(self.unit).tolist()])).T
+            units = np.array([convert(unit) for unit in self.over_terms(self.unit).tolist()])
+            out = (out.T / units).T
         center = np.array([convert(value) for value in self.center.tolist()])
         if self.degree == 1:
             out[0] -= center @ out[1 : 1 + len(center)]
-            return out
-        # Horner's shift of a polynomial, one number at a time, from the highest power down.
-        factors = self.factors()
-        term_of = {term: t for t, term in enumerate(factors) if term or t == 0}
-        for column in np.flatnonzero(self.center).tolist():
-            having = [(t, term) for t, term in enumerate(factors) if column in term][::-1]
-            for done in range(self.degree):
-                for t, term in having:
-                    if term.count(column) > done:
-                        at = term.index(column)
-                        out[term_of[term[:at] + term[at + 1 :]]] -= center[column] * out[t]
+        else:
+            self._uncentre(out, center)
         return out
 
+    def _uncentre(self, weights: Array, center: Array) -> None:
+        """Shift a polynomial in place, by Horner's method for one number at a time."""
+        all_factors = list(enumerate(self.factors()))
+        term_of = {factors: term for term, factors in all_factors if factors or term == 0}
+        for column in np.flatnonzero(self.center).tolist():
+            having_it = [(term, factors) for term, factors in all_factors if column in factors]
+            for done in range(self.degree):
+                for term, factors in reversed(having_it):
+                    if factors.count(column) > done:
+                        at = factors.index(column)
+                        one_power_lower = term_of[factors[:at] + factors[at + 1 :]]
+                        weights[one_power_lower] -= center[column] * weights[term]
+
     def sizes_in_own_units(self, sizes: Array) -> Array:
-        """How large `in_own_units` could make weights of these sizes, if nothing cancelled."""
+        """Return how large `in_own_units` could make weights of these sizes if none cancelled."""
         return replace(self, center=-abs(self.center)).in_own_units(sizes)
 
 
 def make_basis(layout: Layout, scale: str, degree: int, intercept: bool, penalised: bool) -> Basis:
-    center = layout.center
-    if not intercept or (penalised and degree > 1 and scale == "none"):
-        center = np.zeros_like(center)
-    elif penalised and degree > 1 and scale == "minmax":  # the penalty is on powers of the scaled number
-        center = layout.low
-    exponent = np.frexp(np.maximum(abs(layout.high - center), abs(layout.low - center)))[1]
-    unit = np.ldexp(1.0, exponent * ((degree > 1) | (abs(exponent) > 100)))
-    wide, total, most = [], 0, MOST_LEVELS_IN_ALL
-    if sum(size > MOST_LEVELS for size in layout.levels) > (0 if penalised else 1) or (
-        penalised and sum(layout.levels) > most
-    ):
-        most = MOST_LEVELS_BESIDE_WIDE
-    for category in sorted(range(len(layout.levels)), key=layout.levels.__getitem__):
-        total += layout.levels[category]
-        if layout.levels[category] > MOST_LEVELS or total > most:
-            wide.append(category)
-    basis = Basis(degree, center, unit, layout.flags, layout.levels, tuple(sorted(wide)), intercept and not penalised)
+    """Choose the terms of a model of these columns, or refuse if they would be too many."""
+    center = _center(layout, scale, intercept, penalises_powers=penalised and degree > 1)
+    _, exponent = np.frexp(np.maximum(abs(layout.high - center), abs(layout.low - center)))
+    # A line needs a unit only for a number whose square might overflow or vanish.
+    needs_unit = (degree > 1) | (abs(exponent) > 100)
+    basis = Basis(
+        degree,
+        center,
+        unit=np.ldexp(1.0, exponent * needs_unit),
+        flags=layout.flags,
+        levels=layout.levels,
+        wide=_wide_categories(layout.levels, penalised),
+        baseline=intercept and not penalised,
+    )
     if degree > MOST_DEGREE or (degree > 1 and basis.size() > MOST_TERMS):
         raise RidgepoleError(
             f"Degree {degree} on {len(center) - layout.flags} numeric columns is past the limit of "
-            f"{MOST_TERMS:,} terms and degree {MOST_DEGREE}. Lower --degree, or --drop some columns."
+            f"{MOST_TERMS:,} terms and degree {MOST_DEGREE}.",
+            Remedy(" Lower ", Option("degree"), ", or ", Option("drop"), " some columns."),
         )
     return basis
+
+
+def _center(layout: Layout, scale: str, intercept: bool, penalises_powers: bool) -> Array:
+    """Centre on the mean, unless a penalty falls on powers of a number that is scaled otherwise."""
+    if not intercept or (penalises_powers and scale == "none"):
+        return np.zeros_like(layout.center)
+    if penalises_powers and scale == "minmax":
+        return layout.low
+    return layout.center
+
+
+def _wide_categories(levels: tuple[int, ...], penalised: bool) -> tuple[int, ...]:
+    """Give terms to the smallest categories while there is room, and return the others.
+
+    A penalty shrinks levels either way, so a penalised model gives up terms more readily.
+    """
+    large = sum(size > MOST_LEVELS for size in levels)
+    crowded = large > 1 or (penalised and (large > 0 or sum(levels) > MOST_LEVELS_IN_ALL))
+    room = MOST_LEVELS_BESIDE_WIDE if crowded else MOST_LEVELS_IN_ALL
+    wide = []
+    for category in sorted(range(len(levels)), key=levels.__getitem__):
+        room -= levels[category]
+        if levels[category] > MOST_LEVELS or room < 0:
+            wide.append(category)
+    return tuple(sorted(wide))

@@ -1,4 +1,7 @@
-"""Holding some of a line's weights to a sign. The solution is the ordinary one, with some of those pinned at 0."""
+"""Holding some of a line's weights to a sign.
+
+The solution is the ordinary one, with some of those weights pinned at 0.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,21 +14,26 @@ from ridgepole.features.batch import Batch, FitOptions, Layout, Result, Rows
 
 
 def to_pin(weights: Array, whitener: Array, signs: Array) -> Array:
-    """Which numbers the best weights of these `signs` leave out, given the best `weights` of any sign.
+    """Mark the numbers that the best fit with these `signs` leaves out.
 
-    Those are where the dual problem, a small non-negative least squares, has a multiplier. If columns are dependent,
-    more may have to follow.
+    `weights` are the best of any sign. The numbers to pin are those that have a multiplier in the
+    dual problem, a small non-negative least squares. If columns are dependent, more may follow.
     """
     held = np.flatnonzero(signs)
-    own, root = signs[held] * weights[held], signs[held, None] * whitener[held]
+    signed = signs[held] * weights[held]  # so that all of them should be positive
+    wrong = signed < 0
     pinned = np.zeros(len(signs), bool)
-    if (own < 0).any():
-        from scipy.optimize import nnls
+    if not wrong.any():
+        return pinned
 
-        sizes = np.maximum(np.linalg.norm(root, axis=1), 1e-300)
-        root = root / sizes[:, None]
-        multipliers = nnls(root.T, np.linalg.lstsq(root, -own / sizes)[0])[0]
-        pinned[held] = multipliers > 0 if multipliers.any() else own < 0
+    from scipy.optimize import nnls
+
+    root = signs[held, None] * whitener[held]  # of their covariance
+    sizes = np.maximum(np.linalg.norm(root, axis=1), 1e-300)
+    root = root / sizes[:, None]
+    shortfall = np.linalg.lstsq(root, -signed / sizes)[0]
+    multipliers, _ = nnls(root.T, shortfall)
+    pinned[held] = multipliers > 0 if multipliers.any() else wrong
     return pinned
 
 
@@ -38,8 +46,7 @@ class Pinned:
 
     @property
     def layout(self) -> Layout:
-        layout = self.rows.layout
-        return layout.holding(self.columns, self._values)
+        return self.rows.layout.holding(self.columns, self._values)
 
     @property
     def options(self) -> FitOptions:
@@ -47,7 +54,8 @@ class Pinned:
 
     @property
     def _values(self) -> Array:
-        return np.zeros(len(self.columns))  # with no intercept, any other constant would act as one
+        # With no intercept, any constant but 0 would act as one.
+        return np.zeros(len(self.columns))
 
     @property
     def count(self) -> int:
@@ -68,5 +76,7 @@ class Pinned:
         return self.rows.sample(limit)
 
 
-def _summarised(summarise: Callable[[Batch], Result], columns: Array, values: Array, batch: Batch) -> Result:
+def _summarised(
+    summarise: Callable[[Batch], Result], columns: Array, values: Array, batch: Batch
+) -> Result:
     return summarise(batch.holding(columns, values))

@@ -1,161 +1,221 @@
-"""`deep`: an ensemble of small networks with learned embeddings, trained by SOAP."""
+"""`deep`: an ensemble of small networks with learned embeddings, trained by SOAP.
 
+Each network validates on a different fold. That picks its best weights, and gives the fold's rows
+their held-out predictions.
+"""
+
+import math
 import time
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.features.batch import FOLDS, Batch, Layout, Rows
+from ridgepole.features.batch import FOLDS, Batch, Rows
 from ridgepole.features.target import GAIN_ROWS, TargetTransform
 from ridgepole.models.base import Fit, Job, sample_limit
 from ridgepole.models.details import DeepDetails
-from ridgepole.models.inputs.sharing import Transforming
 from ridgepole.models.inputs.training import TrainingInputs
-from ridgepole.models.inputs.transform import InputTransform
-from ridgepole.models.network.course import CHECK_ROWS, Course, CourseRunner, final_weights, still_improving
-from ridgepole.models.network.ensemble import Ensemble, examples
+from ridgepole.models.network.embedded import DeepEnsemble, EmbeddedInputs
+from ridgepole.models.network.ensemble import Ensemble
+from ridgepole.models.network.folds import (
+    Assignment,
+    FoldTrainer,
+    TrainingHistory,
+    final_weights,
+    still_improving,
+)
 from ridgepole.models.network.schedule import NOISY, Schedule, schedule
+from ridgepole.models.network.training import Examples
 from ridgepole.models.recipes import DeepRecipe
 
-DISAGREEMENT_ROWS = 1000  # give the members' variance to within a few percent
-STILL_LEARNING = 2.0  # times that variance, for networks that then gain from more steps and from every row
-MOST_EMBEDDED = 100  # numeric columns; beyond that, embeddings cost more than the layers and only add noise
-FEWEST_FOR_A_SLOT = 5  # rows of a level
-STEP_ROWS, SECONDS_A_WEIGHT = 128, 7e-11  # a step's time, roughly: it costs this many more rows, at this much a row
+DISAGREEMENT_ROWS = 1000  # give the networks' variance to within a few percent
+STILL_LEARNING = 2.0  # times that variance, for networks that gain from their finishing steps too
+# A step's time, roughly: it costs as much as this many more rows, at this much a row and weight.
+STEP_ROWS = 128
+SECONDS_A_WEIGHT = 7e-11
+
+
+def fit_deep(
+    recipe: DeepRecipe, rows: Rows, job: Job, shared_inputs: TrainingInputs | None = None
+) -> Fit:
+    """Prepare the rows, plan the networks, train them side by side, and put them together.
+
+    A blend passes the `shared_inputs` that it has already learned from the same rows.
+    """
+    problem = DeepProblem.of(recipe, rows, job, shared_inputs)
+    inputs = len(problem.embedded.transform.columns)
+    planned = schedule(recipe, problem.count, inputs, rows.options.median, problem.pilot)
+    trainer = problem.trainer(planned)
+    assignments = _assignments(problem, trainer, planned.networks)
+
+    histories = []
+    for history in job.workers.map(trainer, assignments, "Training networks"):
+        if history is None:
+            continue
+        histories.append(history)
+        if job.keep:
+            job.keep(_assemble(problem, trainer.ensemble, histories))
+    return _assemble(problem, trainer.ensemble, histories)
 
 
 @dataclass(frozen=True)
-class EmbeddedInputs:
-    """Each embedded column's place in its embedding, then every number, bounded."""
+class DeepProblem:
+    """The rows as the networks take them: the training rows, then any validation table's."""
 
-    transform: InputTransform
-    smooth: Annotated[Array, "int64 smooth"]  # the numbers with an embedding
-    categories: Annotated[Array, "int64 categories"]  # the categories with one
-    slots: Annotated[Array, "int64 categories"]  # each one's levels with a place of their own; others share place 0
-    knots: int
-
-    def __call__(self, batch: Batch, shapes: Array | None = None) -> Array:
-        bounded, ranks = self.transform(batch) if shapes is None else shapes
-        codes = batch.codes[:, self.categories]
-        places = [ranks[:, self.smooth] * np.float32(self.knots - 1), (codes + 1) * (codes < self.slots)]
-        return np.ascontiguousarray(np.concatenate([*places, bounded], axis=1, dtype=np.float32, casting="unsafe"))
-
-
-@dataclass(frozen=True)
-class DeepEnsemble(Transforming):
-    inputs: EmbeddedInputs
-    ensemble: Ensemble
+    recipe: DeepRecipe
+    job: Job
+    embedded: EmbeddedInputs
     target: TargetTransform
-    low: float  # the training target's range, which predictions keep to
-    high: float
+    target_range: tuple[float, float]
+    count: int  # of training rows
+    batch: Batch
+    data: Examples
+    fold: Array  # of each row; FOLDS marks those of a validation table
+    validation_folds: list[int]  # which the networks take in turn
+    encoded: TrainingInputs | None  # if a target encoding must be learned again without each
+
+    @staticmethod
+    def of(
+        recipe: DeepRecipe, rows: Rows, job: Job, shared_inputs: TrainingInputs | None
+    ) -> "DeepProblem":
+        training = rows.sample(sample_limit(rows.layout))
+        usual_inputs = shared_inputs or TrainingInputs.learn(training, rows.layout)
+        learned = usual_inputs.with_directions(recipe.directions, job.seed)
+        embedded = EmbeddedInputs.learn(recipe, learned.transform, training, rows.layout)
+        inputs = embedded(training, learned.transform.of(learned.numbers))
+        candidates = rows.layout.target.candidates(training.y)
+        target = candidates[min(recipe.target_rank, len(candidates) - 1)]
+
+        if rows.validation is None:
+            batch = training
+            fold = training.fold
+            validation_folds = np.unique(fold).tolist()
+            if len(validation_folds) == 1:  # none can be spared, so this names one with no rows
+                validation_folds = [-1]
+        else:
+            batch = Batch.join([training, rows.validation])
+            inputs = np.concatenate([inputs, embedded(rows.validation)])
+            fold = np.append(training.fold, np.full(len(rows.validation), FOLDS))
+            validation_folds = [FOLDS]
+
+        return DeepProblem(
+            recipe,
+            job,
+            embedded,
+            target,
+            target_range=training.target_range(),
+            count=len(training),
+            batch=batch,
+            data=Examples.of(inputs, target.forward(batch.y), batch),
+            fold=fold,
+            validation_folds=validation_folds,
+            encoded=learned if learned.encoders and rows.validation is None else None,
+        )
 
     @property
-    def input_transform(self) -> InputTransform:
-        return self.inputs.transform
+    def has_validation_table(self) -> bool:
+        return self.validation_folds == [FOLDS]
 
-    def from_inputs(self, batch: Batch, shapes: Array) -> Array:
-        return self.in_units(self.ensemble.mean(self.inputs(batch, shapes)))
-
-    def in_units(self, outputs: Array) -> Array:
-        return np.minimum(np.maximum(self.target.back(outputs), self.low), self.high)
-
-    def fits(self, numbers: int, levels: tuple[int, ...]) -> bool:
-        inputs = self.inputs
-        return (
-            inputs.transform.fits(numbers, levels)
-            and inputs.knots == self.ensemble.knots
-            and self.ensemble.takes(len(inputs.smooth) + len(inputs.categories) + len(inputs.transform.columns))
+    def trainer(self, planned: Schedule) -> FoldTrainer:
+        return FoldTrainer(
+            self.embedded.architecture((planned.width,) * self.recipe.layers),
+            planned.plan,
+            finishing=0.0 if self.has_validation_table else planned.finishing,  # never trained on
+            data=self.data,
+            fold=self.fold,
+            seed=self.job.seed,
+            stop=self.job.stop,
+            encoded=self.encoded,
         )
 
-
-def _embedded(recipe: DeepRecipe, transform: InputTransform, batch: Batch, layout: Layout) -> EmbeddedInputs:
-    smooth = np.flatnonzero((transform.counts > 2) & (transform.columns < len(layout.center)))
-    if len(smooth) > MOST_EMBEDDED or not recipe.embeds_numbers:
-        smooth = smooth[:0]
-    common = [int((np.bincount(codes) >= FEWEST_FOR_A_SLOT).sum()) for codes in batch.codes.T]
-    slots = np.minimum(np.array(common, np.int64), recipe.knots - 1)
-    categories = np.flatnonzero((slots > 0) & (np.array(layout.levels) > 1))
-    return EmbeddedInputs(transform, smooth, categories, slots[categories], recipe.knots)
+    def pilot(self, planned: Schedule) -> float:
+        """Train one network, and return its mean squared error on held-out rows."""
+        history = self.trainer(planned)(Assignment(0, self.validation_folds[0], self.job.deadline))
+        if history is None or not len(history.rows):
+            return NOISY
+        return history.least_loss()
 
 
-def fit_deep(recipe: DeepRecipe, rows: Rows, job: Job, shared_inputs: TrainingInputs | None = None) -> Fit:
-    batch = rows.sample(sample_limit(rows.layout))
-    count, fold = len(batch), batch.fold
-    learned = (shared_inputs or TrainingInputs.learn(batch, rows.layout)).with_directions(recipe.directions, job.seed)
-    embedded = _embedded(recipe, learned.transform, batch, rows.layout)
-    inputs = embedded(batch, learned.transform.of(learned.numbers))
-    target = rows.layout.target.candidates(batch.y)[: 1 + recipe.target_rank][-1]
-    low, high = batch.target_range()
-    folds = np.unique(fold).tolist()
-    if rows.validation is not None:
-        inputs = np.concatenate([inputs, embedded(rows.validation)])
-        fold, folds = np.append(fold, np.full(len(rows.validation), FOLDS)), [FOLDS]
-        batch = Batch.join([batch, rows.validation])
-    elif len(folds) == 1:
-        folds = [-1]
-    embeddings, smooth = len(embedded.smooth) + len(embedded.categories), len(embedded.smooth)
-    nested = learned if learned.encoders and rows.validation is None else None
-    data = examples(inputs, target.forward(batch.y), batch)
+def _assignments(problem: DeepProblem, trainer: FoldTrainer, networks: int) -> list[Assignment]:
+    """Give each network a fold and a deadline. They train in waves, of one for each core."""
+    cores = problem.job.workers.cores
+    seconds = max(problem.job.seconds_left(), 0.0)
+    waves = math.ceil(networks / cores)
+    if not problem.recipe.networks:
+        # Short of time, a few networks that get halfway do better than many that barely start.
+        weights = trainer.ensemble.shape.starts[-1]
+        plan = trainer.plan
+        seconds_each = plan.steps * (plan.batch + STEP_ROWS) * weights * SECONDS_A_WEIGHT
+        waves = int(np.clip(2 * seconds / seconds_each, 1, waves))
 
-    def trainer(asked: Schedule) -> CourseRunner:
-        hidden = (asked.width,) * recipe.layers
-        ensemble = Ensemble(inputs.shape[1] - embeddings, hidden, False, embeddings, smooth, embedded.knots)
-        finishing = asked.finishing if rows.validation is None else 0.0
-        return CourseRunner(ensemble, asked.plan, finishing, data, fold, job.seed, job.stop, nested)
-
-    def pilot(asked: Schedule) -> float:
-        course = trainer(asked)((0, folds[0], job.deadline))
-        return course.losses.min() / min(len(course.rows), CHECK_ROWS) if course and len(course.rows) else NOISY
-
-    chosen = schedule(recipe, count, len(learned.transform.columns), rows.options.median, pilot)
-    member, members, plan = trainer(chosen), chosen.networks, chosen.plan
-    ensemble = member.ensemble
-
-    # Short of time, a few members that finish do better than many that barely start, unless all are asked for.
-    threads, left = job.workers.cores, max(job.seconds_left(), 0.0)
-    guess = plan.steps * (plan.batch + STEP_ROWS) * ensemble.shape.starts[-1] * SECONDS_A_WEIGHT
-    most = -(-members // threads)
-    waves = most if recipe.networks else int(np.clip(2 * left / guess, 1, most))
     now = time.time()
-    tasks = [
-        (m, folds[m % len(folds)], now + left * (m // threads + 1) / waves)
-        for m in range(min(members, waves * threads))
+    folds = problem.validation_folds
+    return [
+        Assignment(n, folds[n % len(folds)], deadline=now + seconds * (n // cores + 1) / waves)
+        for n in range(min(networks, waves * cores))
     ]
-    courses: list[Course] = []
 
-    def best_so_far() -> Fit:
-        sums, counts = np.zeros((2, len(batch)))
-        for course in courses:  # its rows would flatter a check that they had picked, so the other folds pick
-            judges = [other for other in courses if other.fold != course.fold] or [course]
-            sums[course.rows] += replace(ensemble, members=course.best(judges)[None]).outputs(course.inputs)[0]
-            counts[course.rows] += 1
-        outputs = np.divide(sums, counts, out=np.full(len(batch), np.nan), where=counts > 0)
-        trained = replace(ensemble, members=final_weights(courses))
-        checked = deep = DeepEnsemble(embedded, trained, target.unbiased(outputs, batch.y, batch.weight), low, high)
-        if target.power != 1:  # the final weights are of other steps, so they need a gain of their own
-            rows_seen = batch[:count][some := evenly(count, GAIN_ROWS)]
-            gained = target.unbiased(trained.mean(inputs[:count][some]), rows_seen.y, rows_seen.weight)
-            deep = replace(deep, target=gained)
-        # A row's held-out error is one network's, which exceeds the ensemble's by their disagreement.
-        some = evenly(len(inputs), DISAGREEMENT_ROWS)
-        apart = replace(ensemble, members=np.array([course.best(courses) for course in courses]))
-        variances = checked.in_units(apart.outputs(inputs[some])).var(axis=0)
-        disagreement = float(np.average(variances, weights=batch.relative_weight()[some])) if counts.max() == 1 else 0.0
-        disagreement *= STILL_LEARNING if still_improving(courses) else 1
-        own = slice(0 if rows.validation is None else count, None)
-        return Fit(
-            deep,
-            DeepDetails(len(courses), rows=count),
-            recipe,
-            batch[own],
-            checked.in_units(outputs[own]),
-            disagreement,
-        )
 
-    for course in filter(None, job.workers.map(member, tasks, "Training networks")):
-        courses.append(course)
-        if job.keep:
-            job.keep(best_so_far())
-    return best_so_far()
+def _assemble(problem: DeepProblem, ensemble: Ensemble, histories: list[TrainingHistory]) -> Fit:
+    """Make a fit of the networks that have finished so far."""
+    batch = problem.batch
+    outputs, most_networks = _held_out_outputs(ensemble, histories, len(batch))
+    validated = DeepEnsemble(
+        problem.embedded,
+        ensemble.with_members(final_weights(histories)),
+        problem.target.unbiased(outputs, batch.y, batch.weight),
+        *problem.target_range,
+    )
+    predictor = validated
+    if problem.target.power != 1:  # the final weights are of other steps, and need their own gain
+        predictor = replace(validated, target=_with_gain(problem, validated.ensemble))
+
+    # One network's error exceeds the ensemble's by the networks' variance.
+    excess = _disagreement(problem, validated, histories) if most_networks == 1 else 0.0
+    validation = slice(problem.count if problem.has_validation_table else 0, None)
+    return Fit(
+        predictor,
+        DeepDetails(len(histories), rows=problem.count),
+        problem.recipe,
+        validation=batch[validation],
+        held_out=validated.in_units(outputs[validation]),
+        excess=excess,
+    )
+
+
+def _held_out_outputs(
+    ensemble: Ensemble, histories: list[TrainingHistory], rows: int
+) -> tuple[Array, int]:
+    """Average, for each row, the networks that held it out. Also count the most that any row has.
+
+    A row that none held out gets NaN.
+    """
+    sums = np.zeros(rows)
+    counts = np.zeros(rows)
+    for history in histories:
+        # A fold's rows would flatter a check that they had picked, so the other folds pick it.
+        judges = [other for other in histories if other.fold != history.fold] or [history]
+        network = ensemble.with_members([history.best(judges)])
+        sums[history.rows] += network.outputs(history.inputs)[0]
+        counts[history.rows] += 1
+    return np.divide(sums, counts, out=np.full(rows, np.nan), where=counts > 0), int(counts.max())
+
+
+def _with_gain(problem: DeepProblem, ensemble: Ensemble) -> TargetTransform:
+    """Return the transform under which the ensemble's predictions add up to the targets."""
+    sample = evenly(problem.count, GAIN_ROWS)
+    rows = problem.batch[: problem.count][sample]
+    outputs = ensemble.mean(problem.data.inputs[: problem.count][sample])
+    return problem.target.unbiased(outputs, rows.y, rows.weight)
+
+
+def _disagreement(
+    problem: DeepProblem, predictor: DeepEnsemble, histories: list[TrainingHistory]
+) -> float:
+    """Measure the variance among the networks' predictions, in the target's squared units."""
+    sample = evenly(len(problem.batch), DISAGREEMENT_ROWS)
+    at_best = predictor.ensemble.with_members([own.best(histories) for own in histories])
+    variances = predictor.in_units(at_best.outputs(problem.data.inputs[sample])).var(axis=0)
+    variance = float(np.average(variances, weights=problem.batch.relative_weight()[sample]))
+    return STILL_LEARNING * variance if still_improving(histories) else variance

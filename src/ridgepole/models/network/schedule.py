@@ -14,54 +14,114 @@ from ridgepole.models.network.optimisers import SOAP
 from ridgepole.models.network.training import Plan
 from ridgepole.models.recipes import DeepRecipe, effort_for
 
-# Width and epochs. With its constant unit, a layer fills whole vectors. Narrow networks win in the same time,
-NARROW, WIDE = (31, 27), (63, 9)
-MANY_ROWS = 250_000  # until here
-BATCH, SMALL_BATCH, SMALL_BATCH_ROWS = 256, 128, 10_000  # under that many rows, more steps beat steadier ones
+# A width and its epochs. With its constant unit, a layer of either width fills whole vectors.
+NARROW = (31, 27)
+WIDE = (63, 9)
+MANY_ROWS = 250_000  # up to here, narrow networks do better in the same time
+
+BATCH = 256
+SMALL_BATCH = 128
+SMALL_BATCH_ROWS = 10_000  # with fewer rows, more steps beat steadier ones
 FEWEST_BATCHES = 4  # in an epoch; larger ones only cost more
-FEWEST_STEPS, FEWEST_NOISY_STEPS, MOST_STEPS = 1000, 500, 30_000  # only a sharp target repays many epochs
-NETWORKS, QUICK_NETWORKS, QUICK_STEPS = 6, 8, 600  # short runs differ more, and cost less
-FEWEST_HELD_OUT = 150  # rows, for ranges; a small table trains on more of its folds to reach that
+
+FEWEST_STEPS = 1000
+FEWEST_NOISY_STEPS = 500  # only a sharp target repays many epochs
+MOST_STEPS = 30_000
+FINISHING = 0.2  # of the steps; a tenth more rows is worth a few percent on a small, sharp table
 BETA2 = 0.9
-FINISHING = 0.2  # of the steps; a tenth more rows is worth a few percent on a small table with a sharp target
-PILOT_STEPS = 240  # of one network, which shows how much of the target's variance is noise
-NOISY, EXACT = 0.1, 0.01  # shares of that variance that the pilot leaves
-# With next to no noise the mean is the median, and absolute errors keep their pull on rows that are nearly right.
+
+NETWORKS = 6
+QUICK_NETWORKS = 8  # short runs differ more, and cost less
+QUICK_STEPS = 600
+FEWEST_HELD_OUT = 150  # rows, for ranges; a small table validates on more folds to reach that
+
+# A pilot fit measures the noise: the share of the target's variance that one network leaves.
+PILOT_STEPS = 240
+NOISY = 0.1
+EXACT = 0.01
 EXACT_DELTA = 0.01
-# Between these shares, the rate and the weight decay move to these multiples, and so fit less of the noise.
-CAUTIOUS, CAUTIOUS_RATE, CAUTIOUS_DECAY = (0.05, 0.3), 0.3, 15
-MEDIAN_EPOCHS = 18  # prices are noisy, and more only fit that
-MEDIAN_WIDTH = 47  # for at least as many inputs, as long texts give; fewer epochs pay for it
-MEDIAN_DELTA = 0.05  # standard deviations of the target, at which the loss turns from squared to absolute
+# Between these noises, the rate and the weight decay move to these multiples, to fit less of it.
+CAUTIOUS = (0.05, 0.3)
+CAUTIOUS_RATE = 0.3
+CAUTIOUS_DECAY = 15
+
+# When the median is to be predicted, as it is of prices.
+MEDIAN_EPOCHS = 18  # prices are noisy, and more epochs only fit that
+MEDIAN_WIDTH = 47  # for at least as many inputs, as long texts give; the fewer epochs pay for it
+MEDIAN_DELTA = 0.05  # Huber's delta, in standard deviations of the target
 
 
 class Schedule(NamedTuple):
+    """The size of an ensemble, and how each of its networks trains."""
+
     networks: int
     width: int
     plan: Plan
     finishing: float = 0.0  # the share of the steps that come last, on every row
 
 
-def schedule(recipe: DeepRecipe, rows: int, inputs: int, median: bool, pilot: Callable[[Schedule], float]) -> Schedule:
-    """`pilot` trains one network, and gives its mean squared error on held-out rows."""
-    batch = max(1, min(int(recipe.batch * (SMALL_BATCH if rows < SMALL_BATCH_ROWS else BATCH)), rows // FEWEST_BATCHES))
+def schedule(
+    recipe: DeepRecipe, rows: int, inputs: int, median: bool, pilot: Callable[[Schedule], float]
+) -> Schedule:
+    """Plan the networks for a table of this many `rows` and `inputs`.
+
+    `pilot` trains one network and returns its mean squared error on held-out rows, for a target of
+    unit variance. It is called only if the table is small.
+    """
     width, epochs = NARROW if rows < MANY_ROWS else WIDE
+    if median:
+        epochs = min(epochs, MEDIAN_EPOCHS)
     effort = effort_for(inputs)
-    plan = Plan(SOAP, recipe.rate, batch, round(effort * PILOT_STEPS), PILOT_STEPS, beta2=BETA2, anneal=True)
-    plan = plan._replace(decay=recipe.decay, embedding_rate=recipe.embedding_rate)
-    steps = min((min(epochs, MEDIAN_EPOCHS) if median else epochs) * rows / batch, MOST_STEPS)
+    plan = Plan(
+        SOAP,
+        recipe.rate,
+        batch=_batch_size(recipe, rows),
+        steps=round(effort * PILOT_STEPS),
+        round=PILOT_STEPS,
+        beta2=BETA2,
+        anneal=True,
+        decay=recipe.decay,
+        embedding_rate=recipe.embedding_rate,
+    )
+    steps = min(epochs * rows / plan.batch, MOST_STEPS)
     finishing = FINISHING
-    if steps < FEWEST_STEPS:
-        unexplained = pilot(Schedule(1, width, plan))
-        steps = max(steps, effort * (FEWEST_NOISY_STEPS if unexplained > NOISY else FEWEST_STEPS))
-        caution = float(np.interp(unexplained, CAUTIOUS, (0, 1)))
-        plan = plan._replace(rate=plan.rate * CAUTIOUS_RATE**caution, decay=plan.decay * CAUTIOUS_DECAY**caution)
-        plan = plan._replace(loss=HUBER, huber_delta=EXACT_DELTA) if unexplained < EXACT else plan
-        finishing = FINISHING if caution < 1 else 0.0  # such networks stop early
+
+    if steps < FEWEST_STEPS:  # so few rows get many more epochs, and could be overfitted
+        noise = pilot(Schedule(1, width, plan))
+        steps = max(steps, effort * (FEWEST_NOISY_STEPS if noise > NOISY else FEWEST_STEPS))
+        plan = _for_noise(plan, noise)
+        if noise >= CAUTIOUS[1]:  # such networks stop early, and never use their last weights
+            finishing = 0.0
+
     if median:
         plan = plan._replace(loss=HUBER, huber_delta=MEDIAN_DELTA)
-        width = max(width, MEDIAN_WIDTH) if inputs >= MEDIAN_WIDTH else width
+        if inputs >= MEDIAN_WIDTH:
+            width = max(width, MEDIAN_WIDTH)
+
+    return Schedule(
+        networks=max(_network_count(rows, steps), recipe.networks),
+        width=max(width, recipe.width),
+        plan=plan._replace(steps=int(recipe.length * steps)),
+        finishing=finishing,
+    )
+
+
+def _batch_size(recipe: DeepRecipe, rows: int) -> int:
+    usual = SMALL_BATCH if rows < SMALL_BATCH_ROWS else BATCH
+    return max(1, min(int(recipe.batch * usual), rows // FEWEST_BATCHES))
+
+
+def _for_noise(plan: Plan, noise: float) -> Plan:
+    """Make training more cautious for a noisy target, and more exacting for a nearly exact one."""
+    if noise < EXACT:
+        # The mean is then the median, and absolute errors keep their pull on nearly right rows.
+        return plan._replace(loss=HUBER, huber_delta=EXACT_DELTA)
+    caution = float(np.interp(noise, CAUTIOUS, (0, 1)))
+    rate = plan.rate * CAUTIOUS_RATE**caution
+    return plan._replace(rate=rate, decay=plan.decay * CAUTIOUS_DECAY**caution)
+
+
+def _network_count(rows: int, steps: float) -> int:
     usual = QUICK_NETWORKS if steps < QUICK_STEPS else NETWORKS
-    networks = int(np.clip(round(FOLDS * FEWEST_HELD_OUT / rows), usual, FOLDS))
-    plan = plan._replace(steps=int(recipe.length * steps))
-    return Schedule(max(networks, recipe.networks), max(width, recipe.width), plan, finishing)
+    folds_needed = round(FOLDS * FEWEST_HELD_OUT / rows)
+    return min(max(usual, folds_needed), FOLDS)
