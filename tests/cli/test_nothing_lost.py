@@ -12,7 +12,7 @@ import ridgepole as rp
 
 
 def test_an_input_named_from_home_is_not_overwritten(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE" if sys.platform == "win32" else "HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     homes().write_csv("mine.csv")
     runner = fit(rp.Ridge(), "~/mine.csv")
