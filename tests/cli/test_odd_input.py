@@ -45,7 +45,7 @@ def test_a_far_date_in_a_report(cli, screen, far, columns):
         sold=pl.when(pl.int_range(100) % 7 == 0).then(far).otherwise("sold")
     ).write_parquet("t.pq")
     cli(f"train t.pq --target price --model ridge --report page.html --plot fit.png {screen}")
-    assert "<svg" in Path("page.html").read_text()
+    assert "<svg" in Path("page.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_huge_level_is_shortened(cli, line):
     table.write_csv("t.csv")
     fit(rp.Linear(), table).save("m")
     assert len(cli(line).output) < 30_000
-    assert "--report" not in line or "x" * 1000 not in Path("page.html").read_text()
+    assert "--report" not in line or "x" * 1000 not in Path("page.html").read_text("utf-8")
 
 
 def test_month_names_do_not_follow_the_locale():

@@ -128,7 +128,7 @@ def test_no_usable_column_gives_the_mean(model):
     ],
 )
 def test_unusable_files_name_the_cause(model, text, cause, tmp_path):
-    (tmp_path / "t.csv").write_text(text)
+    (tmp_path / "t.csv").write_text(text, "utf-8")
     with pytest.raises(rp.RidgepoleError, match=cause):
         fit(model, tmp_path / "t.csv")
 

@@ -38,7 +38,7 @@ def test_models_saved_by_each_release_still_predict_the_same(model, version):
     """These files are never regenerated. A new format version adds a folder."""
     folder = SAVED / f"version-{version}"
     runner = rp.Runner.load(folder / f"{model.name}.ridgepole")
-    expected = json.loads((folder / "expected.json").read_text())[model.name]
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))[model.name]
     found = runner.predict_table(folder / "rows.csv")["prediction", "lower", "upper"]
     np.testing.assert_allclose(found.to_numpy(), expected, rtol=1e-4)
     assert model.name in str(runner) and runner.evaluate().rows > 0
