@@ -13,15 +13,22 @@ importers = {}
 
 class Watcher:
     def find_spec(self, name, path=None, target=None):
-        if name.startswith("scipy."):
-            part = name.split(".")[1]
-            importers.setdefault(part, set()).add(threading.current_thread().name)
+        importers.setdefault(name, threading.current_thread().name)
 
 sys.meta_path.insert(0, Watcher())
 import ridgepole as rp
 rp.Runner(**json.loads(sys.argv[1])).train("boston", "MEDV")
-print(json.dumps({part: sorted(threads) for part, threads in importers.items()}))
+print(json.dumps(importers))
 """
+# The modules by which ridgepole, Numba and the rest of SciPy enter the packages that they share.
+SHARED = [
+    "linalg",
+    "linalg.cython_blas",
+    "linalg.cython_lapack",
+    "sparse",
+    "sparse.linalg",
+    "sparse.csgraph",
+]
 
 
 @pytest.mark.parametrize(
@@ -33,9 +40,6 @@ def test_scipy_is_loaded_before_threads_can_race_for_it(settings):
     importers = json.loads(
         subprocess.check_output([sys.executable, "-c", PROGRAM, json.dumps(settings)])
     )
-    assert importers["linalg"] == importers["sparse"] == ["MainThread"]
-    assert {
-        part: threads
-        for part, threads in importers.items()
-        if len(set(threads) - {"MainThread"}) > 1
-    } == {}
+    assert {part: importers[f"scipy.{part}"] for part in SHARED} == dict.fromkeys(
+        SHARED, "MainThread"
+    )
