@@ -85,7 +85,7 @@ def test_a_word_among_numbers_is_a_gap_that_is_quoted(cli):
 
 def test_every_ambiguous_column_is_listed_at_once():
     table = {"a": ["$1", "€2", "$3"], "b": ["1/2/2020", "3/4/2020", "5/6/2020"], "y": [1, 2, 3]}
-    with pytest.raises(rp.RidgepoleError, match=r'(?s)column "a".*currency.*column "b".*--date-format'):
+    with pytest.raises(rp.RidgepoleError, match=r'(?s)column "a".*currency.*column "b".*date_format='):
         fit(rp.Ridge(), table, "y")
 
 

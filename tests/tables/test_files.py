@@ -157,7 +157,7 @@ def test_a_file_named_boston_wins(save, monkeypatch):
 def test_expected_names_settle_one_column(save):
     table = open_table(save("price\n1,5\n2,5\n"), expect=["price"]).read()
     assert table.partitions[0].frame()["price"].to_list() == [1.5, 2.5]
-    with pytest.raises(RidgepoleError, match="--decimal"):
+    with pytest.raises(RidgepoleError, match="decimal="):
         open_table(save("price\n1,234\n"), expect=["price"]).read()
 
 

@@ -57,7 +57,7 @@ def test_a_table_reads_back_or_names_the_option_that_settles_it(save, seed, requ
         try:
             frame = rp.read_table(opened(saved))
         except rp.RidgepoleError as error:
-            assert any(way in str(error) for way in ("--decimal", "--date-format", "--encoding")), (saved, error)
+            assert any(way in error.message for way in ("--decimal", "--date-format", "--encoding")), (saved, error)
             refused += 1
             continue
         assert (frame.columns, [list(map(plain, row)) for row in frame.rows()]) == (made.names, made.rows), saved

@@ -89,11 +89,11 @@ def test_text_stays_text(column, cells):
     [
         (["1.5", "inf", "2.5"], '"inf" is infinite'),
         (["1", "1e999", "2"], "is infinite"),
-        (["1,234", "5,678"], "--decimal"),
+        (["1,234", "5,678"], "decimal="),
         (["1.5", "2.5", "3,5"], '"3,5" does not fit the decimal point'),
         (["$5", "$6", "€7"], "another currency"),
         (["5%", "6%", "7"], "another scale"),
-        (["03/04/2020", "05/06/2020"], "--date-format"),
+        (["03/04/2020", "05/06/2020"], "date_format="),
         (["13/04/2020", "14/04/2020", "04/15/2020"], '"04/15/2020" has its day and month in another order'),
         (["2020-01-01", "2020-02-30", "2020-03-01"], '"2020-02-30" is not a date'),
     ],
@@ -247,5 +247,5 @@ def test_dates_that_cannot_be(column):
     assert column(["12-3456", "10-9999"]) == ["12-3456", "10-9999"]
     with pytest.raises(RidgepoleError, match='"-2021-03-04" is outside the years'):
         column(["2021-03-04", "-2021-03-04"])
-    with pytest.raises(RidgepoleError, match="--date-format %d%m%y"):
+    with pytest.raises(RidgepoleError, match="date_format='%d%m%y'"):
         read_table({"date": ["120304", "110506"]})

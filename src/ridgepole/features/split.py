@@ -12,7 +12,7 @@ from ridgepole.features.batch import FOLDS
 from ridgepole.features.columns.schema import MICROSECONDS_A_DAY
 from ridgepole.features.roles.assign import Roles, order_of_time
 from ridgepole.features.roles.deeds import has_shared_sales
-from ridgepole.tables.dates import MONTHS
+from ridgepole.tables.dates.months import MONTHS
 
 ROW = "\0row"  # the column that carries each row's position in its table
 LATEST_SHARE = 0.2  # of the training rows, which validate under a time split

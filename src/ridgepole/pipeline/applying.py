@@ -20,7 +20,7 @@ from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import SetAside, Training
 from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
-from ridgepole.tables.columns import unmixed
+from ridgepole.tables.values.columns import unmixed
 from ridgepole.tables.writing import beside
 from ridgepole.workers import Workers
 

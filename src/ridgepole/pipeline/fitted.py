@@ -22,7 +22,7 @@ from ridgepole.models.stages.trend import Trending
 from ridgepole.pipeline.intervals import Intervals
 from ridgepole.pipeline.records import Training
 from ridgepole.settings import MLP
-from ridgepole.tables.shapes import filled_in
+from ridgepole.tables.values.shapes import filled_in
 
 OUTPUTS = ("prediction", "lower", "upper", "warning")
 LARGEST = 1e300  # stands for a prediction that overflows, so that sums of them do not

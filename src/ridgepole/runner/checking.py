@@ -30,7 +30,7 @@ from ridgepole.settings import (
     require_whole,
 )
 from ridgepole.tables import write_table
-from ridgepole.tables.columns import joined
+from ridgepole.tables.values.columns import joined
 from ridgepole.training.reading import Request
 from ridgepole.training.screen import Screened, run_screen
 from ridgepole.training.validate import run_validation

@@ -45,7 +45,8 @@ class Context:
     ) -> Iterator[Matched]:
         """Read a table under the model's own column names. `how` is as for `applying.matched`."""
         options = keywords(ReadOptions, reading)
-        moment = None if as_of is None else parse_date(as_of, options.date_format)
+        forms = self.pipeline.schema.convention.all_forms
+        moment = None if as_of is None else parse_date(as_of, options.date_format, forms)
         schema = self.pipeline.schema
         timed = bool(self.pipeline.training.settings.time)
         with (

@@ -43,7 +43,8 @@ def explain_rows(
     km = _limit_in_km(within, comparables)
     _check_report(context, report, title, rows, comparables)
     date_format = keywords(ReadOptions, reading).date_format
-    moment = None if as_of is None else parse_date(as_of, date_format)
+    forms = context.pipeline.schema.convention.all_forms
+    moment = None if as_of is None else parse_date(as_of, date_format, forms)
 
     sales = _sales_of(context, comparables, reading)
     if sales and sales.dated and sales.rows.clock[0] not in context.pipeline.schema.kinds:

@@ -27,9 +27,9 @@ from ridgepole.runner.arguments import Date, Reading, distinct_shares, quantile_
 from ridgepole.runner.context import Context
 from ridgepole.settings import Settings, require, require_level
 from ridgepole.tables import open_table, write_table
-from ridgepole.tables.columns import joined, unmixed
 from ridgepole.tables.source import Cut
 from ridgepole.tables.table import Scratch, Table
+from ridgepole.tables.values.columns import joined, unmixed
 from ridgepole.tables.words import counted
 from ridgepole.tables.writing import beside
 from ridgepole.workers import core_count

@@ -12,11 +12,11 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
-from ridgepole.tables.columns import from_objects, readable, to_series
 from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.pandas_index import index_columns
 from ridgepole.tables.source import Cut, Source, cannot_read
 from ridgepole.tables.table import Cells, UntypedPartition
+from ridgepole.tables.values.columns import from_objects, readable, to_series
 from ridgepole.tables.words import clean_names, counted, frame_name, positional_names, quoted
 
 NAME = "The table"

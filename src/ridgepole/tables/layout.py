@@ -9,10 +9,9 @@ from itertools import pairwise
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
-from ridgepole.tables.dates import spell_date
-from ridgepole.tables.numbers import KNOWN_UNIT, spell_number
-from ridgepole.tables.shapes import plain_form
-from ridgepole.tables.words import MISSING_WORDS, clean_names, counted, match_key, positional_names, quoted
+from ridgepole.tables.dates.patterns import spell_date
+from ridgepole.tables.values.numbers import KNOWN_UNIT, spell_number
+from ridgepole.tables.words import MISSING_WORDS, clean_names, counted, match_key, plain_form, positional_names, quoted
 
 Row = Sequence[str]
 

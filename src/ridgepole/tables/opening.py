@@ -11,7 +11,6 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.forked import fork_safe
-from ridgepole.tables.columns import EXACT_INTEGERS
 from ridgepole.tables.folder import open_folder
 from ridgepole.tables.frames import open_frame
 from ridgepole.tables.options import Kind, ReadOptions
@@ -20,6 +19,7 @@ from ridgepole.tables.records import opened
 from ridgepole.tables.source import Source
 from ridgepole.tables.table import Scratch
 from ridgepole.tables.text import BLOCK, blocks, open_text, store
+from ridgepole.tables.values.columns import EXACT_INTEGERS
 from ridgepole.tables.words import quoted
 
 BOSTON = Path(__file__).parent.parent / "data" / "boston.csv"

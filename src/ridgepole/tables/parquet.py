@@ -13,11 +13,11 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
-from ridgepole.tables.columns import DECIMAL_DIGITS, readable
 from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.pandas_index import index_columns, named_ranges
 from ridgepole.tables.source import Cut, Source, cannot_read
 from ridgepole.tables.table import Cells, UntypedPartition
+from ridgepole.tables.values.columns import DECIMAL_DIGITS, readable
 from ridgepole.tables.words import clean_names, frame_name
 
 # Where a column's values are: at a position in the file, in a range that pandas' metadata gives,

@@ -11,11 +11,15 @@ from pathlib import Path
 import polars as pl
 
 from ridgepole.errors import Option, RidgepoleError, UsageError, suggestion
-from ridgepole.tables.options import Kind, ReadOptions
-from ridgepole.tables.rules import Ambiguity, Locale, TypeInference, convention_of, same_reading
-from ridgepole.tables.survey import DTYPES, Rule, Seen, Tally, add, survey
+from ridgepole.tables.dates.forms import DAY_AND_MONTH
+from ridgepole.tables.options import ReadOptions, Wanted
 from ridgepole.tables.table import Partition, Scratch, Spilled, Table, UntypedPartition, spill
+from ridgepole.tables.tally import Ambiguity, Seen, Tally, add
 from ridgepole.tables.totals import Without, find_totals, peaks_of
+from ridgepole.tables.values.habits import Habits, convention_of
+from ridgepole.tables.values.inference import TypeInference
+from ridgepole.tables.values.rule import DOUBTFUL_MARKS, DTYPES, Rule
+from ridgepole.tables.values.survey import survey
 from ridgepole.tables.words import counted, match_key, quoted
 from ridgepole.workers import Workers
 
@@ -81,7 +85,7 @@ class Source:
             raise RidgepoleError(*opening, f"{self.name} has no column {quoted(name)}.{suggestion(name, self.names)}")
         return own
 
-    def locale(self, tallies: Mapping[str, Tally]) -> Locale:
+    def habits(self, tallies: Mapping[str, Tally]) -> Habits:
         """What `tallies` suggest, along with the first rows of the columns that they leave out."""
         others = {
             name: [row[index] for row in self.sample]
@@ -89,11 +93,11 @@ class Source:
             if name not in tallies and self.sample
         }
         columns = survey(pl.DataFrame(others), dict.fromkeys(others), None)
-        return Locale.of({n: c.tally for n, c in columns.items()} | dict(tallies), self.options, self.sep)
+        return Habits.of({n: c.tally for n, c in columns.items()} | dict(tallies), self.options, self.sep)
 
     def read(
         self,
-        kinds: Mapping[str, Kind | None] | None = None,
+        kinds: Mapping[str, Wanted] | None = None,
         workers: Workers = Workers(),  # noqa: B008
         *,
         target: str | None = None,
@@ -104,13 +108,14 @@ class Source:
         Totals are left out, but from a frame only when its `target` column is to be learned or tested on. When
         `predicting`, blank rows keep their places, and that column only helps to find totals.
         """
-        wanted = dict.fromkeys(self.names) if kinds is None else {self.require(n): kinds[n] for n in kinds}
-        if unknown := set(wanted.values()) - {None, *DTYPES}:
+        wanted = dict[str, Wanted].fromkeys(self.names) if kinds is None else {self.require(n): kinds[n] for n in kinds}
+        if unknown := set(wanted.values()) - {None, "time", "time part", *DTYPES}:
             raise UsageError(f"A column's kind is number, date or text, not {unknown.pop()!r}.")
         if name := next((name for name in wanted if name in self.unreadable), None):
             way = "" if wanted[name] or not target else f", or pass --drop {quoted(name)}"
             raise RidgepoleError(f"{self.name}, column {quoted(name)}: {self.unreadable[name]}{way}.")
         wanted |= {name: wanted[name] or "text" for name in self.declared if name in wanted}
+        wanted = {name: self.options.convention.wanted(name, kind) for name, kind in wanted.items()}
         has_totals = not self.is_frame or (target is not None and not predicting)
         surveyed = wanted | ({target: None} if has_totals and target and target not in wanted else {})
         scratch = Scratch()
@@ -133,7 +138,7 @@ class Source:
             raise
 
     def _drafts(
-        self, partitions: list[UntypedPartition], kinds: dict[str, Kind | None], workers: Workers, scratch: Scratch
+        self, partitions: list[UntypedPartition], kinds: dict[str, Wanted], workers: Workers, scratch: Scratch
     ) -> tuple[list["_Draft"], Counter[str]]:
         """Those that have rows, and what all of them skipped."""
         remote = workers.client is not None
@@ -154,7 +159,7 @@ class Source:
     def _table(
         self,
         drafts: list["_Draft"],
-        kinds: dict[str, Kind | None],
+        kinds: dict[str, Wanted],
         notes: list[str],
         workers: Workers,
         scratch: Scratch,
@@ -171,23 +176,28 @@ class Source:
         table.partitions = list(replace(workers, client=None).map(partial(_settle, rules, scratch), drafts))
         return table
 
-    def _decide(self, table: Table, tallies: dict[str, Tally], kinds: dict[str, Kind | None]) -> dict[str, Rule]:
-        ambiguous = ("doubtful ,", "doubtful .", "any order")
+    def _decide(self, table: Table, tallies: dict[str, Tally], kinds: dict[str, Wanted]) -> dict[str, Rule]:
+        ambiguous = (*DOUBTFUL_MARKS, f"two ways {DAY_AND_MONTH}")
         unsettled = any(trait in tally for tally in tallies.values() for trait in ambiguous)
-        locale = self.locale(tallies) if unsettled else Locale.of({}, self.options, self.sep)
+        habits = self.habits(tallies) if unsettled else Habits.of({}, self.options, self.sep)
         rules, problems = {}, {}
         for name, tally in tallies.items():
-            inference = TypeInference(name, tally, kinds[name], locale, table.notes)
+            inference = TypeInference(name, tally, kinds[name], habits)
             try:
                 rules[name] = inference.rule()
             except Ambiguity as ambiguity:
                 problems[name] = ambiguity
+            table.notes += inference.notes
             if inference.strays:
                 table.strays[name] = inference.strays
         if problems:
             told, rest = list(problems)[:MOST_PROBLEMS], list(problems)[MOST_PROBLEMS:]
-            lines = [f"{table.place(problems[n].row)}, column {quoted(n)}: {problems[n].problem}" for n in told]
-            raise RidgepoleError("\n".join(lines + ([f"Likewise: {', '.join(map(quoted, rest))}."] if rest else [])))
+            parts = []
+            for name in told:
+                parts += ["\n", f"{table.place(problems[name].row)}, column {quoted(name)}: ", problems[name].problem]
+            if rest:
+                parts.append(f"\nLikewise: {', '.join(map(quoted, rest))}.")
+            raise RidgepoleError(*parts[1:])
         return rules
 
 
@@ -202,7 +212,7 @@ class _Draft:
 
 
 def _first_pass(
-    kinds: dict[str, Kind | None],
+    kinds: dict[str, Wanted],
     options: ReadOptions,
     sep: str | None,
     job: tuple[UntypedPartition, Path | None],
@@ -217,10 +227,10 @@ def _first_pass(
     tallies = {name: column.tally for name, column in columns.items()}
     for name in cells.parsed:
         add(tallies[name], "decimal .", Seen(cells.frame.height))
-    locale, rules = Locale.of(tallies, options, sep), dict.fromkeys(tallies, Rule("text"))
+    habits, rules = Habits.of(tallies, options, sep), dict.fromkeys(tallies, Rule("text"))
     for name, tally in tallies.items():
         with suppress(Ambiguity):  # the other partitions may settle it
-            rules[name] = TypeInference(name, tally, kinds[name], locale).rule()
+            rules[name] = TypeInference(name, tally, kinds[name], habits).rule()
     frame = pl.DataFrame({name: columns[name].convert(rule) for name, rule in rules.items()})
     stored = spill(frame, file) if file else frame if keep else None
     partition = Partition(0, cells.frame.height, untyped, rules, options.date_format, stored)
@@ -230,7 +240,7 @@ def _first_pass(
 def _settle(rules: dict[str, Rule], scratch: Scratch, draft: _Draft) -> Partition:
     """The partition under the table's rules. It is read again only if they change one of its values."""
     partition = replace(draft.partition, scratch=scratch)
-    changed = [n for n, rule in rules.items() if not same_reading(partition.rules[n], rule, draft.tallies[n])]
+    changed = [n for n, rule in rules.items() if not rule.reads_like(partition.rules[n], draft.tallies[n])]
     if partition.stored is None or all(not draft.tallies[name] for name in changed):
         return replace(partition, rules=rules, blank=changed)
     afresh = replace(partition, rules=rules, stored=None)

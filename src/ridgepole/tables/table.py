@@ -17,9 +17,11 @@ import numpy as np
 import polars as pl
 
 from ridgepole.errors import RidgepoleError
-from ridgepole.tables.columns import unmixed
 from ridgepole.tables.options import Convention, Kind
-from ridgepole.tables.survey import DTYPES, Rule, Seen, survey
+from ridgepole.tables.tally import Seen
+from ridgepole.tables.values.columns import unmixed
+from ridgepole.tables.values.rule import DTYPES, Rule
+from ridgepole.tables.values.survey import survey
 from ridgepole.tables.words import counted, quoted
 from ridgepole.windows import OPEN_FILES_ARE_LOCKED
 
@@ -141,7 +143,7 @@ class Partition:
     def frame(self) -> pl.DataFrame:
         """The columns that were read: Float64, Datetime("us") or String, with null for missing."""
         if self.stored is None:
-            kinds = {name: rule.kind for name, rule in self.rules.items()}
+            kinds = {name: rule.wanted for name, rule in self.rules.items()}
             cells = self.untyped.load(list(kinds), {name for name in kinds if kinds[name] == "number"})
             columns = survey(cells.frame, kinds, self.date_format)
             return pl.DataFrame({name: columns[name].convert(rule) for name, rule in self.rules.items()})

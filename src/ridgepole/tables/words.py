@@ -17,6 +17,12 @@ MISSING_WORDS = frozenset(
     | {cell.casefold() for cell in ERROR_CELLS}
 )
 SPACES = " \0\t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+LOOKALIKES = {"−": "-", "–": "-", "’": "'"}
+
+
+def plain_form(text: str) -> str:
+    """A cell with full-width digits, odd spaces and typographic signs as their ASCII kin."""
+    return unicodedata.normalize("NFKC", text.strip(SPACES)).translate(str.maketrans(LOOKALIKES))
 
 
 def match_key(text: str) -> str:

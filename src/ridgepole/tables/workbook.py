@@ -12,7 +12,6 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError, suggestion
 from ridgepole.tables import extents, limits
-from ridgepole.tables.columns import EXACT_INTEGERS, cell_text, from_objects
 from ridgepole.tables.footer import TAIL_ROWS, find_footer
 from ridgepole.tables.frames import cut_frame
 from ridgepole.tables.layout import HEAD_ROWS, FileLayout, filled, find_layout
@@ -20,6 +19,7 @@ from ridgepole.tables.options import ReadOptions
 from ridgepole.tables.records import opened
 from ridgepole.tables.source import Cut, Source
 from ridgepole.tables.table import UntypedPartition
+from ridgepole.tables.values.columns import EXACT_INTEGERS, cell_text, from_objects
 from ridgepole.tables.words import counted, match_key, quoted
 from ridgepole.tables.xlsx import uncalculated
 

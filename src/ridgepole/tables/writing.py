@@ -17,15 +17,19 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.files import PathLike, atomic_write
-from ridgepole.tables.columns import cell_text, is_mixed, mixed, unmixed
-from ridgepole.tables.dates import from_stored, parse_date
-from ridgepole.tables.numbers import spell_number
-from ridgepole.tables.rules import Ambiguity, Locale, TypeInference
-from ridgepole.tables.shapes import as_text, nameless, plain_form
+from ridgepole.tables.dates.patterns import from_stored
+from ridgepole.tables.dates.single import parse_date
 from ridgepole.tables.source import Source
-from ridgepole.tables.survey import Rule, Tally, add, survey
 from ridgepole.tables.table import Scratch, disk_errors, spill
-from ridgepole.tables.words import quoted
+from ridgepole.tables.tally import Ambiguity, Tally, add
+from ridgepole.tables.values.columns import cell_text, is_mixed, mixed, unmixed
+from ridgepole.tables.values.habits import Habits
+from ridgepole.tables.values.inference import TypeInference
+from ridgepole.tables.values.numbers import spell_number
+from ridgepole.tables.values.rule import Rule
+from ridgepole.tables.values.shapes import as_text, nameless
+from ridgepole.tables.values.survey import survey
+from ridgepole.tables.words import plain_form, quoted
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
 MOVE_BYTES = 1 << 24
@@ -110,7 +114,7 @@ def _csv_blocks(frames: Iterable[pl.DataFrame], source: Source | None, tabs: boo
 def _has_decimal_comma(source: Source) -> bool:
     if source.options.decimal:
         return source.options.decimal == ","
-    marks = set(source.locale({}).marks.values())
+    marks = set(source.habits({}).marks.values())
     return marks == {","} or (not marks and source.sep == ";" and any("," in "".join(r) for r in source.sample))
 
 
@@ -141,16 +145,16 @@ def _typed(frames: Iterable[pl.DataFrame], source: Source | None, scratch: Scrat
     files = []
     for frame in frames:
         texts = [column for column in frame.get_columns() if column.dtype == pl.String and column.name in own]
-        for name, column in survey(pl.DataFrame(texts), dict.fromkeys(own), None).items():
+        for name, column in survey(pl.DataFrame(texts), dict.fromkeys(own, "number"), None).items():
             for trait, seen in column.tally.items():
                 add(tallies.setdefault(name, {}), trait, seen)
         files.append(spill(frame, scratch.new_file()))
-    locale = Locale.of(tallies, source.options, source.sep)
+    habits = Habits.of(tallies, source.options, source.sep)
     rules: dict[str, Rule] = {}
     for name, tally in tallies.items():
         if not any(trait.startswith(("truth", "unit", "currency", "scaled", "zero-led")) for trait in tally):
             with suppress(Ambiguity):
-                rules[name] = TypeInference(name, tally, None, locale).rule()
+                rules[name] = TypeInference(name, tally, None, habits).rule()
     rules = {name: rule for name, rule in rules.items() if rule.kind == "number"}
     for file in files:
         frame = file.load()

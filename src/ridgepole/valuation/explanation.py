@@ -19,7 +19,7 @@ from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Annotator, Matched
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
 from ridgepole.tables import Source
-from ridgepole.tables.columns import joined
+from ridgepole.tables.values.columns import joined
 from ridgepole.tables.words import counted
 from ridgepole.tables.writing import beside
 from ridgepole.valuation.comparables.approach import Comparable, Comparison, compare

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from ridgepole.tables import MISSING_WORDS, match_key
-from ridgepole.tables.numbers import Spelling, spell_number
+from ridgepole.tables.values.numbers import Spelling, spell_number
 
 NUMBER = "#"  # stands for each number in what is left of a cell
 MOST_LETTERS = 4000  # that are read of a cell: a long description says what matters early

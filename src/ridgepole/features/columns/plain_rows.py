@@ -7,6 +7,7 @@ if the reader could make only one thing of it, whatever stands in the other rows
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -14,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from ridgepole.features.columns.schema import EPOCH, MICROSECONDS_A_DAY, Raw, Schema, Text
-from ridgepole.tables import parse_date
-from ridgepole.tables.columns import EXACT_INTEGERS, cell_text
+from ridgepole.tables import Convention, parse_date
+from ridgepole.tables.values.columns import EXACT_INTEGERS, cell_text
 from ridgepole.tables.words import ERROR_CELLS, SPACES
 
 FEW_ROWS = 16
@@ -103,12 +104,12 @@ def plain_date(value: Any, date_format: str | None) -> datetime | None:
     return parse_date(value)
 
 
-def moment_of(value: Any, date_format: str | None = None) -> datetime:
+def moment_of(value: Any, date_format: str | None, convention: Convention) -> datetime:
     """`parse_date`, without the reader where it can be."""
-    try:
-        return plain_date(value, date_format) or parse_date(value, date_format)
-    except NOT_PLAIN:
-        return parse_date(value, date_format)
+    with suppress(*NOT_PLAIN):
+        if moment := plain_date(value, date_format):
+            return moment
+    return parse_date(value, date_format, convention.all_forms)
 
 
 def _days(moment: datetime | None) -> float:

@@ -14,7 +14,7 @@ from ridgepole.features.roles.names import CODE, COUNTER, OTHER_ID, OWN_ID, is_s
 from ridgepole.features.roles.texts import FREE_TEXT_ROWS, is_wordy, text_gives
 from ridgepole.features.where import Where
 from ridgepole.settings import Settings
-from ridgepole.tables import MISSING_WORDS, Kind, Source
+from ridgepole.tables import MISSING_WORDS, Source, Wanted
 
 # Rows for each value, below which a column tells rows apart and does not group them. A parcel can sell many times.
 OWN_ID_ROWS, OTHER_ID_ROWS, TEXT_ID_ROWS = 20, 2, 1.2
@@ -40,11 +40,12 @@ class Named:
     where: Where | None = None
     signs: dict[str, int] = field(default_factory=dict)  # 1 for --increasing, and −1 for --decreasing
 
-    def kinds(self, source: Source) -> dict[str, Kind | None]:
+    def kinds(self, source: Source) -> dict[str, Wanted]:
         """What to read, and as what."""
         needed = (self.group, self.weight, *self.time, *(self.where.columns.values() if self.where else ()))
         unread = {*self.drop, *self.unused_index(source)}
-        kinds: dict[str, Kind | None] = {n: None for n in source.names if n not in unread or n in needed}
+        kinds: dict[str, Wanted] = {n: None for n in source.names if n not in unread or n in needed}
+        kinds.update(dict.fromkeys(self.time, "time"))
         kinds.update(dict.fromkeys((*self.categorical, *self.text), "text"))
         if self.group and self.group not in self.time:
             kinds[self.group] = "text"

@@ -9,4 +9,10 @@ from ridgepole.pipeline.migrations.predictors import renamed_predictor
 
 def from_format_2(saved: Any, fetch: Callable[[str], Array]) -> dict[str, Any]:
     saved = saved | {"predictor": renamed_predictor(saved["predictor"])}
-    return saved | {"encoder": saved["encoder"] | {"lone_values": None}}
+    schema = with_date_forms(saved["encoder"]["schema"])
+    return saved | {"encoder": saved["encoder"] | {"lone_values": None, "schema": schema}}
+
+
+def with_date_forms(schema: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 kept the form of six-digit dates as a `date_format`, which still reads them."""
+    return schema | {"convention": schema["convention"] | {"forms": {}, "periods": {}}}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ridgepole.features.roles.coordinates import MILE
 from ridgepole.report.text.layout import cell
 from ridgepole.tables import match_key
-from ridgepole.tables.columns import cell_text
+from ridgepole.tables.values.columns import cell_text
 from ridgepole.tables.words import counted
 from ridgepole.valuation.comparables.approach import Comparable
 from ridgepole.valuation.explanation import Explanation

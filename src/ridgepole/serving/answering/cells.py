@@ -19,9 +19,11 @@ from ridgepole.features.columns.schema import Schema
 from ridgepole.serving.answering.messages import Refusal
 from ridgepole.serving.options import MOST_SPELLINGS
 from ridgepole.tables import Convention, Kind, ReadOptions, match_key
-from ridgepole.tables.columns import cell_text
-from ridgepole.tables.rules import Ambiguity, Locale, TypeInference
-from ridgepole.tables.survey import survey
+from ridgepole.tables.tally import Ambiguity
+from ridgepole.tables.values.columns import cell_text
+from ridgepole.tables.values.habits import Habits
+from ridgepole.tables.values.inference import TypeInference
+from ridgepole.tables.values.survey import survey
 from ridgepole.tables.words import quoted
 
 LONGEST = 200  # characters of a number or a date
@@ -50,13 +52,13 @@ def read_rows(
                 record[name] = text = _as_written(at, name, kind, record[name])
                 if kind != "text":
                     alike[name, _DIGITS.sub(partial(_spelling, kind), text)].append(at)
-    locale, notes = Locale.of({}, options, None), dict[str, None]()
+    trained, notes = Habits.of({}, options, None), dict[str, None]()
     for count, ((name, _), places) in enumerate(alike.items()):
         if count == MOST_SPELLINGS:
             problem = f"the request writes its values in over {MOST_SPELLINGS:,} ways. Send plain numbers, or a CSV."
             raise Refusal.of_cell(places[0], name, problem)
         # What neither the request nor training settles is settled by JSON itself, whose decimal mark is a point.
-        habits = locale.remembered_mark(name) or ".", locale.remembered_order(name)
+        habits = trained.remembered_mark(name) or ".", trained.remembered_forms(name)
         texts, read = tuple(records[at][name] for at in places), _read_one if len(places) == 1 else _read
         try:
             values, assumed = read(name, schema.kinds[name], texts, options.decimal, options.date_format, *habits)
@@ -131,13 +133,14 @@ def _read(
     decimal: str | None,
     date_format: str | None,
     mark: str,
-    order: str | None,
+    forms: tuple[str, ...],
 ) -> tuple[list[Any], list[str]]:
-    """`decimal` and `date_format` were stated. `mark` and `order` are training's."""
-    convention = Convention({name: mark}, {name: order} if order else {})
+    """`decimal` and `date_format` were stated. `mark` and `forms` are training's."""
+    convention = Convention({name: mark}, forms={name: forms} if forms else {})
+    wanted = convention.wanted(name, kind)
     options = ReadOptions(decimal=decimal, date_format=date_format).given(convention)
-    column = survey(pl.DataFrame({name: texts}, {name: pl.String}), {name: kind}, date_format)[name]
-    inference = TypeInference(name, column.tally, kind, Locale.of({}, options, None))
+    column = survey(pl.DataFrame({name: texts}, {name: pl.String}), {name: wanted}, date_format)[name]
+    inference = TypeInference(name, column.tally, wanted, Habits.of({}, options, None))
     rule = inference.rule()
     if inference.strays:
         raise Ambiguity(inference.strays, f"is not a {kind}.\nFix the cell, or leave it empty.")

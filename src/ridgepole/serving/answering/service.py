@@ -7,6 +7,7 @@ import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -113,12 +114,16 @@ class Service:
     def _date_format(self, question: Question) -> str | None:
         return question.reading.get("date_format") or self.defaults.get("date_format")
 
+    def _moment(self, question: Question) -> datetime:
+        convention = self.runner.pipeline.schema.convention
+        return moment_of(question.as_of, self._date_format(question), convention)
+
     def _supplied(self, question: Question) -> dict[str, Any]:
         """The columns that `as_of` stands for."""
         if question.as_of is None:
             return {}
         pipeline = self.runner.pipeline
-        supplied = pipeline.schema.at(moment_of(question.as_of, self._date_format(question)))
+        supplied = pipeline.schema.at(self._moment(question))
         if not pipeline.knows_sale_date:
             keys = set(map(name_key, supplied))
             for at, row in enumerate(question.rows):
@@ -142,7 +147,7 @@ class Service:
         tables = [records]
         if self.sales and any(others := [others_of(schema, row) for row in rows]):
             tables = [[record | own] for record, own in zip(records, others, strict=True)]  # each is read by itself
-        as_of = None if question.as_of is None else moment_of(question.as_of, self._date_format(question))
+        as_of = None if question.as_of is None else self._moment(question)
         return _explained([self._explain(question, table, as_of=as_of) for table in tables], notes)
 
     def _answer_file(self, question: Question, body: bytes) -> Reply:

@@ -19,7 +19,7 @@ from ridgepole.features.roles.names import is_sale_date
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.tables import Kind, ReadOptions, open_table
-from ridgepole.tables.columns import cell_text
+from ridgepole.tables.values.columns import cell_text
 
 FEWEST_ADDRESSES = 10  # a category with fewer levels, such as a street's surface, is no part of one
 BLANK, UNKNOWN = -1, -2  # the codes of a gap, and of a cell that no sale has

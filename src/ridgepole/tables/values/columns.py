@@ -5,13 +5,15 @@ import numbers
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ridgepole.errors import RidgepoleError
-from ridgepole.tables.dates import DATETIME, parse_date
+from ridgepole.tables.dates.patterns import DATETIME
+from ridgepole.tables.dates.single import parse_date
 from ridgepole.tables.words import MISSING_WORDS, match_key
 
 EXACT_INTEGERS = 2**53
@@ -24,7 +26,17 @@ _ONE_TYPE: dict[type, Any] = {
     timedelta: pl.Duration("us"),
     bytes: pl.Binary,
 }
-_PERIODS = {"Y-DEC": "Y", "A-DEC": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}  # pandas' name → NumPy's
+# pandas' names for periods, and their units. All but the quarter are NumPy's.
+_PERIODS = {
+    "Y-DEC": "Y",
+    "A-DEC": "Y",
+    "Q-DEC": "quarter",
+    "M": "M",
+    "D": "D",
+    "h": "h",
+    "min": "m",
+    "s": "s",
+}
 
 
 def mixed(plain: str, **fields: pl.Series) -> pl.Series:
@@ -33,7 +45,9 @@ def mixed(plain: str, **fields: pl.Series) -> pl.Series:
     The `plain` field comes first, and stands for the column wherever that can have only one type.
     """
     empty = fields["text"].clear(len(fields["text"]))
-    return pl.DataFrame({name: fields.get(name, empty).cast(_MIXED[name]) for name in (plain, *_MIXED)}).to_struct()
+    return pl.DataFrame(
+        {name: fields.get(name, empty).cast(_MIXED[name]) for name in (plain, *_MIXED)}
+    ).to_struct()
 
 
 def is_mixed(dtype: pl.DataType) -> bool:
@@ -41,31 +55,49 @@ def is_mixed(dtype: pl.DataType) -> bool:
 
 
 def unmixed(frame: pl.DataFrame) -> pl.DataFrame:
-    plain = [column.struct[0].alias(column.name) for column in frame.get_columns() if is_mixed(column.dtype)]
+    plain = [
+        column.struct[0].alias(column.name)
+        for column in frame.get_columns()
+        if is_mixed(column.dtype)
+    ]
     return frame.with_columns(plain) if plain else frame
 
 
 def readable(column: pl.Series) -> pl.Series | None:
-    """A column from Arrow or Parquet, with periods and intervals as pandas shows them. None for odd periods."""
+    """A column from Arrow or Parquet, with periods and intervals as pandas shows them.
+
+    None for periods that have no plain spelling, such as weeks.
+    """
     dtype = column.dtype
-    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or " ")[0] in "+-":
+    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
         return column.dt.convert_time_zone("UTC")
     if not isinstance(dtype, pl.BaseExtension):
         return column
-    stored, kind = column.ext.storage(), dtype.ext_name()
-    about = json.loads(dtype.ext_metadata() or "{}") if kind.startswith("pandas.") else {}
-    if kind == "pandas.interval":
-        opens, closes = "(["[about["closed"] in ("left", "both")], ")]"[about["closed"] in ("right", "both")]
-        texts = [ends and f"{opens}{ends['left']}, {ends['right']}{closes}" for ends in stored.to_list()]
-    elif kind != "pandas.period":
+    stored = column.ext.storage()
+    if dtype.ext_name() not in ("pandas.interval", "pandas.period"):
         return stored
-    elif about["freq"] == "Q-DEC":
-        texts = [None if count is None else f"{1970 + count // 4}Q{count % 4 + 1}" for count in stored.to_list()]
-    elif unit := _PERIODS.get(about["freq"]):
-        texts = [None if count is None else str(np.datetime64(count, unit)) for count in stored.to_list()]  # type: ignore[call-overload]
+    about = json.loads(dtype.ext_metadata() or "{}")
+    if dtype.ext_name() == "pandas.interval":
+        spell = partial(_interval_text, about["closed"])
+    elif about["freq"] in _PERIODS:
+        spell = partial(_period_text, _PERIODS[about["freq"]])
     else:
         return None
+    texts = [None if value is None else spell(value) for value in stored.to_list()]
     return pl.Series(column.name, texts, pl.String)
+
+
+def _interval_text(closed: str, ends: Any) -> str:
+    opening = "[" if closed in ("left", "both") else "("
+    closing = "]" if closed in ("right", "both") else ")"
+    return f"{opening}{ends['left']}, {ends['right']}{closing}"
+
+
+def _period_text(unit: str, since_1970: Any) -> str:
+    if unit == "quarter":
+        years, quarters = divmod(since_1970, 4)
+        return f"{1970 + years}Q{quarters + 1}"
+    return str(np.array(since_1970, f"datetime64[{unit}]"))
 
 
 def to_series(values: Any) -> pl.Series:
@@ -80,7 +112,9 @@ def to_series(values: Any) -> pl.Series:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1 or array.dtype.kind == "c":
-        raise RidgepoleError(f"A column holds one real value per row, not {array.dtype} of shape {array.shape}.")
+        raise RidgepoleError(
+            f"A column holds one real value per row, not {array.dtype} of shape {array.shape}."
+        )
     if array.dtype.kind == "M":
         return pl.Series(array.astype("datetime64[us]"))
     if array.dtype.kind == "m":
@@ -104,7 +138,10 @@ def from_objects(values: Sequence[Any]) -> pl.Series:
     if types == {Decimal} and all(value is None or value.is_finite() for value in values):
         shapes = [value.as_tuple() for value in values if value is not None]
         scale = max(0, *(-shape.exponent for shape in shapes))
-        if scale + max(0, *(len(shape.digits) + shape.exponent for shape in shapes)) <= DECIMAL_DIGITS:
+        if (
+            scale + max(0, *(len(shape.digits) + shape.exponent for shape in shapes))
+            <= DECIMAL_DIGITS
+        ):
             return pl.Series(values, dtype=pl.Decimal(DECIMAL_DIGITS, scale))
     if types <= {int, float}:
         largest = max((abs(value) for value in values if type(value) is int), default=0)
@@ -113,12 +150,18 @@ def from_objects(values: Sequence[Any]) -> pl.Series:
         if largest <= EXACT_INTEGERS:
             return pl.Series(values, dtype=pl.Float64, strict=False)
     dates = (
-        [parse_date(value) if isinstance(value, date) else None for value in values] if types & {date, datetime} else []
+        [parse_date(value) if isinstance(value, date) else None for value in values]
+        if types & {date, datetime}
+        else []
     )
     if types <= {date, datetime}:
         zoned = all(getattr(value, "tzinfo", None) for value in values if value)
         return pl.Series(dates, dtype=DATETIME).dt.replace_time_zone("UTC" if zoned else None)
-    fields = {"text": pl.Series([None if value is None else cell_text(value) for value in values], dtype=pl.String)}
+    fields = {
+        "text": pl.Series(
+            [None if value is None else cell_text(value) for value in values], dtype=pl.String
+        )
+    }
     if types & {int, float, Decimal}:
         fields["number"] = pl.Series([as_number(value) for value in values], dtype=pl.Float64)
     if dates:
@@ -145,10 +188,16 @@ def _built_in(value: Any) -> Any:
         return str(value) if isinstance(exact, int) else exact  # too far off for Python
     if isinstance(value, np.generic):
         value = value.item()
-    if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float | Decimal) and value != value):
+    if type(value).__name__ in ("NAType", "NaTType") or (
+        isinstance(value, float | Decimal) and value != value
+    ):
         return None
     if isinstance(value, datetime):
-        return datetime.combine(value.date(), value.timetz()) if 0 < value.year < 10_000 else str(value)
+        return (
+            datetime.combine(value.date(), value.timetz())
+            if 0 < value.year < 10_000
+            else str(value)
+        )
     if isinstance(value, timedelta):
         return timedelta(value.days, value.seconds, value.microseconds)
     return float(value) if isinstance(value, numbers.Real) and not isinstance(value, int) else value

@@ -88,7 +88,9 @@ def _is_unit(unit: str, attached: bool) -> bool:
     return bool(KNOWN_UNIT.fullmatch(unit) or _ANY_UNIT.fullmatch(unit))
 
 
-def to_numbers(cells: pl.Series, group: pl.Series, spellings: Sequence[Spelling | None], decimal: str) -> pl.Series:
+def to_numbers(
+    cells: pl.Series, group: pl.Series, spellings: Sequence[Spelling | None], decimal: str
+) -> pl.Series:
     """Cell i is written as `spellings[group[i]]`; `decimal` settles the doubtful ones.
 
     Each is rewritten as a plain literal, its scale as an exponent, so that it is rounded only once.
@@ -106,7 +108,13 @@ def to_numbers(cells: pl.Series, group: pl.Series, spellings: Sequence[Spelling 
             else (0, 0, False, "", "")
             for s in spellings
         ],
-        schema={"start": pl.Int32, "length": pl.UInt32, "comma": pl.Boolean, "sign": str, "power": str},
+        schema={
+            "start": pl.Int32,
+            "length": pl.UInt32,
+            "comma": pl.Boolean,
+            "sign": str,
+            "power": str,
+        },
         orient="row",
     )
     digits = pl.col("cell").str.slice(pl.col("start"), pl.col("length"))
@@ -118,4 +126,9 @@ def to_numbers(cells: pl.Series, group: pl.Series, spellings: Sequence[Spelling 
     else:
         digits = with_comma if "," in marks else with_point
     literal = pl.concat_str("sign", digits, "power")
-    return plans[group].with_columns(cell=cells).select(literal.cast(pl.Float64, strict=False)).to_series()
+    return (
+        plans[group]
+        .with_columns(cell=cells)
+        .select(literal.cast(pl.Float64, strict=False))
+        .to_series()
+    )

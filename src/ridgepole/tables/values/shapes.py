@@ -3,18 +3,16 @@
 Python then looks at one cell of each shape, and Polars applies the finding to the rest.
 """
 
-import unicodedata
-
 import numpy as np
 import polars as pl
 
-from ridgepole.tables.columns import cell_text, is_mixed
-from ridgepole.tables.words import ERROR_CELLS, MISSING_WORDS, SPACES
+from ridgepole.tables.values.columns import cell_text, is_mixed
+from ridgepole.tables.words import ERROR_CELLS, LOOKALIKES, MISSING_WORDS, SPACES
 
 TRUTH = {"true": 1.0, "false": 0.0}
 INFINITE = {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")}
 _SPECIAL = sorted(MISSING_WORDS | INFINITE | set(TRUTH))
-_LOOKALIKES = {"−": "-", "–": "-", "’": "'"}
+FEW_CELLS = 1000  # with fewer, sorting cells in two passes saves no time
 
 
 def nameless(cells: pl.Series) -> pl.Series:
@@ -32,7 +30,9 @@ def as_text(cells: pl.Series) -> pl.Series:
     if isinstance(dtype, pl.Datetime):
         return cells.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series(cells.name, [None if v is None else cell_text(v) for v in cells.to_list()], pl.String)
+        return pl.Series(
+            cells.name, [None if v is None else cell_text(v) for v in cells.to_list()], pl.String
+        )
     cell = pl.first().cast(pl.String).str.strip_chars(SPACES)
     return cells.to_frame().select(pl.when(~cell.is_in(["", *ERROR_CELLS])).then(cell)).to_series()
 
@@ -40,19 +40,16 @@ def as_text(cells: pl.Series) -> pl.Series:
 def filled_in(cells: pl.Series, rows: np.ndarray) -> np.ndarray:
     """The text of each marked row's cell, if that is more than a word for no value; otherwise None."""
     found, texts = np.full(len(cells), None, object), as_text(nameless(cells).filter(rows))
-    found[rows] = texts.set(plain_forms(texts).str.to_lowercase().is_in(MISSING_WORDS).fill_null(False), None).to_list()
+    found[rows] = texts.set(
+        plain_forms(texts).str.to_lowercase().is_in(MISSING_WORDS).fill_null(False), None
+    ).to_list()
     return found
-
-
-def plain_form(text: str) -> str:
-    """A cell with full-width digits, odd spaces and typographic signs as their ASCII kin."""
-    return unicodedata.normalize("NFKC", text.strip(SPACES)).translate(str.maketrans(_LOOKALIKES))
 
 
 def plain_forms(cells: pl.Series) -> pl.Series:
     if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
         return cells
-    return cells.str.normalize("NFKC").str.replace_many(_LOOKALIKES)
+    return cells.str.normalize("NFKC").str.replace_many(LOOKALIKES)
 
 
 def _shapes(plain: pl.Series) -> pl.Series:
@@ -84,7 +81,7 @@ def distinct(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def by_shape(plain: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
     """The shapes, then what `distinct` gives for them."""
-    if len(plain) < 1000:
+    if len(plain) < FEW_CELLS:
         shapes = _shapes(plain)
         firsts, group = distinct(shapes)
         return shapes.gather(firsts), firsts, group
