@@ -171,7 +171,7 @@ def test_names_match_as_in_a_table_and_other_columns_are_left_aside(client, hous
         ("town", "\ud800", "not Unicode"),
         ("sold", "2018-02-30", "is not a date"),
         ("sold", "soon", "is not a date"),
-        ("sold", 1520121600000, "is not a date"),
+        ("sold", 1520121, "is not a date"),
         ("rooms", ..., 'absent. Did you mean "room"? Give a value, or send null'),
         ("sold", ..., "pass as_of"),
     ],
