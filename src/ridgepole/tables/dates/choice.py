@@ -20,6 +20,7 @@ from ridgepole.tables.words import quoted
 
 DECISIVE_ODDS = 1000
 RECENT = 1975  # a spreadsheet would put today's counts of days since 1960 or 1970 before this
+YEARS_AHEAD = 10  # at which a row may be valued
 _A_YEAR = {None: 365, "month": 12, "quarter": 4, "year": 1}
 
 
@@ -147,8 +148,10 @@ class FormChoice:
         """The years in which most of a column's dates must lie."""
         if form.since is None:
             return MODERN_YEARS
-        if self.certain or (self.named and form.name == forms.SPREADSHEET):
+        if form.name == forms.SPREADSHEET and (self.certain or self.named):
             return range(form.since, 2100)
+        if self.certain:
+            return range(form.since, next_year() + YEARS_AHEAD)
         return range(RECENT, next_year() + 1)
 
     def _likeliest(self, candidates: list[Form]) -> str | None:
