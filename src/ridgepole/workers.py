@@ -83,7 +83,7 @@ class Workers:
             # A pool per loop, not per process: a pool's threads do not survive a fork.
             with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
                 yield from _in_order(
-                    partial(pool.submit, task), result_of, items, lambda: self.threads + 1
+                    lambda item: pool.submit(task, item), result_of, items, lambda: self.threads + 1
                 )
 
 
