@@ -53,6 +53,10 @@ _PREPARING = (
     "group",
     "time",
     "weight",
+    "id",
+    "deed",
+    "coordinates",
+    "coordinate_unit",
     "drop",
     "categorical",
     "numeric",
@@ -75,6 +79,10 @@ class _Regressor(RegressorMixin, BaseEstimator):
     group: str | None = Settings.group
     time: Any = Settings.time
     weight: str | None = Settings.weight
+    id: str | None = Settings.id
+    deed: str | None = Settings.deed
+    coordinates: Any = Settings.coordinates
+    coordinate_unit: str | None = Settings.coordinate_unit
     drop: Any = Settings.drop
     categorical: Any = Settings.categorical
     numeric: Any = Settings.numeric

@@ -20,6 +20,7 @@ OPTIMIZERS = ("gd", "adam")
 LOSSES = ("mse", "mae", "huber")  # of an mlp
 ASSISTED_LOSSES = ("mse", "mae", "relative")
 EFFORTS = ("normal", "high")
+COORDINATE_UNITS = ("degrees", "m", "ft")
 PERIODS = ("month", "quarter", "year")  # of a backtest
 VALIDATION_FOLDS = 5
 LEARNING_RATES = {"gd": 0.05, "adam": 0.003}
@@ -214,6 +215,10 @@ class Settings:
     group: str | None = None
     time: str | Sequence[str] | None = None
     weight: str | None = None
+    id: str | None = None
+    deed: str | None = None
+    coordinates: str | Sequence[str] | None = None
+    coordinate_unit: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
@@ -240,11 +245,13 @@ class Settings:
         require_choice("scale", self.scale, SCALES)
         require("trend", self.trend, self.trend is None or is_number(self.trend), "a change a year, such as 0.03")
         require("where", self.where, isinstance(self.where, str | None), 'a condition in SQL, such as "rooms > 2"')
+        if self.coordinate_unit is not None:
+            require_choice("coordinate_unit", self.coordinate_unit, COORDINATE_UNITS)
         _settle_flags(self)
         object.__setattr__(self, "seed", int(self.seed))
-        for name in ("group", "weight"):
+        for name in ("group", "weight", "id", "deed"):
             object.__setattr__(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
-        for name in ("time", "drop", "categorical", "numeric", "text", "increasing", "decreasing"):
+        for name in ("time", "coordinates", "drop", "categorical", "numeric", "text", "increasing", "decreasing"):
             given = getattr(self, name)
             many = isinstance(given, Iterable) and not isinstance(given, str)
             object.__setattr__(self, name, tuple(map(str, given if many else [] if given is None else [given])))

@@ -103,7 +103,7 @@ def test_dates_become_trend_and_season():
     summer, winter = (runner.predict(house, as_of=day)[0] for day in ("2017-07-02", date(2017, 1, 1)))
     assert summer - winter == pytest.approx(30 + 10, abs=4)
     assert runner.predict(house.with_columns(sold=date(2017, 7, 2))) == summer
-    with pytest.raises(rp.RidgepoleError, match="--as-of"):
+    with pytest.raises(rp.RidgepoleError, match="as_of="):
         runner.predict(house)
     with pytest.raises(rp.RidgepoleError, match="no date"):
         fit(rp.Linear(), homes()).predict(house, as_of="2020-01-01")

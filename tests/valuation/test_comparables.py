@@ -11,8 +11,8 @@ from homes import homes
 from town import AREA_POWER, POOL, TREND, town, value
 
 import ridgepole as rp
-from ridgepole.features.roles.coordinates import kilometres, offsets
-from ridgepole.features.roles.labels import label_of
+from ridgepole.features.columns.coordinates import kilometres, offsets
+from ridgepole.features.roles.names import label_of
 
 SALES = town()
 RECENT = np.flatnonzero(SALES["date"] > date(2021, 1, 1))[:60]

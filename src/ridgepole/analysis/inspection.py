@@ -10,11 +10,13 @@ import polars as pl
 
 from ridgepole.arrays import Array
 from ridgepole.features.columns.levels import Levels
+from ridgepole.features.columns.roles import Roles
 from ridgepole.features.columns.schema import EPOCH, Raw, Schema
 from ridgepole.features.columns.statistics import ColumnStatistics
 from ridgepole.features.encoding.imputer import fences
 from ridgepole.features.labelled import Labelled, RowFilter, named_partitions
-from ridgepole.features.roles.assign import assign_roles, name_columns
+from ridgepole.features.roles.assign import assign_columns
+from ridgepole.features.roles.named import name_columns
 from ridgepole.features.split import ROW
 from ridgepole.settings import Settings
 from ridgepole.tables import ReadOptions, open_table
@@ -43,6 +45,7 @@ class Inspection:
     head: pl.DataFrame
     notes: list[str]
     sample: pl.DataFrame  # typed; every row, unless the table is large
+    roles: Roles
 
     def to_dict(self) -> dict[str, Any]:
         columns = [vars(column) for column in self.columns]
@@ -51,6 +54,7 @@ class Inspection:
             "format": self.format,
             "rows": self.rows,
             "columns": columns,
+            "roles": self.roles.to_dict(),
             "notes": self.notes,
             "first_rows": self.head.to_dicts(),
         }
@@ -72,15 +76,15 @@ def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers:
     named = name_columns(source, ROW, settings)
     with source.read(named.kinds(source), workers) as read:
         rows = Labelled(read, named_partitions(read, {}), RowFilter(ROW), workers)
-        roles = assign_roles(source, named, rows.sample, rows.share, words=True, screen=settings.screen)
-        schema = roles.schema
+        assigned = assign_columns(source, named, rows.sample.drop(ROW), rows.share, words=True, screen=settings.screen)
+        schema = assigned.schema
         limits = np.array([fences(values) for values in schema.gather(rows.sample).numbers.T]).reshape(-1, 2).T
         statistics, outliers, missing = reduce(
             lambda a, b: tuple(map(add, a, b)), rows.map(_Counter(schema, limits), "Counting")
         )
         head = read.partitions[0].original().head(FIRST_ROWS)
     gaps = dict(zip(rows.sample.columns, missing.tolist(), strict=True))
-    columns = {name: Column(name, f"left out: {why}", gaps.get(name, 0)) for name, why in roles.left_out.items()}
+    columns = {name: Column(name, f"left out: {why}", gaps.get(name, 0)) for name, why in assigned.left_out.items()}
     for j, name in enumerate((*schema.numbers, *schema.dates)):
         dated = name in schema.dates
         ends = [
@@ -94,9 +98,10 @@ def inspect_table(table: Any, options: ReadOptions, settings: Settings, workers:
         columns[name] = Column(name, "category", gaps[name], levels=sum(map(bool, Levels.of(spellings).labels)))
     columns |= {name: Column(name, "words", gaps[name]) for name in schema.free}
     columns |= {name: Column(name, "numbers and words", gaps[name]) for name in schema.mixed}
+    columns |= {name: Column(name, "coordinates", gaps[name]) for name in schema.points}
     ordered = [columns[name] for name in source.names]
     return Inspection(
-        source.name, source.format, read.rows, ordered, head, read.notes + roles.notes(), rows.sample.drop(ROW)
+        source.name, source.format, read.rows, ordered, head, read.notes + assigned.notes(), rows.sample.drop(ROW), schema.roles
     )
 
 

@@ -75,6 +75,7 @@ class Summary:
             found |= {"train": outcome.train.to_dict(), "test": outcome.test.to_dict() if outcome.test else None}
             found |= {"refitted": outcome.refitted, "table": asdict(outcome.table)}
         found |= {"trained_on": training.rows, "columns": dict(schema.kinds), "left_out": training.left_out}
+        found["roles"] = schema.roles.to_dict()
         found |= {"loss": training.loss, "set_aside": training.set_aside}
         found |= {"trend": training.trend and asdict(training.trend), **training.details.to_dict()}
         found |= {

@@ -13,6 +13,7 @@ from ridgepole.errors import Option, Remedy, UsageError, as_flag
 from ridgepole.report.formats import figure_format
 from ridgepole.settings import (
     ASSISTED_LOSSES,
+    COORDINATE_UNITS,
     EFFORTS,
     LEARNING_RATES,
     LEVEL,
@@ -135,6 +136,16 @@ roles = group(
     columns("--categorical", "Take a column as a category."),
     columns("--numeric", "Take a column as a number."),
     columns("--text", "Read a column as words."),
+    click.option(
+        "--id", metavar="COL", help="The column that identifies a property, such as a parcel number."
+    ),
+    click.option(
+        "--deed", metavar="COL", help="The column that identifies one sale over several rows."
+    ),
+    columns("--coordinates", "Two columns, or one that holds a pair or a WKT point."),
+    click.option(
+        "--coordinate-unit", type=click.Choice(COORDINATE_UNITS), help="[default: by their values]"
+    ),
 )
 preparing = group(
     columns("--increasing", "The prediction never falls as this column rises."),
@@ -147,7 +158,7 @@ preparing = group(
     click.option(
         "--group", metavar="COL", help="Keep rows that share a value on one side of each split."
     ),
-    columns("--time", "Test on the latest rows: a date, or a year and then a month column."),
+    columns("--time", "Test on the latest rows: a date, or a year with its quarter, month or day."),
     click.option(
         "--trend",
         type=float,

@@ -1,6 +1,6 @@
-"""A training table: its roles, its split, and any side of that split as rows for a model."""
+"""A training table: its columns' roles, its split, and any side of that as rows for a model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -9,155 +9,30 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array, evenly
-from ridgepole.errors import RidgepoleError
-from ridgepole.features.batch import Batch, FitOptions, Layout, Result
-from ridgepole.features.columns.schema import Raw, Schema
+from ridgepole.errors import Option, Remedy, RidgepoleError
+from ridgepole.features.batch import FitOptions
 from ridgepole.features.columns.statistics import ColumnStatistics
 from ridgepole.features.encoders.base import TrainingColumns
 from ridgepole.features.encoding.encoder import Encoder
-from ridgepole.features.labelled import Labelled, chain, sample_of
-from ridgepole.features.roles.assign import Named, Roles, assign_roles
-from ridgepole.features.split import (
-    ROW,
-    Cut,
-    Fold,
-    Places,
-    RowHashes,
-    Splitter,
-    block_edges,
-    blocks_of,
-    edge_for,
-    fold_edges,
-    folds_of,
-    make_hasher,
-    make_splitter,
-    sampled,
-)
-from ridgepole.features.target import IDENTITY, LOGARITHM, TargetTransform
+from ridgepole.features.labelled import Labelled, chain
+from ridgepole.features.prepared import Preparer, TableRows
+from ridgepole.features.roles.assign import Assignment, assign_columns
+from ridgepole.features.roles.named import Named
+from ridgepole.features.roles.prices import holds_prices
+from ridgepole.features.split import ROW, Cut, Places, Side, block_edges, edge_for, fold_edges
+from ridgepole.features.splitting.census import Census, side_statistics
+from ridgepole.features.splitting.hashing import RowHasher, RowHashes
+from ridgepole.features.splitting.splitter import Splitter, make_splitter
+from ridgepole.features.target import IDENTITY, LOGARITHM
 from ridgepole.settings import FEWEST_ROWS_HELD, Assisted, LeastSquares, Model, Settings
 
 EXACT_ROWS = 1_000_000  # up to here the split knows every row, and the test share is exact
 
 
-@dataclass(frozen=True)
-class Side:
-    """The rows before every cut; or, if `held_out`, those after the last one."""
-
-    cuts: tuple[Cut | Fold, ...] = ()
-    held_out: bool = False
-
-    def mask(self, places: Places) -> Array:
-        inside = np.ones(len(places.key), bool)
-        for cut in self.cuts:
-            inside &= cut.sides(places.order, places.key)[self.held_out and cut is self.cuts[-1]]
-        return inside
-
-
-@dataclass(frozen=True)
-class Preparer:
-    """A frame → the Batch of its rows that are on one side."""
-
-    splitter: Splitter
-    side: Side
-    encoder: Encoder
-    edges: Array  # the keys at which folds change
-    weight: str | None
-    target: TargetTransform
-    blocks: Array | None = None  # or else the times at which they do
-
-    def __call__(self, frame: pl.DataFrame) -> Batch:
-        places = self.splitter.places(frame)
-        inside = self.side.mask(places)
-        places = Places(places.key[inside], places.order[inside])
-        return self.batch(frame if inside.all() else frame.filter(inside), places, training=True)
-
-    def batch(self, frame: pl.DataFrame, places: Places, training: bool, raw: Raw | None = None) -> Batch:
-        schema, key = self.encoder.schema, places.key
-        y = frame[schema.target].to_numpy()
-        return replace(
-            self.encoder.encode(schema.gather(frame) if raw is None else raw, training),
-            y=self.target.forward(y),
-            weight=None if self.weight is None else frame[self.weight].to_numpy() if training else np.ones(len(y)),
-            fold=folds_of(key, self.edges) if self.blocks is None else blocks_of(places.order, key, self.blocks),
-            group=key if self.splitter.grouped else None,
-            position=frame[ROW].to_numpy(),
-        )
-
-
-@dataclass(frozen=True)
-class TableRows:
-    """One side of a Dataset, as `matrix.Rows`."""
-
-    labelled: Labelled
-    prepare: Preparer
-    layout: Layout
-    options: FitOptions
-    count: int
-    loaded: Batch  # the side's rows in the table's sample
-    validation: Batch | None = None
-
-    @property
-    def whole(self) -> bool:
-        return self.labelled.whole
-
-    def map(self, summarise: Callable[[Batch], Result]) -> Iterator[Result]:
-        if self.whole:
-            return iter([summarise(self.loaded)])
-        return self.labelled.map(chain(self.prepare, summarise), "Fitting")
-
-    def validated_on(self, frame: pl.DataFrame, own: bool = True) -> "TableRows":
-        """The groups of the table's `own` rows are known. Another table's rows each stand alone."""
-        key = self.prepare.splitter.places(frame).key if own else np.arange(frame.height) / frame.height
-        return replace(self, validation=self.prepare.batch(frame, Places(key, key), training=False))
-
-    def sample(self, limit: int) -> Batch:
-        share = min(1.0, limit / self.count)
-        if share < self.labelled.share:
-            return self.loaded[np.flatnonzero(sampled(self.loaded.position, share))]
-        if share == self.labelled.share:
-            return self.loaded
-        return Batch.join(list(self.labelled.map(chain(partial(sample_of, share), self.prepare), "Sampling")))
-
-
-@dataclass(frozen=True)
-class _Census:
-    """One pass's findings: the statistics of the tested model's training rows, of the rest, and the first bad rows."""
-
-    statistics: tuple[ColumnStatistics, ColumnStatistics]
-    least_target: tuple[float, int]  # and its row
-    least_training_target: float
-    bad_weight: float = np.inf
-
-    def __add__(self, other: "_Census") -> "_Census":
-        statistics = (self.statistics[0] + other.statistics[0], self.statistics[1] + other.statistics[1])
-        least = (
-            min(self.least_target, other.least_target),
-            min(self.least_training_target, other.least_training_target),
-        )
-        return _Census(statistics, *least, min(self.bad_weight, other.bad_weight))
-
-
-def _statistics(schema: Schema, splitter: Splitter, frame: pl.DataFrame, *masks: Array) -> list[ColumnStatistics]:
-    raw, copies = schema.gather(frame), np.isin(frame[ROW].to_numpy(), splitter.copies)
-    sides = [(raw if mask.all() else raw[np.flatnonzero(mask)], copies[mask]) for mask in masks]
-    return [ColumnStatistics.of(rows, schema.category_places, repeats) for rows, repeats in sides]
-
-
-def _on_one_side(schema: Schema, splitter: Splitter, side: Side, frame: pl.DataFrame) -> ColumnStatistics:
-    return _statistics(schema, splitter, frame, side.mask(splitter.places(frame)))[0]
-
-
-def _census(schema: Schema, weight: str | None, splitter: Splitter, side: Side, frame: pl.DataFrame) -> _Census:
-    inside = side.mask(splitter.places(frame))
-    training, others = _statistics(schema, splitter, frame, inside, ~inside)
-    y, rows = frame[schema.target].to_numpy(), frame[ROW].to_numpy()
-    bad = rows[~(frame[weight].to_numpy() > 0)] if weight else rows[:0]
-    least = (y.min(), rows[y.argmin()]) if len(y) else (np.inf, 0)
-    return _Census((training, others), least, y[inside].min(initial=np.inf), bad[0] if len(bad) else np.inf)
-
-
 @dataclass
 class Dataset:
+    """A table as one model takes it. Its sides are `every` row, `train`, and perhaps `test`."""
+
     labelled: Labelled
     named: Named
     settings: Settings
@@ -165,113 +40,166 @@ class Dataset:
     model: Model
 
     def __post_init__(self) -> None:
-        labelled = self.labelled
-        labelled.require(2)
+        self.labelled.require(2)
         self.assisted = isinstance(self.model, Assisted)
-        self._assign(labelled.sample)
-        if len(self.splitter.copies):  # an address looks like a category if each row is there twice
-            roles = self.roles
-            self._assign(labelled.sample.filter(~np.isin(labelled.sample[ROW].to_numpy(), self.splitter.copies)), roles)
+        self._describe_and_group()
         self.every = Side()
         self.train = self.cut(self.every, self.test_size)
         self.test = replace(self.train, held_out=True) if self.train.cuts else None
         if self.test_size and not self.test:
-            what = f'the same "{self.named.time[0]}"' if self.named.time else "the same group, or is a copy"
-            raise RidgepoleError(
-                f"No rows can be held out: every row has {what}. Pass --test-size 0 to train on them all."
-            )
-        census = partial(_census, self.schema, self.named.weight, self.splitter, self.train)
-        self.census: _Census = reduce(add, labelled.map(census, "Counting"))
+            raise self._nothing_to_test_on()
+        self._settle_price()
+        count = partial(Census.of, self.schema, self.named.weight, self.splitter, self.train)
+        self.census: Census = reduce(add, self.labelled.map(count, "Counting"))
         self._check()
 
     @property
     def relative(self) -> bool:
-        """Whether the target is a price, whose errors are ratios."""
+        """Whether the model measures its errors as ratios."""
         return self.labelled.usable.token is not None
 
     @property
     def in_blocks(self) -> bool:
-        """Whether folds are stretches of time. One stands for the future, unless that must also be new groups."""
+        """Whether folds are stretches of time.
+
+        A stretch stands for the future, unless the future must also be new groups.
+        """
         return self.assisted and bool(self.named.time) and not self.named.group
 
     @property
     def median(self) -> bool:
-        """Whether an assisted model is to predict that."""
+        """Whether an assisted model is to predict the median, and not the mean."""
         return self.relative or (self.assisted and self.model.options()["loss"] == "mae")
 
-    def _assign(self, distinct: pl.DataFrame, known: Roles | None = None) -> None:
-        """Each column's role, judged on these rows; and unless those are the `known` ones, each row's place."""
+    def _describe_and_group(self) -> None:
+        sample = self.labelled.sample
+        self.columns = self._assigned(sample)
+        self._group()
+        if len(self.splitter.copies):
+            # An address looks like a category if each row is there twice, so look again.
+            is_copy = np.isin(sample[ROW].to_numpy(), self.splitter.copies)
+            without_copies = self._assigned(sample.filter(~is_copy))
+            if without_copies != self.columns:
+                self.columns = without_copies
+                self._group()
+        self.schema = replace(self.columns.schema, convention=self.labelled.table.convention)
+
+    def _assigned(self, sample: pl.DataFrame) -> Assignment:
+        source = self.labelled.table.source
+        share = self.labelled.share
+        screen = self.settings.screen
+        return assign_columns(source, self.named, sample.drop(ROW), share, self.assisted, screen)
+
+    def _group(self) -> None:
+        """Finds which rows belong together, and so where each stands in any split."""
         labelled = self.labelled
-        source, screen = labelled.table.source, self.settings.screen
-        self.roles = assign_roles(source, self.named, distinct.drop(ROW), labelled.share, self.assisted, screen)
-        self.schema = replace(self.roles.schema, convention=labelled.table.convention)
-        if self.roles == known:
-            return
+        schema = self.columns.schema
         complete = labelled.table.rows <= EXACT_ROWS
-        hasher = make_hasher(self.roles, labelled.sample, complete)
-        hashed = RowHashes.join(list(labelled.map(hasher, "Splitting"))) if complete else hasher(labelled.sample)
-        self.splitter: Splitter = make_splitter(
-            hasher, hashed, labelled.sample, complete, self.roles, self.settings.seed
+        hasher = RowHasher.of(self.columns, self.named, labelled.sample, complete)
+        if complete:
+            hashed = RowHashes.join(list(labelled.map(hasher, "Splitting")))
+        else:
+            hashed = hasher(labelled.sample)
+        used = labelled.sample[[schema.target, *schema.kinds]]
+        self.splitter: Splitter = make_splitter(hasher, hashed, used, complete, self.settings.seed)
+        self.places: Places = (
+            self.splitter.places_of(hashed) if complete else self.splitter.places(labelled.sample)
         )
-        self.places: Places = self.splitter.of(hashed) if complete else self.splitter.places(labelled.sample)
+
+    def _settle_price(self) -> None:
+        """Test rows choose nothing, so the training rows have the last word on the target's kind."""
+        asked = self.model.options().get("loss") == "relative"
+        price = asked or holds_prices(self.schema.target, self.training_targets())
+        self.schema = replace(self.schema, roles=replace(self.schema.roles, price=price))
+
+    def training_targets(self) -> Array:
+        """The targets of the tested model's training rows, in the table's sample."""
+        sample = self.labelled.sample
+        y = sample[self.schema.target].to_numpy()
+        return y[self.train.mask(self.splitter.places(sample))] if self.test else y
+
+    def _nothing_to_test_on(self) -> RidgepoleError:
+        time = self.named.time
+        what = f'the same "{time[0]}"' if time else "the same group, or is a copy"
+        return RidgepoleError(
+            f"No rows can be held out: every row has {what}.",
+            Remedy(" Pass ", Option("test_size", 0), " to train on them all."),
+        )
 
     def _check(self) -> None:
-        place, (least, row) = self.labelled.table.place, self.census.least_target
-        if self.census.bad_weight < np.inf:
-            where = f'{place(int(self.census.bad_weight))}, column "{self.named.weight}"'
-            raise RidgepoleError(f"{where}: a weight must be a number, 0 or more. Fix the cell, or leave out --weight.")
-        if self.settings.log_target and least <= 0:
+        census = self.census
+        place = self.labelled.table.place
+        if census.first_bad_weight < np.inf:
             raise RidgepoleError(
-                f'{place(row)}: --log-target needs every target above 0, but "{self.schema.target}" is {least:g}.'
+                f'{place(int(census.first_bad_weight))}, column "{self.named.weight}": '
+                "a weight must be a number, 0 or more. Fix the cell",
+                Remedy(", or leave out ", Option("weight")),
+                ".",
             )
-        if self.census.statistics[0].rows < 2:
+        if self.settings.log_target and census.least_target <= 0:
             raise RidgepoleError(
-                f"Holding out test rows leaves {self.census.statistics[0].rows} of {self.labelled.count} to train on, "
-                "and training needs at least 2. Use a smaller --test-size, or 0."
+                f"{place(census.least_target_row)}: ",
+                Option("log_target", True),
+                f' needs every target above 0, but "{self.schema.target}" '
+                f"is {census.least_target:g}.",
+            )
+        if census.training.rows < 2:
+            raise RidgepoleError(
+                f"Holding out test rows leaves {census.training.rows} of {self.labelled.count} "
+                "to train on, and training needs at least 2.",
+                Remedy(" Use a smaller ", Option("test_size"), ", or 0."),
             )
 
     def saved_settings(self) -> Settings:
         """What a model file keeps of the settings."""
         where = self.named.where
-        return replace(self.settings.portable(), where=where.withheld().condition if where else None)
+        condition = where.withheld().condition if where else None
+        return replace(self.settings.portable(), where=condition)
 
     def is_one_group(self, side: Side) -> bool:
-        """Whether a side's rows all belong together, so that none can be held out from the others."""
+        """Whether a side's rows all belong together, so that none can be held out from the rest."""
         return len(np.unique(self.places.key[side.mask(self.places)])) == 1
 
     def never_negative(self, side: Side) -> bool:
-        """Of the target: in all the rows, or else in those that the tested model trains on."""
-        return bool((self.census.least_target[0] if side is self.every else self.census.least_training_target) >= 0)
+        """Whether no target is below 0: in every row, or else in the tested model's rows."""
+        census = self.census
+        least = census.least_target if side is self.every else census.least_training_target
+        return bool(least >= 0)
 
     def cut(self, side: Side, share: float) -> Side:
-        """What is left of a side once about `share` of it is held out; the side itself if it cannot be cut."""
-        cut = Cut(edge_for(self.places.order[side.mask(self.places)], share) if share else np.inf)
-        return side if cut.edge == np.inf else self.before(side, cut)
+        """What is left of a side once about `share` of it is held out; all, if it cannot be cut."""
+        edge = edge_for(self.places.order[side.mask(self.places)], share) if share else np.inf
+        return side if edge == np.inf else self.before(side, Cut(edge))
 
     def before(self, side: Side, cut: Cut) -> Side:
         """What is left of a side to train on, when that cut's rows are held out."""
         if self.named.time and self.named.group:
-            held = partial(_keys, self.splitter, Side((*side.cuts, cut), held_out=True))
-            cut = replace(cut, groups=np.unique(np.concatenate(list(self.labelled.map(held)))))
+            held_out = Side((*side.cuts, cut), held_out=True)
+            keys = self.labelled.map(partial(_keys, self.splitter, held_out))
+            cut = replace(cut, groups=np.unique(np.concatenate(list(keys))))
         return Side((*side.cuts, cut))
 
     def masks(self) -> Callable[[pl.DataFrame], list[Array]]:
-        """A frame → which of its rows are for training and, if any are held out, which are for the test."""
+        """A function that marks a frame's training rows and, if any are held out, its test rows."""
         return partial(_masks, self.splitter, [side for side in (self.train, self.test) if side])
 
     def choose(self, side: Side, usable: bool = True) -> Callable[[pl.DataFrame], pl.DataFrame]:
-        """A frame → its rows on this side: only those that have a target, if they must be `usable`."""
+        """A function that keeps a frame's rows on this side: all, or only the `usable` ones."""
         on_side = partial(_on_side, self.splitter, side)
         return chain(self.labelled.usable, on_side) if usable else on_side
 
     def split_as(self, other: "Dataset") -> None:
-        """Puts each row where another model's Dataset of the same table does, so that their errors can be paired."""
-        self.splitter, self.places = other.splitter, other.places
+        """Puts each row where another Dataset of the table does, so that errors can be paired."""
+        self.splitter = other.splitter
+        self.places = other.places
 
     def statistics(self, side: Side) -> ColumnStatistics:
-        if side is self.train or side is self.every:
-            return self.census.statistics[0] if side is self.train else add(*self.census.statistics)
-        return reduce(add, self.labelled.map(partial(_on_one_side, self.schema, self.splitter, side), "Counting"))
+        if side is self.train:
+            return self.census.training
+        if side is self.every:
+            return self.census.training + self.census.others
+        count = partial(side_statistics, self.schema, self.splitter, side)
+        return reduce(add, self.labelled.map(count, "Counting"))
 
     def sample(self, side: Side, most: int | None = None) -> pl.DataFrame:
         """The side's rows in the table's sample, or the `most` of them that are wanted."""
@@ -279,27 +207,48 @@ class Dataset:
         return rows if most is None else rows[evenly(rows.height, most)]
 
     def rows(self, side: Side, in_blocks: bool = False) -> TableRows:
-        """A side, prepared by an Encoder that is learned from it alone. Its folds may be `in_blocks` of time."""
-        frame, settings, statistics = self.sample(side), self.settings, self.statistics(side)
-        raw, places = self.schema.gather(frame), self.splitter.places(frame)
+        """A side, encoded by what is learned from it alone. Folds may be `in_blocks` of time."""
+        settings = self.settings
+        frame = self.sample(side)
+        statistics = self.statistics(side)
+        raw = self.schema.gather(frame)
+        places = self.splitter.places(frame)
         # Least squares owes its user a coefficient for every level.
         exact = isinstance(self.model, LeastSquares) or self.model.options().get("keep_rows")
-        first = ~np.isin(frame[ROW].to_numpy(), self.splitter.copies)
-        columns = TrainingColumns(self.schema, statistics, raw, 1 if exact else FEWEST_ROWS_HELD, first, self.assisted)
+        columns = TrainingColumns(
+            self.schema,
+            statistics,
+            raw,
+            fewest_rows=1 if exact else FEWEST_ROWS_HELD,
+            first=~np.isin(frame[ROW].to_numpy(), self.splitter.copies),
+            sparse=self.assisted,
+        )
         encoder = Encoder.learn(columns, settings.clip_outliers)
         target = LOGARITHM if settings.log_target or self.relative else IDENTITY
         blocks = block_edges(places.order) if in_blocks else None
-        prepare = Preparer(self.splitter, side, encoder, fold_edges(places.key), self.named.weight, target, blocks)
+        edges = fold_edges(places.key)
+        prepare = Preparer(self.splitter, side, encoder, edges, self.named.weight, target, blocks)
         loaded = prepare.batch(frame, places, True, raw)
-        layout = encoder.layout(loaded, target, self.splitter.hasher.time)
+        layout = encoder.layout(loaded, target)
         loss = "mse"
         if self.median:
             loss = "relative" if target == LOGARITHM else "mae"
-        options = FitOptions(settings.scale, loss, settings.screen, settings.trend, blocks is not None)
-        if signs := self.named.signs:  # a Batch begins with the table's own numbers
-            own = [signs.get(name, 0) for name in self.schema.numbers]
-            options = replace(options, signs=(*own, *[0] * (len(layout.center) - len(own))))
+        options = FitOptions(
+            settings.scale,
+            loss,
+            settings.screen,
+            settings.trend,
+            folds_in_time=blocks is not None,
+            signs=self._signs(len(layout.center)),
+        )
         return TableRows(self.labelled, prepare, layout, options, statistics.rows, loaded)
+
+    def _signs(self, numbers: int) -> tuple[int, ...]:
+        """The constraint on each of a Batch's numbers, which begin with the table's own."""
+        if not self.named.signs:
+            return ()
+        own = [self.named.signs.get(name, 0) for name in self.schema.numbers]
+        return (*own, *[0] * (numbers - len(own)))
 
 
 def _masks(splitter: Splitter, sides: list[Side], frame: pl.DataFrame) -> list[Array]:

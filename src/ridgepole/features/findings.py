@@ -5,18 +5,17 @@ import numpy as np
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.batch import Batch, Layout
 from ridgepole.features.encoding.encoder import Encoder
-from ridgepole.features.leaks import FEWEST_ROWS, leaking_categories, leaking_numbers, leaking_pair, unit_columns
+from ridgepole.features.leaks import (
+    FEWEST_ROWS,
+    leaking_categories,
+    leaking_numbers,
+    leaking_pair,
+    unit_columns,
+)
 from ridgepole.features.roles.names import spaced
-from ridgepole.tables.words import shortened
+from ridgepole.tables.words import listed
 
 ROWS, MOST_COLUMNS = 4000, 1000  # that are looked at, so that the findings cost well under a second
-
-
-def listed(names: list[str], most: int = 8, count: int = 0) -> str:
-    """`names` may be only the first of a larger `count`."""
-    return ", ".join(shortened(name, 200) for name in names[:most]) + (
-        f" and {rest:,} more" if (rest := (count or len(names)) - most) > 0 else ""
-    )
 
 
 def findings(encoder: Encoder, batch: Batch, layout: Layout) -> list[str]:
@@ -25,7 +24,11 @@ def findings(encoder: Encoder, batch: Batch, layout: Layout) -> list[str]:
     notes = []
     constant = [
         *names[~varies],
-        *(n for n, levels in zip(encoder.schema.categories, encoder.levels, strict=False) if len(levels.labels) == 1),
+        *(
+            n
+            for n, levels in zip(encoder.schema.categories, encoder.levels, strict=False)
+            if len(levels.labels) == 1
+        ),
     ]
     if constant:
         notes.append(f"Constant or empty in training, so of no effect: {listed(constant)}.")
@@ -33,25 +36,42 @@ def findings(encoder: Encoder, batch: Batch, layout: Layout) -> list[str]:
     numbers, y, names = batch.numbers[rows][:, np.flatnonzero(varies)], batch.y[rows], names[varies]
     unit = unit_columns(numbers)
     if len(names) >= len(batch):
-        notes.append(f"There are more columns than rows, so all are dependent: {listed(list(names))}.")
+        notes.append(
+            f"There are more columns than rows, so all are dependent: {listed(list(names))}."
+        )
     elif 1 < len(names) <= min(MOST_COLUMNS, len(unit) - 1) and len(dependent := _dependent(unit)):
-        notes.append(f"Dependent columns, which combine to give each other: {listed(list(names[dependent]))}.")
+        notes.append(
+            f"Dependent columns, which combine to give each other: {listed(list(names[dependent]))}."
+        )
     if len(encoder.schema.kinds) > 1 and len(y) >= FEWEST_ROWS and y.min() < y.max():
-        notes += _leak_notes(encoder, numbers, list(names), batch.places[rows], layout.target.back(y))
+        notes += _leak_notes(
+            encoder, numbers, list(names), batch.places[rows], layout.target.back(y)
+        )
     return notes
 
 
-def _leak_notes(encoder: Encoder, numbers: Array, names: list[str], places: Array, y: Array) -> list[str]:
+def _leak_notes(
+    encoder: Encoder, numbers: Array, names: list[str], places: Array, y: Array
+) -> list[str]:
     schema, way = encoder.schema, "If it is not known before the target is, pass it to --drop."
     alone = [names[j] for j in leaking_numbers(numbers, y)]
-    alone += [schema.categories[j] for j in leaking_categories(places[:, : len(schema.categories)], y)]
+    alone += [
+        schema.categories[j] for j in leaking_categories(places[:, : len(schema.categories)], y)
+    ]
     if alone:
-        return [f"{listed(alone)} predicts the target almost perfectly, so it is a likely leak. {way}"]
+        return [
+            f"{listed(alone)} predicts the target almost perfectly, so it is a likely leak. {way}"
+        ]
     if len(schema.kinds) < 3 or not (pair := leaking_pair(numbers, y)):
         return []
     # The one that was worked out from the target is named after it, or else has fractions, or else was added later.
-    other, leak = sorted(pair, key=lambda j: (spaced(schema.target) in spaced(names[j]), (numbers[:, j] % 1).any(), j))
-    return [f"{names[leak]} is a likely leak: together with {names[other]}, it gives the target almost exactly. {way}"]
+    other, leak = sorted(
+        pair,
+        key=lambda j: (spaced(schema.target) in spaced(names[j]), (numbers[:, j] % 1).any(), j),
+    )
+    return [
+        f"{names[leak]} is a likely leak: together with {names[other]}, it gives the target almost exactly. {way}"
+    ]
 
 
 def _dependent(unit: Array) -> Array:

@@ -10,11 +10,18 @@ import polars as pl
 
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
+from ridgepole.features.columns.roles import Roles
 from ridgepole.features.columns.schema import Schema
-from ridgepole.features.labelled import Labelled, NamedPartition, RowFilter, chain, named_partitions, target_values
-from ridgepole.features.roles.coordinates import coordinate_columns
+from ridgepole.features.labelled import (
+    Labelled,
+    NamedPartition,
+    RowFilter,
+    chain,
+    named_partitions,
+    target_values,
+)
 from ridgepole.features.roles.labels import labels_among
-from ridgepole.features.roles.names import is_sale_date
+from ridgepole.features.roles.place import named_as_coordinates
 from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import Pipeline
@@ -43,11 +50,15 @@ class Matched:
         """What is left for the model when the partitions are too few to fill the threads."""
         return self.workers.threads if len(self.partitions) == 1 else 1
 
-    def map(self, run: Callable[[pl.DataFrame], Result], stage: str = "Predicting") -> Iterator[Result]:
+    def map(
+        self, run: Callable[[pl.DataFrame], Result], stage: str = "Predicting"
+    ) -> Iterator[Result]:
         return self.workers.map(chain(NamedPartition.frame, run), self.partitions, stage)
 
     def labelled(self, target: str, token: float | None = None) -> Labelled:
-        rows = Labelled(self.table, self.partitions, RowFilter(target, None, self.where, token), self.workers)
+        rows = Labelled(
+            self.table, self.partitions, RowFilter(target, None, self.where, token), self.workers
+        )
         rows.require(1)
         return rows
 
@@ -62,7 +73,6 @@ def matched(
     scored: bool = False,
     target: Any = None,
     as_of: datetime | None = None,
-    timed: bool = False,
     by: str | None = None,
     where: str | None = None,
     mapped: bool = False,
@@ -70,20 +80,26 @@ def matched(
 ) -> Iterator[Matched]:
     """`scored` also needs the target: its column, or the values or other column that `target` gives.
 
-    A model is `timed` if it was told which date is the sale's. Rows that may be `mapped` keep their coordinates.
+    Rows that may be `mapped` keep their coordinates.
     `value` is one more column to read, as numbers.
     """
     if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
         table, target = table
-    apart = None if target is None or isinstance(target, str) else target_values(target, schema.target)
+    apart = (
+        None if target is None or isinstance(target, str) else target_values(target, schema.target)
+    )
     supplied = schema.at(as_of) if as_of else {}
     wanted = [name for name in schema.kinds if name not in supplied]
     if scored and target is None:
         wanted.append(schema.target)
-    source = open_table(table, options.given(schema.convention), expect=wanted if scored else [*wanted, schema.target])
+    source = open_table(
+        table,
+        options.given(schema.convention),
+        expect=wanted if scored else [*wanted, schema.target],
+    )
     own = schema.locate(source, wanted)
-    for name in () if timed else supplied:
-        if source.find(name) and not is_sale_date(name):
+    for name in supplied:
+        if source.find(name) and not (schema.roles.time and schema.roles.time.of_sale):
             raise RidgepoleError(
                 f'--as-of would replace "{name}", which may not be the date of sale. '
                 f"If it is, train with --time, or leave that column out of {source.name}."
@@ -101,22 +117,33 @@ def matched(
     condition = None if where is None else Where.of(where, source)
     if condition:
         kinds = dict.fromkeys(condition.columns.values()) | kinds
-        condition = Where(condition.condition, {name: renames.get(n, n) for name, n in condition.columns.items()})
-    kinds |= {name: kind for name, kind in (coordinates(source) if mapped else {}).items() if name not in kinds}
+        condition = Where(
+            condition.condition, {name: renames.get(n, n) for name, n in condition.columns.items()}
+        )
+    kinds |= {
+        name: kind
+        for name, kind in (coordinates(source, schema.roles) if mapped else {}).items()
+        if name not in kinds
+    }
     source = replace(source, options=options.given(schema.convention.renamed(own)))
     priced = own.get(schema.target) or (source.find(schema.target) if apart is None else None)
     with source.read(kinds, workers, target=priced, predicting=not scored) as read:
         literals = tuple(pl.lit(value).alias(name) for name, value in supplied.items())
-        literals += tuple(pl.lit(None, pl.String).alias(name) for name in schema.free if name not in own)
+        literals += tuple(
+            pl.lit(None, pl.String).alias(name) for name in schema.free if name not in own
+        )
         partitions = [
-            NamedPartition(c.source, c.renames, c.given + literals) for c in named_partitions(read, renames, apart)
+            NamedPartition(c.source, c.renames, c.given + literals)
+            for c in named_partitions(read, renames, apart)
         ]
         yield Matched(read, partitions, workers, by, condition)
 
 
-def coordinates(source: Source) -> dict[str, Kind | None]:
-    """How to read them for a map: as text, which no cell can fail to be."""
-    return dict.fromkeys(coordinate_columns(n for n in source.names if n not in source.unreadable) or (), "text")
+def coordinates(source: Source, roles: Roles | None = None) -> dict[str, Kind | None]:
+    """The columns that a map may need, to be read as text, which no cell can fail to be."""
+    known = roles.coordinates.columns if roles and roles.coordinates else ()
+    names = [*filter(None, map(source.find, known)), *named_as_coordinates(source.names)]
+    return {name: "text" for name in names if name not in source.unreadable}
 
 
 def skipped_rows(usable: RowFilter, skipped: Array) -> list[SetAside]:
@@ -125,11 +152,17 @@ def skipped_rows(usable: RowFilter, skipped: Array) -> list[SetAside]:
         f"no {usable.target}{' or no weight' if usable.weight else ''}",
         f"no real {usable.target}: {usable.token or 0:,.10g} or less",
     )
-    return unmet(usable.where, excluded) + [SetAside(why, n) for why, n in zip(reasons, counts, strict=True) if n]
+    return unmet(usable.where, excluded) + [
+        SetAside(why, n) for why, n in zip(reasons, counts, strict=True) if n
+    ]
 
 
 def unmet(where: Where | None, rows: int) -> list[SetAside]:
-    return [SetAside(f"values that do not meet --where {where.condition}", rows)] if where and rows else []
+    return (
+        [SetAside(f"values that do not meet --where {where.condition}", rows)]
+        if where and rows
+        else []
+    )
 
 
 def identifier_columns(source: Source, training: Training | None = None) -> list[str]:
@@ -137,8 +170,13 @@ def identifier_columns(source: Source, training: Training | None = None) -> list
     found = [source.find(name) for name in training.identifiers] if training else []
     labels = labels_among(source.names, list(filter(None, found)))
     ranks = {"parcel": 0, "id": 1, "deal": 2, "address": 3}
-    names = sorted((n for n in labels if labels[n] in ranks), key=lambda n: (ranks[labels[n]], "addr" not in n.lower()))
-    return [name for name in dict.fromkeys(names) if name not in source.unreadable][:MOST_IDENTIFIERS]
+    names = sorted(
+        (n for n in labels if labels[n] in ranks),
+        key=lambda n: (ranks[labels[n]], "addr" not in n.lower()),
+    )
+    return [name for name in dict.fromkeys(names) if name not in source.unreadable][
+        :MOST_IDENTIFIERS
+    ]
 
 
 def as_written(table: Table, names: list[str], positions: set[int]) -> dict[int, dict[str, str]]:
@@ -154,7 +192,9 @@ def as_written(table: Table, names: list[str], positions: set[int]) -> dict[int,
 
 def _spelled(value: Any) -> str:
     """A workbook holds every number as a float."""
-    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value).strip()
+    return (
+        "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value).strip()
+    )
 
 
 @dataclass(frozen=True)
@@ -174,4 +214,6 @@ class Annotator:
             original = original[frame[ROW] - partition.source.start]
         written = {ours: original[theirs] for theirs, ours in partition.renames.items()}
         written = written or {column.name: column for column in original}
-        return beside(original, self.pipeline.outputs(frame, self.level, self.threads, written, self.shares))
+        return beside(
+            original, self.pipeline.outputs(frame, self.level, self.threads, written, self.shares)
+        )

@@ -13,7 +13,7 @@ from ridgepole.arrays import Array
 from ridgepole.features.batch import Batch
 from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.encoding.encoder import Encoded, Encoder
-from ridgepole.features.roles.names import is_sale_date
+from ridgepole.features.encoding.warning import row_warnings
 from ridgepole.features.target import TargetTransform
 from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
 from ridgepole.models.least_squares.predictor import Equation
@@ -76,8 +76,8 @@ class Pipeline:
     @cached_property
     def knows_sale_date(self) -> bool:
         """Whether its clock is surely the time of the sale: it was told so, or the columns' names say so."""
-        clock = self.schema.clock
-        return bool(clock) and (bool(self.training.settings.time) or all(map(is_sale_date, clock)))
+        time = self.schema.roles.time
+        return time is not None and time.of_sale
 
     def predict(self, raw: Raw, threads: int = 1) -> Array:
         if size := _slice_size(raw):
@@ -147,7 +147,7 @@ class Pipeline:
         """`unread` has the cells, by column, that became gaps."""
         encoded, predicted = self._encode_and_predict(raw, threads)
         around = self.around(raw, predicted, level, threads, shares, encoded)
-        warnings = self.encoder.warnings(raw, unread, encoded)
+        warnings = row_warnings(self.encoder, raw, unread, encoded)
         odd = {"no prediction, since its values overflow the model": np.isnan(predicted)}
         if self.intervals and self.intervals.never_negative:
             odd["below zero, which no training target was"] = predicted < 0

@@ -25,6 +25,7 @@ KINDS = {
     "categories": "features.encoders.categories.Categories",
     "numbers in cells": "features.encoders.mixed.CellNumbers",
     "forms of cells": "features.encoders.mixed.CellForms",
+    "coordinates in a cell": "features.encoders.points.Points",
     "words": "features.encoders.words.Words",
     "least squares": "models.least_squares.predictor.Equation",
     "network": "models.network.mlp.Network",

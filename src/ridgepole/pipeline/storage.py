@@ -14,6 +14,7 @@ from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.schema import Raw
 from ridgepole.features.encoding.encoder import Encoder
+from ridgepole.features.encoding.warning import row_warnings
 from ridgepole.files import PathLike, atomic_write
 from ridgepole.models.details import LeastSquaresDetails
 from ridgepole.pipeline.fitted import Pipeline
@@ -137,9 +138,10 @@ def _typical_row(encoder: Encoder) -> Raw:
     if (
         (batch.numbers.shape[1], batch.codes.shape[1]) != (len(encoder.numbers), len(encoder.levels))
         or len(encoder.levels) != len(schema.categories) + len(schema.mixed)
-        or len(encoder.warnings(row)) != 1
+        or len(row_warnings(encoder, row)) != 1
         or not len(columns) == len(schema.kinds) == row.numbers.shape[1] + len(row.texts)
-        or not {*schema.clock} <= {*columns} <= {*schema.table} - {schema.target}
+        or not {*schema.clock} <= {*schema.numbers, *schema.dates}
+        or not {*columns} <= {*schema.table} - {schema.target}
     ):
         raise ValueError("its columns do not fit together")
     return row

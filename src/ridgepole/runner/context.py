@@ -48,9 +48,8 @@ class Context:
         forms = self.pipeline.schema.convention.all_forms
         moment = None if as_of is None else parse_date(as_of, options.date_format, forms)
         schema = self.pipeline.schema
-        timed = bool(self.pipeline.training.settings.time)
         with (
             self.workers() as workers,
-            matched(schema, table, options, workers, as_of=moment, timed=timed, **how) as rows,
+            matched(schema, table, options, workers, as_of=moment, **how) as rows,
         ):
             yield rows

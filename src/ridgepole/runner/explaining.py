@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ridgepole.errors import Option, Remedy, UsageError
-from ridgepole.features.roles.coordinates import kilometres
+from ridgepole.features.columns.coordinates import kilometres
 from ridgepole.files import PathLike
 from ridgepole.report.formats import check_title
 from ridgepole.report.pages.appeal import appeal_sheets

@@ -15,14 +15,19 @@ from ridgepole.training.reading import Request
 from ridgepole.training.sweep import in_order, run_sweep
 from ridgepole.workers import Progress, connect, silent
 
-INSPECT_SETTINGS = ("categorical", "numeric", "text", "drop", "threads", "scheduler")
+INSPECT_SETTINGS = (
+    *("categorical", "numeric", "text", "drop"),
+    *("id", "deed", "coordinates", "coordinate_unit"),
+    *("threads", "scheduler"),
+)
 
 
 @fork_safe
 def inspect(table: Any, *, progress: Progress | None = None, **given: Any) -> Inspection:
     """What was read, and how training would take each column.
 
-    Takes the reading options, `categorical`, `numeric`, `text` and `drop`.
+    Takes the reading options, `categorical`, `numeric`, `text`, `drop`, `id`, `deed`,
+    `coordinates` and `coordinate_unit`.
     """
     settings = Settings(**{name: given.pop(name) for name in INSPECT_SETTINGS if name in given})
     reading = keywords(ReadOptions, given)

@@ -82,7 +82,7 @@ def _calibrated(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: T
         data.saved_settings(),
         rows.count,
         mean,
-        data.roles.left_out,
+        data.columns.left_out,
         fit.details,
         fingerprint,
         loss="relative" if data.relative else model.options().get("loss") or "mse",

@@ -10,10 +10,12 @@ import polars as pl
 
 from ridgepole.analysis.accuracy.validation import HeldOut
 from ridgepole.arrays import Array
-from ridgepole.errors import RidgepoleError, UsageError
-from ridgepole.features.dataset import Dataset, Side
+from ridgepole.errors import Option, Remedy, RidgepoleError, UsageError
+from ridgepole.features.columns.clock import PERIOD_DAYS, PERIOD_MONTHS, Clock, as_days
+from ridgepole.features.dataset import Dataset
 from ridgepole.features.labelled import NamedPartition, chain
-from ridgepole.features.split import ROW, Cut, Fold, Splitter, fold_edges
+from ridgepole.features.split import ROW, Cut, Fold, Side, fold_edges
+from ridgepole.features.splitting.splitter import Splitter
 from ridgepole.models.base import Job
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.settings import PERIODS
@@ -48,54 +50,68 @@ def cross_validation(data: Dataset, folds: int) -> list[Turn]:
 
 def backtest(data: Dataset, folds: int, every: str | None) -> list[Turn]:
     """The last periods that have rows, each predicted from all the rows before it."""
-    times, name = np.sort(data.places.order[~np.isnan(data.places.order)]), data.named.time[0]
-    calendars = {unit: found for unit in PERIODS if len(times) and (found := _periods(data, times, unit))}
-    if every is not None and every not in calendars:
-        raise UsageError(f'--every {every} needs a date, or a year and a month, and --time gives only "{name}".')
-    history = times[int(HISTORY * len(times))] if len(times) else np.inf
-    if every is None:  # the longest periods that leave enough to learn from; or else equal numbers of rows
-        roomy = [own for own in calendars.values() if len(own) > folds and list(own)[-folds] >= history]
-        starts = roomy[-1] if roomy else _stretches(data, times, folds)
+    timeline = data.splitter.hasher.timeline
+    assert timeline is not None
+    times = np.sort(data.places.order[~np.isnan(data.places.order)])
+    name = timeline.columns[0]
+    if every is None:
+        starts = _default_periods(timeline.clock, times, folds)
+    elif _can_tell(timeline.clock, every):
+        starts = _periods(times, every)
     else:
-        starts = calendars[every]
+        given = " and ".join(f'"{column}"' for column in timeline.columns)
+        raise UsageError(
+            Option("every", every),
+            " needs a date, or a year and a month, and ",
+            Option("time"),
+            f" gives only {given}.",
+        )
     edges = [start for start in starts if times.searchsorted(start) >= FEWEST_TO_TRAIN][-folds:]
-    turns = [Turn(starts[a], data.before(data.every, Cut(a, end=b))) for a, b in pairwise([*edges, np.inf])]
-    if not (turns := [turn for turn in turns if turn.side.mask(data.places).sum() >= FEWEST_TO_TRAIN]):
-        way = " Try a shorter --every." if every and every != PERIODS[0] else ""
-        raise RidgepoleError(f'No period of "{name}" has earlier rows to learn from, so nothing can be tested.{way}')
+    turns = [
+        Turn(starts[start], data.before(data.every, Cut(start, end=end)))
+        for start, end in pairwise([*edges, np.inf])
+    ]
+    turns = [turn for turn in turns if turn.side.mask(data.places).sum() >= FEWEST_TO_TRAIN]
+    if not turns:
+        can_be_shorter = every is not None and every != PERIODS[0]
+        raise RidgepoleError(
+            f'No period of "{name}" has earlier rows to learn from, so nothing can be tested.',
+            Remedy(" Try a shorter ", Option("every"), ".") if can_be_shorter else "",
+        )
     return turns
 
 
-def _days(data: Dataset, times: Array) -> Array | None:
-    """The day of each of the split's times, if those are a calendar's."""
-    schema, columns = data.schema, len(data.splitter.hasher.time)
-    if data.splitter.hasher.time[0] in schema.dates:
-        return times.astype("datetime64[us]").astype("datetime64[D]") if columns == 1 else None
-    if not schema.clock:
-        return None
-    whole = (times * 100.0 ** (3 - columns)).astype(np.int64)  # such as 20150300
-    months = (whole // 10_000 - 1970) * 12 + np.clip(whole // 100 % 100, 1, 12) - 1
-    return months.astype("datetime64[M]") + np.maximum(whole % 100 - 1, 0).astype("timedelta64[D]")
+def _can_tell(clock: Clock | None, period: str) -> bool:
+    """Whether a clock tells such periods apart. Any date has a month, but a year alone has not."""
+    return clock is not None and (clock.is_date or PERIOD_DAYS[clock.period] <= PERIOD_DAYS[period])
 
 
-def _periods(data: Dataset, times: Array, unit: str) -> dict[float, str]:
-    """Each period's first time, and its name; none if the times cannot tell such periods apart."""
-    only_years = len(data.splitter.hasher.time) == 1 and data.splitter.hasher.time[0] not in data.schema.dates
-    if (days := _days(data, times)) is None or (only_years and unit != "year"):
+def _default_periods(clock: Clock | None, times: Array, folds: int) -> dict[float, str]:
+    """The longest periods that leave enough to learn from; or else equal numbers of rows."""
+    if not len(times):
         return {}
-    months = days.astype("datetime64[M]").astype(np.int64) + 1970 * 12
-    _, first = np.unique(months // {"month": 1, "quarter": 3, "year": 12}[unit], return_index=True)
-    form = {"month": "{0}-{1:02}", "quarter": "{0} Q{2}", "year": "{0}"}[unit]
-    named = zip(times[first].tolist(), months[first].tolist(), strict=True)
-    return {start: form.format(month // 12, month % 12 + 1, month % 12 // 3 + 1) for start, month in named}
+    enough_history = times[int(HISTORY * len(times))]
+    for period in reversed(PERIODS):
+        if _can_tell(clock, period):
+            starts = _periods(times, period)
+            if len(starts) > folds and list(starts)[-folds] >= enough_history:
+                return starts
+    # The later half of the rows, in equal parts.
+    edges = np.unique(times[(folds + np.arange(folds)) * len(times) // (2 * folds)])
+    names = as_days(edges) if clock else [f"{edge:.10g}" for edge in edges]
+    return {edge: f"from {name}" for edge, name in zip(edges.tolist(), names, strict=True)}
 
 
-def _stretches(data: Dataset, times: Array, folds: int) -> dict[float, str]:
-    """The later half of the rows, in equal parts."""
-    starts = np.unique(times[(folds + np.arange(folds)) * len(times) // (2 * folds)] if len(times) else times)
-    days = _days(data, starts) if data.splitter.hasher.time[0] in data.schema.dates else None
-    names = [f"{start:.10g}" for start in starts] if days is None else days
-    return {start: f"from {name}" for start, name in zip(starts.tolist(), names, strict=True)}
+def _periods(days: Array, period: str) -> dict[float, str]:
+    """The first of these sorted days in each month, quarter or year, with that period's name."""
+    months = as_days(days).astype("datetime64[M]")
+    _, first = np.unique(months.astype(np.int64) // PERIOD_MONTHS[period], return_index=True)
+    names = {}
+    for start, date in zip(days[first].tolist(), months[first].tolist(), strict=True):
+        quarter = (date.month + 2) // 3
+        suffixes = {"month": f"-{date.month:02}", "quarter": f" Q{quarter}", "year": ""}
+        names[start] = f"{date.year}{suffixes[period]}"
+    return names
 
 
 def held_out_predictions(

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ridgepole.errors import Message, Option, Remedy
 from ridgepole.features.dataset import Dataset
-from ridgepole.features.encoding.outliers import wild_values
+from ridgepole.features.encoding.outliers import wild_values, without_position
 from ridgepole.features.findings import listed
 from ridgepole.features.split import ROW
 from ridgepole.models.base import Fit
@@ -18,7 +19,7 @@ MOSTLY = 0.5
 
 
 def split_notes(data: Dataset, train: Evaluation, test: Evaluation | None) -> list[str]:
-    rows, named, notes = data.labelled, data.named, data.roles.notes()
+    rows, named, notes = data.labelled, data.named, data.columns.notes()
     notes += rows.usable.withheld().notes(rows.skipped)
     if data.test and test and named.time:
         notes.append(f"The test rows are the latest by {', '.join(named.time)}.")
@@ -39,12 +40,20 @@ def split_notes(data: Dataset, train: Evaluation, test: Evaluation | None) -> li
 
 def screening_notes(data: Dataset, pipeline: Pipeline, fit: Fit) -> list[str]:
     """They are saved with the model, so they name rows, and quote no row's values."""
-    schema, sample, notes = data.schema, data.labelled.sample, []
+    schema, sample, notes = data.schema, data.labelled.sample, list[str]()
     positions, place = sample[ROW].to_numpy(), data.labelled.table.place_within
 
     def where(rows: Any) -> str:
         return listed([place(row) for row in positions[rows][:NAMED_ROWS]], NAMED_ROWS, int(rows.sum()))
 
+    unplaced = without_position(schema, sample)
+    if unplaced.any():
+        notes.append(
+            Message(
+                f"Coordinates that are 0, 0 or off the globe are read as missing: {where(unplaced)}.",
+                Remedy(" ", Option("screen", False), " keeps them."),
+            )
+        )
     wild = wild_values(pipeline.encoder, sample)
     for name in filter(wild.__contains__, schema.dates):
         dates = listed(

@@ -8,12 +8,11 @@ from typing import Any
 import polars as pl
 
 from ridgepole.arrays import Array
-from ridgepole.errors import RidgepoleError, UsageError, suggestion
+from ridgepole.errors import Option, Remedy, RidgepoleError, UsageError, suggestion
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.findings import listed
 from ridgepole.features.labelled import Labelled, RowFilter, named_partitions, target_values
-from ridgepole.features.roles.assign import Named, name_columns
-from ridgepole.features.roles.names import is_price
+from ridgepole.features.roles.named import Named, name_columns
 from ridgepole.features.roles.prices import can_be_prices, token_amount
 from ridgepole.files import PathLike
 from ridgepole.settings import MLP, Assisted, Model, Polynomial, Settings
@@ -97,29 +96,39 @@ def open_datasets(
         ]
 
 
-def dataset_of(rows: Labelled, named: Named, settings: Settings, size: float, model: Model, by_name: bool) -> Dataset:
-    """`size` is the test's. A target that is given apart, and not `by_name`, is never taken for a price."""
-    data = Dataset(rows, named, settings, size, model)
-    # The training rows alone say whether the target is a price, and what is only a token.
-    y = data.sample(data.train)[named.target].to_numpy()
-    if not _is_relative(model, settings, named.target if by_name else "", y):
+def dataset_of(
+    rows: Labelled, named: Named, settings: Settings, test_size: float, model: Model, by_name: bool
+) -> Dataset:
+    """The table as one model takes it: without token prices, if it measures its errors as ratios.
+
+    It does that unasked only for a price that was given `by_name`, and not apart from the table.
+    """
+    data = Dataset(rows, named, settings, test_size, model)
+    y = data.training_targets()  # which alone say what is only a token
+    if not _is_relative(model, settings, by_name and data.schema.roles.price, y):
         return data
     token = token_amount(y) if settings.screen else 0.0
     rows.usable = replace(rows.usable, token=token)
-    if data.census.least_target[0] > token:
+    if data.census.least_target > token:
         return data
     # Without the tokens, the roles and the split may differ.
-    return Dataset(Labelled(rows.table, rows.partitions, rows.usable, rows.workers), named, settings, size, model)
+    rows = Labelled(rows.table, rows.partitions, rows.usable, rows.workers)
+    return Dataset(rows, named, settings, test_size, model)
 
 
-def _is_relative(model: Model, settings: Settings, name: str, y: Array) -> bool:
+def _is_relative(model: Model, settings: Settings, price: bool, y: Array) -> bool:
+    """Whether the model is to measure its errors as ratios."""
     if not isinstance(model, Assisted) or model.loss in ("mse", "mae") or len(y) < 2:
         return False
     if model.loss is None:
-        return not settings.log_target and is_price(name) and y.min() < y.max() and can_be_prices(y)
+        return price and not settings.log_target and y.min() < y.max()
     if not can_be_prices(y):
         raise RidgepoleError(
-            f"--loss relative measures errors as ratios, but {(y <= 0).sum():,} of {len(y):,} targets are not above 0. "
-            "Use --loss mse, or leave those rows out with --where."
+            Option("loss", "relative"),
+            f" measures errors as ratios, but {(y <= 0).sum():,} of {len(y):,} targets "
+            "are not above 0.",
+            Remedy(
+                " Use ", Option("loss", "mse"), ", or leave those rows out with ", Option("where"), "."
+            ),
         )
     return True

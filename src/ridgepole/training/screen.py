@@ -11,8 +11,8 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.encoding.outliers import wild_values
 from ridgepole.features.labelled import NamedPartition
-from ridgepole.features.roles.deeds import shared_sales
 from ridgepole.features.split import ROW
+from ridgepole.features.splitting.deeds import shared_sales
 from ridgepole.models.base import Job
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
@@ -66,7 +66,7 @@ def run_screen(judge: Model, model: Model | None, settings: Settings, request: R
         columns = [predicted, ratio, pl.Series([flag[2:] or None for flag in flags], dtype=pl.String)]
         added = pl.DataFrame(dict(zip(ADDED, columns, strict=True)), nan_to_null=True)
         frames = [beside(part.untyped.load().frame, added.slice(part.start, part.rows)) for part in table.partitions]
-        notes = [*table.notes, *data.roles.notes(), *_limits(data)]
+        notes = [*table.notes, *data.columns.notes(), *_limits(data)]
     return Screened(frames, table.source, {reason: len(rows) for reason, rows in found.reasons.items()}, notes)
 
 
@@ -81,7 +81,7 @@ def flagged_rows(pipeline: Pipeline, sales: Matched) -> Array:
     def present(names: object) -> list[str]:
         return [own[name] for name in schema.table if name in own and name in names]  # type: ignore[operator]
 
-    used, given = present({*schema.kinds, *training.identifiers}), training.settings
+    used, given = present({*schema.kinds, *schema.roles.identifiers}), training.settings
     settings = Settings(
         test_size=0,
         seed=given.seed,
@@ -152,7 +152,7 @@ def _limits(data: Dataset) -> Iterator[str]:
     assert isinstance(data.model, Assisted)
     if data.labelled.count < FEWEST_ROWS:
         yield f"With under {FEWEST_ROWS} rows, none can be judged too high or too low by the others."
-    elif data.model.loss is None and not data.relative and data.census.least_target[0] >= 0:
+    elif data.model.loss is None and not data.relative and data.census.least_target >= 0:
         yield (
             f"{data.schema.target} is not taken for a price, so it is doubted only where one row would decide a fit. "
             "To judge it by ratios, pass --loss relative."

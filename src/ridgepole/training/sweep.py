@@ -119,18 +119,20 @@ def run_sweep(
         test = test if request.test is None else other(request.test)
         validation = None if request.validation is None else other(request.validation)
         folds, how = _folds(data, train) if validation is None else ([], "the validation table")
-        notes = [*data.labelled.table.notes, *data.roles.notes(), *data.labelled.usable.notes(data.labelled.skipped)]
+        notes = [*data.labelled.table.notes, *data.columns.notes(), *data.labelled.usable.notes(data.labelled.skipped)]
         if sample.height < data.labelled.count:
             notes.append(f"The sweep uses a random {sample.height:,} of {data.labelled.count:,} rows.")
 
     if isinstance(model, Assisted):
         model = replace(model, loss="relative" if data.relative else model.loss or "mse")
     # Every fit takes the columns as the whole table gave them, however few of its rows it sees.
-    keys = [name for name in (named.weight, named.group, *named.time) if name]
+    keys = [name for name in (named.weight, named.group, named.id, named.deed, *named.time, *named.coordinates) if name]
     columns = list(dict.fromkeys([*schema.kinds, *keys, schema.target]))
     fixed = replace(settings, test_size=0, drop=(), where=None, numeric=schema.numbers, text=schema.free)
     fixed = replace(fixed, categorical=[name for name in schema.categories if name not in schema.worded])
-    fixed = replace(fixed, weight=named.weight, group=named.group, time=named.time)
+    fixed = replace(fixed, weight=named.weight, group=named.group, time=named.time, id=named.id, deed=named.deed)
+    if schema.points:
+        fixed = replace(fixed, coordinates=schema.points)
     job = Job(replace(workers, progress=silent), settings.seed)
     turn = np.random.default_rng(settings.seed).permutation(train.height)  # in which rows join a rows sweep
 

@@ -25,7 +25,8 @@ _BLANKS = frozenset({"", *ERROR_CELLS})
 # As a program prints it, unless its point may group thousands, as in 1.200.
 _NUMBER = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)(?:0|[1-9]\d{0,14})(?:\.\d+)?", re.ASCII)
 _ISO_DATE = re.compile(
-    r"[12]\d{3}(?:-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:[0-5]\d)?)?|\d{4}T\d{6})", re.ASCII
+    r"[12]\d{3}(?:-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:[0-5]\d)?)?|\d{4}T\d{6})",
+    re.ASCII,
 )
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -43,14 +44,20 @@ def quick_rows(schema: Schema, rows: Any, supplied: Mapping[str, Any] | None = N
         if (
             rows.ndim != 2
             or len(schema.kinds) > len(schema.numbers)
-            or not rows.shape[1] == len(schema.numbers) >= len(schema.table) - (schema.target in schema.table)
+            or not rows.shape[1]
+            == len(schema.numbers)
+            >= len(schema.table) - (schema.target in schema.table)
         ):
             return None
-        return Raw(rows.astype(np.float64, copy=False)) if len(rows) and not np.isinf(rows).any() else None
+        if not len(rows) or np.isinf(rows).any() or len(schema.unknown_places(rows)):
+            return None
+        return Raw(rows.astype(np.float64, copy=False))
     try:
         if not (records := _records(rows)):
             return None
-        return gathered([plain_row(schema, {**row, **supplied} if supplied else row) for row in records])
+        return gathered(
+            [plain_row(schema, {**row, **supplied} if supplied else row) for row in records]
+        )
     except NOT_PLAIN:
         return None
 
@@ -58,9 +65,17 @@ def quick_rows(schema: Schema, rows: Any, supplied: Mapping[str, Any] | None = N
 def plain_row(schema: Schema, record: Mapping[str, Any]) -> PlainRow:
     """Raises one of `NOT_PLAIN` unless each of the model's columns is there, and plain."""
     numbers = [plain_number(record[name]) for name in schema.numbers]
-    dates = [_days(plain_date(record[name], schema.convention.date_format)) for name in schema.dates]
+    dates = [
+        _days(plain_date(record[name], schema.convention.date_format)) for name in schema.dates
+    ]
     for day, (first, last) in zip(dates, schema.plausible, strict=False):
-        if day < first or day > last:  # it only stands for none, and its warning quotes it as it was written
+        if (
+            day < first or day > last
+        ):  # it only stands for none, and its warning quotes it as it was written
+            raise ValueError
+    if schema.screened_places and schema.roles.coordinates:
+        north, east = schema.screened_places
+        if schema.roles.coordinates.is_stand_in(numbers[north], numbers[east]):
             raise ValueError
     return numbers + dates, [plain_text(record[name]) for name in schema.texts]
 
@@ -68,7 +83,10 @@ def plain_row(schema: Schema, record: Mapping[str, Any]) -> PlainRow:
 def gathered(rows: Sequence[PlainRow]) -> Raw:
     numbers, texts = zip(*rows, strict=True)
     index = np.arange(len(rows))
-    return Raw(np.array(numbers, np.float64), tuple([Text(column, index) for column in zip(*texts, strict=True)]))
+    return Raw(
+        np.array(numbers, np.float64),
+        tuple([Text(column, index) for column in zip(*texts, strict=True)]),
+    )
 
 
 def plain_number(value: Any) -> float:
@@ -88,7 +106,9 @@ def plain_text(value: Any) -> str | None:
         return None if (text := value.strip(SPACES)) in _BLANKS else text
     if value is None or (type(value) in _NUMBERS and value != value):
         return None
-    if type(value) is bool or (type(value) in _NUMBERS and abs(value) < EXACT_INTEGERS and value % 1 == 0):
+    if type(value) is bool or (
+        type(value) in _NUMBERS and abs(value) < EXACT_INTEGERS and value % 1 == 0
+    ):
         return cell_text(value if type(value) is bool else float(value))
     raise TypeError
 
@@ -113,7 +133,9 @@ def moment_of(value: Any, date_format: str | None, convention: Convention) -> da
 
 
 def _days(moment: datetime | None) -> float:
-    return math.nan if moment is None else float((moment - EPOCH) // _MICROSECOND) / MICROSECONDS_A_DAY
+    return (
+        math.nan if moment is None else float((moment - EPOCH) // _MICROSECOND) / MICROSECONDS_A_DAY
+    )
 
 
 def _records(rows: Any) -> list[dict[Any, Any]] | None:

@@ -12,38 +12,60 @@ from ridgepole.features.columns.statistics import ColumnStatistics
 
 
 class Feature(NamedTuple):
-    source: str  # the table's column
+    """One input of a model."""
+
+    source: str  # the table's column that it is made from
     name: str
     kind: Literal["number", "trend", "cycle", "flag", "category", "words"] = "number"
     levels: Levels | None = None  # of a category
     words: int = 0  # in a vocabulary
 
 
+class Unfamiliar(NamedTuple):
+    """The rows of one text column that a prediction should warn of."""
+
+    column: str
+    cells: Text
+    rows: Array  # a mask
+    complaint: str  # follows the quoted cell, as in: town "Elm" was not in training
+
+
 @dataclass(frozen=True)
 class TrainingColumns:
+    """All that an encoder may learn from."""
+
     schema: Schema
     statistics: ColumnStatistics  # of every training row
     sample: Raw
     fewest_rows: int = 1  # that anything learned about a level must rest on
-    first: Any = field(default_factory=lambda: slice(None))  # the sample's rows that are no copy of an earlier one
+    # The sample's rows that are no copy of an earlier one.
+    first: Any = field(default_factory=lambda: slice(None))
     sparse: bool = False  # the model takes words as a sparse matrix
 
 
 class ColumnEncoder(ABC):
-    """Turns all the columns of one kind into features at once, so that a wide table costs no more calls."""
+    """Turns all the columns of one kind into features at once, so that a wide table is no slower."""
 
     @classmethod
     @abstractmethod
     def learn(cls, columns: TrainingColumns) -> Self | None:
-        """None if the table has no column for it."""
+        """An encoder for the table's columns of this kind; None if it has none."""
 
     @abstractmethod
-    def features(self, schema: Schema) -> list[Feature]: ...
+    def features(self, schema: Schema) -> list[Feature]:
+        """What each of its values is."""
 
     @abstractmethod
     def values(self, schema: Schema, raw: Raw, filled: Array) -> Array:
-        """(rows, features): numbers, int32 places among levels, or sparse words. `filled` is `raw.numbers`, gapless."""
+        """(rows, features): float numbers, int32 places among levels, or sparse boolean words.
 
-    def unfamiliar(self, schema: Schema, raw: Raw) -> Iterator[tuple[str, Text, Array, str]]:
-        """For each text column that it checks: its name, its cells, the rows to warn of, and what to say."""
+        `filled` is `raw.numbers` with the gaps filled.
+        """
+
+    def measured(self, schema: Schema, raw: Raw) -> Array | None:
+        """(rows, numbers): what it reads out of text cells, with the gaps left; None if nothing."""
+        return None
+
+    def unfamiliar(self, schema: Schema, raw: Raw) -> Iterator[Unfamiliar]:
+        """The cells that are unlike any in training, for each text column that it checks."""
         yield from ()

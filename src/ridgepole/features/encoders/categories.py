@@ -8,8 +8,8 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.features.columns.levels import Levels
-from ridgepole.features.columns.schema import Raw, Schema, Text
-from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
+from ridgepole.features.columns.schema import Raw, Schema
+from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns, Unfamiliar
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Categories(ColumnEncoder):
             places[:, j] = levels.places(raw.texts[at])
         return places
 
-    def unfamiliar(self, schema: Schema, raw: Raw) -> Iterator[tuple[str, Text, Array, str]]:
+    def unfamiliar(self, schema: Schema, raw: Raw) -> Iterator[Unfamiliar]:
         for levels, at in zip(self.levels, schema.category_places, strict=True):
-            yield schema.texts[at], raw.texts[at], levels.places(raw.texts[at]) < 0, "was not in training"
+            text = raw.texts[at]
+            yield Unfamiliar(schema.texts[at], text, levels.places(text) < 0, "was not in training")

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from ridgepole.arrays import Array
+from ridgepole.features.columns.clock import YEAR
 from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
 
-YEAR = 365.2425
 # Each cycle's length in days, the phases that it is divided into, and the turns that tell it from the trend.
 CYCLES = {"year": (YEAR, 12, 1.5), "week": (7.0, 7, 4), "day": (1.0, 12, 4)}
 FEWEST_DAYS_APART = 14
@@ -29,10 +29,17 @@ class Dates(ColumnEncoder):
     def learn(cls, columns: TrainingColumns) -> Self | None:
         schema, numbers, cycles = columns.schema, columns.sample.numbers, []
         for j in range(len(schema.numbers), numbers.shape[1]):
-            days, span = numbers[~np.isnan(numbers[:, j]), j], columns.statistics.high[j] - columns.statistics.low[j]
+            days, span = (
+                numbers[~np.isnan(numbers[:, j]), j],
+                columns.statistics.high[j] - columns.statistics.low[j],
+            )
             for cycle, (length, phases, turns) in CYCLES.items():
                 met = len(np.unique(np.floor(days % length / length * phases)))
-                if span >= turns * length and met >= FEWEST_PHASES and (cycle == "year" or not _stand_for_months(days)):
+                if (
+                    span >= turns * length
+                    and met >= FEWEST_PHASES
+                    and (cycle == "year" or not _stand_for_months(days))
+                ):
                     cycles.append((j, cycle))
         return cls(tuple(cycles)) if schema.dates else None
 

@@ -11,7 +11,7 @@ from ridgepole.arrays import Array
 from ridgepole.features.columns.cells import parts_of, readings_of
 from ridgepole.features.columns.levels import Levels, Spellings
 from ridgepole.features.columns.schema import Raw, Schema, Text
-from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
+from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns, Unfamiliar
 from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
 
 MOST_NUMBERS = 3  # of a cell
@@ -37,7 +37,9 @@ def _has_decimal_comma(text: Text) -> bool:
     for by_point, by_comma in zip(point.T, comma.T, strict=True):
         sure, doubtful = by_point == by_comma, abs(by_point - by_comma) > 0
         if sure.any():
-            distances += [abs(own[doubtful] - np.median(by_point[sure])).sum() for own in (by_point, by_comma)]
+            distances += [
+                abs(own[doubtful] - np.median(by_point[sure])).sum() for own in (by_point, by_comma)
+            ]
     return bool(distances[1] < distances[0])
 
 
@@ -45,7 +47,9 @@ def _has_decimal_comma(text: Text) -> bool:
 class CellNumbers(ColumnEncoder):
     columns: Annotated[Array, "int64 numbers"]  # each number's column, among the mixed ones
     turns: Annotated[Array, "int64 numbers"]  # and its turn in the cell
-    medians: Annotated[Array, "float64 numbers"]  # for a cell that has fewer, which what is left of it tells
+    medians: Annotated[
+        Array, "float64 numbers"
+    ]  # for a cell that has fewer, which what is left of it tells
     decimal_commas: tuple[bool, ...]
 
     @classmethod
@@ -54,14 +58,23 @@ class CellNumbers(ColumnEncoder):
         commas = tuple(map(_has_decimal_comma, texts))
         for column, (text, comma) in enumerate(zip(texts, commas, strict=True)):
             for turn, values in enumerate(_numbers(text, comma)[text.index].T):
-                if len(known := values[~np.isnan(values)]) >= min(FEWEST_ROWS_FOR_A_WORD, len(values)):
+                if len(known := values[~np.isnan(values)]) >= min(
+                    FEWEST_ROWS_FOR_A_WORD, len(values)
+                ):
                     found.append((column, turn, np.median(known)))
         places = np.array(found).reshape(-1, 3).T
-        return cls(places[0].astype(np.int64), places[1].astype(np.int64), places[2].copy(), commas) if found else None
+        return (
+            cls(places[0].astype(np.int64), places[1].astype(np.int64), places[2].copy(), commas)
+            if found
+            else None
+        )
 
     def features(self, schema: Schema) -> list[Feature]:
         names = [schema.mixed[column] for column in self.columns]
-        return [Feature(name, f"{name} (number {turn + 1})") for name, turn in zip(names, self.turns, strict=True)]
+        return [
+            Feature(name, f"{name} (number {turn + 1})")
+            for name, turn in zip(names, self.turns, strict=True)
+        ]
 
     def measured(self, schema: Schema, raw: Raw) -> Array:
         """With their gaps."""
@@ -85,11 +98,15 @@ class CellForms(ColumnEncoder):
         found, scale = [], columns.statistics.rows / len(columns.sample)
         for text in columns.sample.of(columns.schema, columns.schema.mixed):
             rows, distinct, forms = Spellings(), Spellings(), Spellings()
-            for cell, count, unrepeated in zip(text.values, text.counts(), text.counts(columns.first), strict=True):
+            for cell, count, unrepeated in zip(
+                text.values, text.counts(), text.counts(columns.first), strict=True
+            ):
                 rows[parts_of(cell)[1]] += count
                 distinct[parts_of(cell)[1]] += unrepeated
             for form, count in rows.items():
-                forms[form if distinct[form] >= FEWEST_ROWS_FOR_A_WORD else OTHER] += round(scale * count)
+                forms[form if distinct[form] >= FEWEST_ROWS_FOR_A_WORD else OTHER] += round(
+                    scale * count
+                )
             found.append(Levels.of(forms, None, columns.fewest_rows))
         return cls(tuple(found)) if found else None
 
@@ -100,14 +117,20 @@ class CellForms(ColumnEncoder):
     def _forms(self, schema: Schema, raw: Raw) -> Iterator[tuple[Levels, Text, list[str]]]:
         for levels, text in zip(self.levels, raw.of(schema, schema.mixed), strict=True):
             known = set(levels.labels)
-            yield levels, text, [form if (form := parts_of(cell)[1]) in known else OTHER for cell in text.values]
+            yield (
+                levels,
+                text,
+                [form if (form := parts_of(cell)[1]) in known else OTHER for cell in text.values],
+            )
 
     def values(self, schema: Schema, raw: Raw, filled: Array) -> Array:
-        return np.column_stack([levels.places(Text(forms, t.index)) for levels, t, forms in self._forms(schema, raw)])
+        return np.column_stack(
+            [levels.places(Text(forms, t.index)) for levels, t, forms in self._forms(schema, raw)]
+        )
 
-    def unfamiliar(self, schema: Schema, raw: Raw) -> Iterator[tuple[str, Text, Array, str]]:
+    def unfamiliar(self, schema: Schema, raw: Raw) -> Iterator[Unfamiliar]:
         for name, (_, text, forms) in zip(schema.mixed, self._forms(schema, raw), strict=True):
-            yield (
+            yield Unfamiliar(
                 name,
                 text,
                 (np.array(forms, object) == OTHER)[text.index],

@@ -1,10 +1,11 @@
-"""Raw rows → a Batch, through the column encoders. Everything here is learned from training rows alone."""
+"""Turning raw rows into a Batch, through the column encoders.
+
+Everything here is learned from training rows alone.
+"""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,17 +16,14 @@ from ridgepole.features.columns.levels import Levels
 from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.features.encoders import ENCODERS
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
-from ridgepole.features.encoders.categories import Categories
-from ridgepole.features.encoders.dates import YEAR
-from ridgepole.features.encoders.mixed import CellNumbers
 from ridgepole.features.encoding.imputer import Imputer
 from ridgepole.features.encoding.lone_values import LoneValues
 from ridgepole.features.encoding.training_range import UsualRange
 from ridgepole.features.target import TargetTransform
 from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
-from ridgepole.tables.words import quoted
 
-EXAMPLES = 8  # cells of a text column that is no category
+EXAMPLES = 8  # cells that are kept of a text column that is no category
+FIXED_RANGES = {"cycle": (-1, 1), "flag": (0, 1)}  # of the kinds of feature that have one
 
 
 class Encoded(NamedTuple):
@@ -37,37 +35,35 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder:
+    """Everything that stands between a table's columns and a model's inputs."""
+
     schema: Schema
     imputer: Imputer
     encoders: tuple[ColumnEncoder, ...]
-    usual: UsualRange  # of the numbers, the dates, and then the numbers inside cells
-    examples: dict[str, tuple[str, ...]]  # the commonest cells of each text column that is no category
+    usual: UsualRange  # the training range of each `measured` column
+    examples: dict[str, tuple[str, ...]]  # the commonest cells of each text that is no category
     lone_values: LoneValues | None = None
 
     @staticmethod
     def learn(columns: TrainingColumns, clip: bool = False, warns: bool = True) -> "Encoder":
-        encoder = Encoder._learn_columns(columns, clip, warns)
-        if columns.fewest_rows == 1:
-            return encoder
-        numbers = encoder.encode(columns.sample, training=True).numbers
-        return replace(encoder, lone_values=LoneValues.learn(numbers[columns.first], *encoder.ranges(numbers)))
-
-    @staticmethod
-    def _learn_columns(columns: TrainingColumns, clip: bool, warns: bool) -> "Encoder":
-        schema, sample, statistics = columns.schema, columns.sample, columns.statistics
-        imputer = Imputer.learn(statistics, sample.numbers, len(schema.numbers) if clip else 0)
-        encoders = tuple(filter(None, (kind.learn(columns) for kind in ENCODERS)))
-        others = [name for name in schema.texts if name not in schema.categories]
-        examples = dict(
-            zip(others, (_commonest(text, columns.first) for text in sample.of(schema, others)), strict=True)
+        """`clip` holds numbers within Tukey's fences. An encoder that never `warns` is quicker."""
+        schema = columns.schema
+        statistics = columns.statistics
+        clipped = len(schema.numbers) if clip else 0
+        encoder = Encoder(
+            schema,
+            Imputer.learn(statistics, columns.sample.numbers, clipped),
+            tuple(filter(None, (kind.learn(columns) for kind in ENCODERS))),
+            UsualRange.between(statistics.low, statistics.high),
+            _examples(columns),
         )
-        if not warns:
-            return Encoder(schema, imputer, encoders, UsualRange.between(statistics.low, statistics.high), examples)
-        measured, own = _measured(schema, encoders, sample), sample.numbers.shape[1]
-        low = np.append(statistics.low, np.fmin.reduce(measured[:, own:], axis=0))
-        high = np.append(statistics.high, np.fmax.reduce(measured[:, own:], axis=0))
-        usual = UsualRange.learn(measured, low, high, dates=slice(len(schema.numbers), own))
-        return Encoder(schema, imputer, encoders, usual, examples)
+        if warns:
+            encoder = replace(encoder, usual=_training_range(encoder, columns))
+        if columns.fewest_rows > 1:
+            numbers = encoder.encode(columns.sample, training=True).numbers
+            lone_values = LoneValues.learn(numbers[columns.first], *encoder.ranges(numbers))
+            encoder = replace(encoder, lone_values=lone_values)
+        return encoder
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -81,7 +77,7 @@ class Encoder:
     @cached_property
     def categories(self) -> list[tuple[Feature, Levels]]:
         """The category behind each of a Batch's codes."""
-        return [(feature, feature.levels) for feature in self.features if feature.levels is not None]
+        return [(feature, feature.levels) for feature in self.features if feature.levels]
 
     @cached_property
     def levels(self) -> tuple[Levels, ...]:
@@ -95,53 +91,64 @@ class Encoder:
     @cached_property
     def labels(self) -> dict[str, tuple[str, ...]]:
         """Each text column's known cells, the commonest first."""
-        found = dict(zip(self.schema.categories, (levels.labels for levels in self.levels), strict=False))
-        return {name: found.get(name) or self.examples[name] for name in self.schema.texts}
+        categories = zip(self.schema.categories, self.levels, strict=False)
+        known = self.examples | {name: levels.labels for name, levels in categories}
+        return {name: known[name] for name in self.schema.texts}
 
     def typical_row(self) -> Raw:
-        """Each number's and date's median in training, and each text's commonest cell."""
+        """A row with each number's and date's median in training, and each text's commonest cell."""
         texts = tuple(Text(labels[:1], np.zeros(1, int)) for labels in self.labels.values())
         return Raw(self.imputer.median[None].copy(), texts)
 
     def measured(self, raw: Raw) -> Array:
-        """The values that `usual` is about, with their gaps."""
-        return _measured(self.schema, self.encoders, raw)
+        """All that the rows measure, with the gaps left: numbers, dates, and numbers in cells."""
+        if not raw.texts:
+            return raw.numbers
+        found = (encoder.measured(self.schema, raw) for encoder in self.encoders)
+        in_cells = [numbers for numbers in found if numbers is not None]
+        return np.concatenate([raw.numbers, *in_cells], axis=1) if in_cells else raw.numbers
 
     @cached_property
     def measured_columns(self) -> list[str]:
-        inside = [feature.source for feature in self.numbers if feature.kind == "number"][len(self.schema.numbers) :]
-        return [*self.schema.numbers, *self.schema.dates, *inside]
+        """The table's column that each `measured` one comes from."""
+        schema = self.schema
+        sources = [feature.source for feature in self.numbers if feature.kind == "number"]
+        return [*schema.numbers, *schema.dates, *sources[len(schema.numbers) :]]
 
     @cached_property
-    def _pooled(self) -> list[int]:
-        return [j for j, levels in enumerate(self.levels) if levels.pool]
+    def gapless(self) -> Array:
+        """Whether each number and date had values in training, and no gaps to learn from."""
+        names = [*self.schema.numbers, *self.schema.dates]
+        unflagged = np.array([name not in self._flagged for name in names], bool)
+        return ~np.isnan(self.imputer.low) & unflagged
 
     @cached_property
     def _flagged(self) -> set[str]:
         return {feature.source for feature in self.features if feature.kind == "flag"}
 
     @cached_property
-    def _gapless(self) -> Array:
-        """Whether each number and date had values in training, and no gaps to learn from."""
-        names = [*self.schema.numbers, *self.schema.dates]
-        return ~np.isnan(self.imputer.low) & np.array([name not in self._flagged for name in names], bool)
+    def _pooled(self) -> list[int]:
+        return [j for j, levels in enumerate(self.levels) if levels.pool]
 
     def encode(self, raw: Raw, training: bool = False) -> Batch:
-        """`training` rows are known to be within range, so need no check to pass through uncopied."""
+        """`training` rows are known to be within range, so they pass unchecked and uncopied."""
         filled = self.imputer(raw.numbers, in_range=training and not self._flagged)
-        numbers, levels, words = list[Array](), list[Array](), None
+        numbers = []
+        levels = []
+        words = None
         for encoder in self.encoders:
             values = encoder.values(self.schema, raw, filled)
             if values.dtype == bool:
                 words = values
+            elif values.dtype == np.int32:
+                levels.append(values)
             else:
-                (levels if values.dtype == np.int32 else numbers).append(values)
-        codes = places = _beside(levels, len(raw), np.int32)
-        if self._pooled:
-            codes = places.copy()
-            for j in self._pooled:
-                codes[:, j] = self.levels[j].codes(places[:, j])
-        joined = _beside(numbers, len(raw), np.float64)
+                numbers.append(values)
+        places = _side_by_side(levels, len(raw), np.int32)
+        codes = places.copy() if self._pooled else places
+        for j in self._pooled:
+            codes[:, j] = self.levels[j].codes(places[:, j])
+        joined = _side_by_side(numbers, len(raw), np.float64)
         return Batch(self._without_lone_values(joined), codes, places=places, words=words)
 
     def _without_lone_values(self, numbers: Array) -> Array:
@@ -151,82 +158,71 @@ class Encoder:
         return Encoded(self.encode(raw), self.measured(raw))
 
     def ranges(self, sample: Array) -> Array:
-        """(2, numbers): the least and greatest that training gives. `sample` is some encoded rows' numbers."""
+        """(2, numbers): the least and the greatest of each of a Batch's numbers in training.
+
+        The table's own are known exactly. The rest are taken from a `sample` of encoded rows.
+        """
         blanks = (Text([None], np.zeros(2, int)),) * len(self.schema.texts)
         ends = self.encode(Raw(np.array([self.imputer.low, self.imputer.high]), blanks)).numbers
         for j in range(len(self.imputer.low), len(self.numbers)):
-            own = sample[:, j]
-            ends[:, j] = {"cycle": (-1, 1), "flag": (0, 1)}.get(self.numbers[j].kind) or (own.min(), own.max())
+            fixed = FIXED_RANGES.get(self.numbers[j].kind)
+            ends[:, j] = fixed or (sample[:, j].min(), sample[:, j].max())
         return self._without_lone_values(ends)
 
-    def layout(self, sample: Batch, target: TargetTransform, time: tuple[str, ...] = ()) -> Layout:
-        """`sample` is some encoded training rows. A number that is first in `time` counts time, as a date does."""
-        schema, kinds = self.schema, [feature.kind for feature in self.numbers]
+    def layout(self, sample: Batch, target: TargetTransform) -> Layout:
+        """What a model may know of its inputs. `sample` is some encoded training rows."""
+        schema = self.schema
+        kinds = [feature.kind for feature in self.numbers]
         low, high = self.ranges(sample.numbers)
         center = np.where(low == high, low, exact_center(sample.numbers.astype(float, copy=False)))
         names = [*schema.numbers, *schema.dates]
-        trends = tuple(j for j, name in enumerate(names) if kinds[j] == "trend" or name in time[:1])
+        time = schema.roles.time
+        counter = schema.roles.order[:1]  # the user's time, even if it is a plain number
         return Layout(
             center,
             low,
             high,
             target_center=float(exact_center(sample.y)),
-            target=target,
             levels=self.sizes,
-            categories=self.levels,
             flags=kinds.count("flag"),
-            trends=trends,
+            trends=tuple(
+                j for j, name in enumerate(names) if kinds[j] == "trend" or name in counter
+            ),
+            target=target,
+            categories=self.levels,
             cycles=tuple(j for j, kind in enumerate(kinds) if kind == "cycle"),
-            clock=tuple(names.index(name) for name in schema.clock[:3] or time[:1] if name in names),
-            clock_units=(1.0, 1 / 12, 1 / YEAR)[: len(schema.clock)],
+            clock=tuple(names.index(name) for name in schema.clock or counter if name in names),
+            clock_units=time.years_per_unit if time else (),
             vocabularies=tuple(feature.words for feature in self.features if feature.words),
         )
 
-    def warnings(
-        self, raw: Raw, unread: Mapping[str, Array] = MappingProxyType({}), encoded: Encoded | None = None
-    ) -> list[str | None]:
-        """For each row, what about it training never saw. `unread` has the cells, by column, that became gaps."""
-        names, found = self.measured_columns, np.full(len(raw), "", object)
-        new_gaps = np.isnan(raw.numbers) & self._gapless
-        for name, cells in unread.items():
-            rows, noun = np.flatnonzero(cells), "usable date" if name in self.schema.dates else "number"
-            found[rows] += np.array([f"; {name} {quoted(cell)} is not a {noun}" for cell in cells[rows]], object)
-            new_gaps[rows, names.index(name)] = False
-        outside = self.usual.outside(encoded.measured if encoded else self.measured(raw))
-        for marks, says in ((new_gaps, "is missing"), (outside, "is far outside the training range")):
-            if not np.count_nonzero(marks):
-                continue
-            for name in dict.fromkeys(names[j] for j in np.flatnonzero(marks.any(axis=0))):
-                own = [j for j in range(marks.shape[1]) if names[j] == name]
-                found[marks[:, own].any(axis=1)] += f"; {name} {says}"
-        for encoder in self.encoders:
-            if encoded and isinstance(encoder, Categories) and not np.count_nonzero(encoded.batch.places < 0):
-                continue  # each level has been looked up already
-            for name, text, marks, says in encoder.unfamiliar(self.schema, raw):
-                if not np.count_nonzero(marks):
-                    continue
-                odd = [text.values[at] for at in text.index[marks]]
-                found[marks] += np.array(
-                    [f'; {name} "{c}" {says}' if c else f"; {name} is missing" for c in odd], object
-                )
-        return [text[2:] or None for text in found]
+
+def _training_range(encoder: Encoder, columns: TrainingColumns) -> UsualRange:
+    measured = encoder.measured(columns.sample)
+    own = columns.sample.numbers.shape[1]  # the table's numbers and dates, whose ends are exact
+    low = np.append(columns.statistics.low, np.fmin.reduce(measured[:, own:], axis=0))
+    high = np.append(columns.statistics.high, np.fmax.reduce(measured[:, own:], axis=0))
+    return UsualRange.learn(measured, low, high, dates=slice(len(columns.schema.numbers), own))
 
 
-def _measured(schema: Schema, encoders: tuple[ColumnEncoder, ...], raw: Raw) -> Array:
-    inside = [encoder.measured(schema, raw) for encoder in encoders if isinstance(encoder, CellNumbers)]
-    return np.concatenate([raw.numbers, *inside], axis=1) if inside else raw.numbers
+def _examples(columns: TrainingColumns) -> dict[str, tuple[str, ...]]:
+    schema = columns.schema
+    names = [name for name in schema.texts if name not in schema.categories]
+    texts = zip(names, columns.sample.of(schema, names), strict=True)
+    return {name: _commonest(text, columns.first) for name, text in texts}
 
 
 def _commonest(text: Text, rows: Any) -> tuple[str, ...]:
-    """Only cells that several rows share; failing any, a blank."""
+    """The commonest cells, of those that several rows share. Failing any, a blank."""
     counts = Counter[str]()
     for cell, count in zip(text.values, text.counts(rows), strict=True):
         counts[cell or ""] += count
-    shared = sorted((-count, cell) for cell, count in counts.items() if count >= FEWEST_ROWS_FOR_A_WORD)
-    return tuple(cell for _, cell in shared[:EXAMPLES]) or ("",)
+    shared = [cell for cell, count in counts.items() if count >= FEWEST_ROWS_FOR_A_WORD]
+    shared.sort(key=lambda cell: (-counts[cell], cell))
+    return tuple(shared[:EXAMPLES]) or ("",)
 
 
-def _beside(blocks: list[Array], rows: int, dtype: type) -> Array:
+def _side_by_side(blocks: list[Array], rows: int, dtype: type) -> Array:
     if len(blocks) == 1:
         return blocks[0]
     return np.concatenate(blocks, axis=1) if blocks else np.empty((rows, 0), dtype)

@@ -4,7 +4,18 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
+from ridgepole.features.columns.schema import Schema
 from ridgepole.features.encoding.encoder import Encoder
+
+
+def without_position(schema: Schema, frame: pl.DataFrame) -> Array:
+    """Whether each row's coordinates only stand for "unknown", and so are gaps to the model."""
+    coordinates = schema.roles.coordinates
+    if not (
+        coordinates and schema.screens_coordinates and (schema.points or schema.screened_places)
+    ):
+        return np.zeros(frame.height, bool)
+    return coordinates.is_stand_in(*coordinates.pairs(frame).T)
 
 
 def wild_values(encoder: Encoder, frame: pl.DataFrame) -> dict[str, Array]:

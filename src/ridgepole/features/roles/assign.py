@@ -1,220 +1,217 @@
-"""What each column is for: a number, a date, a category, or nothing that a model should see."""
+"""How a model reads each column: as a number, a date, a category or words, or not at all."""
 
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 
-import numpy as np
 import polars as pl
 
-from ridgepole.errors import UsageError
-from ridgepole.features.columns.schema import MICROSECONDS_A_DAY, Schema
-from ridgepole.features.encoders.dates import YEAR
-from ridgepole.features.findings import listed
-from ridgepole.features.roles.names import CODE, COUNTER, OTHER_ID, OWN_ID, is_sale_date, spaced
-from ridgepole.features.roles.texts import FREE_TEXT_ROWS, is_wordy, text_gives
-from ridgepole.features.where import Where
-from ridgepole.settings import Settings
-from ridgepole.tables import MISSING_WORDS, Source, Wanted
+from ridgepole.errors import Message, Option, Remedy
+from ridgepole.features.columns.clock import plausible_days
+from ridgepole.features.columns.roles import Roles
+from ridgepole.features.columns.schema import Schema
+from ridgepole.features.roles.find import find_roles
+from ridgepole.features.roles.identifiers import TEXT_ID_ROWS
+from ridgepole.features.roles.named import Named
+from ridgepole.features.roles.names import CODE, COUNTER, OTHER_ID, OWN_ID, named_as
+from ridgepole.features.roles.repeats import can_be_codes, rows_per_value, with_gaps
+from ridgepole.features.roles.texts import FREE_TEXT_ROWS, TextUse, is_wordy, text_use
+from ridgepole.tables import Source
+from ridgepole.tables.words import listed
 
-# Rows for each value, below which a column tells rows apart and does not group them. A parcel can sell many times.
-OWN_ID_ROWS, OTHER_ID_ROWS, TEXT_ID_ROWS = 20, 2, 1.2
-FEW_COLUMNS, FEW_ROWS = 4, 30  # in a smaller file with no header, a first column that counts up is an exercise's x
+# In a smaller file with no header, a first column that counts up is an exercise's x.
+FEW_COLUMNS = 4
+FEW_ROWS = 30
 
-SPANS, YEARS = 4, 40  # a stand-in is this far from most dates, by both measures; 1970 is one for today's sales
-IDENTIFIER, ROW_NUMBER, FREE_TEXT = "an identifier", "a row number", "free text"
+# The reasons for leaving a column out.
+IDENTIFIER = "an identifier"
+DEED = "the deed"
+ROW_NUMBER = "a row number"
+FREE_TEXT = "free text"
 INDEX = "pandas' index"
 
 
 @dataclass(frozen=True)
-class Named:
-    """The columns that the user named, in the table's own spelling."""
+class Assignment:
+    """A model's schema, with what the summary and the split need to know of how it came about."""
 
-    target: str
-    group: str | None
-    weight: str | None
-    time: tuple[str, ...]
-    drop: tuple[str, ...]
-    categorical: tuple[str, ...]
-    numeric: tuple[str, ...]
-    text: tuple[str, ...] = ()
-    where: Where | None = None
-    signs: dict[str, int] = field(default_factory=dict)  # 1 for --increasing, and −1 for --decreasing
-
-    def kinds(self, source: Source) -> dict[str, Wanted]:
-        """What to read, and as what."""
-        needed = (self.group, self.weight, *self.time, *(self.where.columns.values() if self.where else ()))
-        unread = {*self.drop, *self.unused_index(source)}
-        kinds: dict[str, Wanted] = {n: None for n in source.names if n not in unread or n in needed}
-        kinds.update(dict.fromkeys(self.time, "time"))
-        kinds.update(dict.fromkeys((*self.categorical, *self.text), "text"))
-        if self.group and self.group not in self.time:
-            kinds[self.group] = "text"
-        kinds.update(
-            {name: "number" for name in (*self.numeric, *self.signs, self.weight, self.target) if name in kinds}
-        )
-        return kinds
-
-    def unused_index(self, source: Source) -> list[str]:
-        """The columns of pandas' index that no option asks the model to use."""
-        asked = {self.target, *self.categorical, *self.numeric, *self.text, *self.time, *self.signs}
-        return [name for name in source.names if name in source.index and name not in asked]
-
-
-@dataclass(frozen=True)
-class Roles:
     schema: Schema
-    named: Named
     left_out: dict[str, str]  # each column, and why
-    coded: tuple[str, ...]  # whole numbers taken as categories, because of their names
-    identifiers: tuple[str, ...]  # rows that share a value of one belong together
+    coded: tuple[str, ...]  # whole numbers that are categories, because of their names
+    keys: tuple[str, ...]  # rows that share a value of one of these belong together
 
     def notes(self) -> list[str]:
+        notes = []
         by_reason: dict[str, list[str]] = {}
         for name, why in self.left_out.items():
             by_reason.setdefault(why, []).append(name)
-        notes = []
         if by_reason:
-            notes.append("Left out: " + "; ".join(f"{listed(names)} ({why})" for why, names in by_reason.items()) + ".")
+            reasons = (f"{listed(names)} ({why})" for why, names in by_reason.items())
+            notes.append(f"Left out: {'; '.join(reasons)}.")
         if self.coded:
-            notes.append(f"Named as codes, so taken as categories: {listed(list(self.coded))}.")
-        if self.schema.mixed:
-            notes.append(f"Read as their numbers and a category of what is left: {listed(list(self.schema.mixed))}.")
+            notes.append(f"Named as codes, so taken as categories: {listed(self.coded)}.")
+        if mixed := self.schema.mixed:
+            notes.append(f"Read as their numbers and a category of what is left: {listed(mixed)}.")
+        coordinates = self.schema.roles.coordinates
+        if coordinates and coordinates.unit_assumed:
+            assumed, other = ("feet", "m") if coordinates.unit == "ft" else ("metres", "ft")
+            notes.append(
+                Message(
+                    f"The table does not show whether the coordinates, {listed(coordinates.columns)}"
+                    f", are metres or feet. Distances and maps assume {assumed}.",
+                    Remedy(" If that is wrong, pass ", Option("coordinate_unit", other), "."),
+                )
+            )
         return notes
 
 
-def name_columns(source: Source, target: str, settings: Settings) -> Named:
-    def own(name: str, option: str) -> str:
-        if (found := source.require(name, option)) == target:
-            raise UsageError(f'"{target}" is the target, so it cannot also be given to {option}.')
-        return found
+def assign_columns(
+    source: Source, named: Named, sample: pl.DataFrame, share: float, words: bool, screen: bool
+) -> Assignment:
+    """Decides on every column of a `sample`, which holds this `share` of the source's rows.
 
-    def each(names: object, option: str) -> tuple[str, ...]:
-        """One name may list several, with commas, unless a column is called just that."""
-        listed = [part for name in names for part in ([name] if source.find(name) else name.split(","))]  # type: ignore[attr-defined]
-        return tuple(dict.fromkeys(own(name, option) for name in listed))
-
-    named = Named(
-        target,
-        None if settings.group is None else own(settings.group, "--group"),
-        None if settings.weight is None else own(settings.weight, "--weight"),
-        each(settings.time, "--time"),
-        each(settings.drop, "--drop"),
-        each(settings.categorical, "--categorical"),
-        each([name for name in settings.numeric if source.find(name) != target], "--numeric"),
-        each(settings.text, "--text"),
-        None if settings.where is None else Where.of(settings.where, source),
-    )
-    for one, other in combinations(("categorical", "numeric", "text"), 2):
-        if both := set(getattr(named, one)) & set(getattr(named, other)):
-            raise UsageError(f'"{both.pop()}" cannot be both --{one} and --{other}.')
-    rising, falling = each(settings.increasing, "--increasing"), each(settings.decreasing, "--decreasing")
-    others = {"drop": named.drop, "categorical": named.categorical, "text": named.text, "time": named.time}
-    others |= {"group": (named.group or "",), "weight": (named.weight or "",)}
-    for option, names in (("increasing", rising), ("decreasing", falling)):
-        for other, taken in others.items():
-            if both := set(names) & set(taken):
-                raise UsageError(f'"{both.pop()}" cannot be both --{option} and --{other}.')
-        others[option] = names
-    return replace(named, signs=dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1))
-
-
-def assign_roles(source: Source, named: Named, sample: pl.DataFrame, share: float, words: bool, screen: bool) -> Roles:
-    """`sample` holds this `share` of the table's rows. Without `words`, only the columns named for it give theirs."""
-    left_out = dict.fromkeys(named.unused_index(source), INDEX)
-    left_out |= dict.fromkeys(named.drop, "dropped as asked")
-    for name, why in ((named.group, "the group"), (named.weight, "the weight")):
-        if name and name not in (*named.categorical, *named.numeric):
-            left_out[name] = why
-    if named.weight in left_out:  # roles depend on how many columns there are, and weights must not change them
-        sample = sample[[name for name in sample.columns if name != named.weight or name in named.time]]
+    Without `words`, only the columns that are named for it give theirs. With `screen`, dates and
+    coordinates that stand for "unknown" are gaps.
+    """
+    left_out = dict.fromkeys(named.unused_index(source), INDEX) | named.never_features
+    if named.weight in left_out and named.weight not in named.time:
+        # Roles depend on how many columns there are, and weights must not change them.
+        sample = sample.drop(named.weight)
     left_out = {name: why for name, why in left_out.items() if name in source.names}
-    used: dict[str, list[str]] = {"number": [], "date": [], "text": []}
-    coded, identifiers, mixed, worded, free = (list[str]() for _ in range(5))
-    for name, dtype in sample.schema.items():
-        if name == named.target or name in left_out:
-            continue
-        kind = "number" if dtype == pl.Float64 else "text" if dtype == pl.String else "date"
-        stated = name in (*named.categorical, *named.numeric, *named.text, *named.time, *named.signs)
-        role = kind if stated or kind == "date" else _role(source, sample, name, kind, share)
-        if kind == "text" and (name in named.text or not (stated or name in source.declared)):
-            gives = {"words"} if stated else text_gives(name, sample[name], role == "text", share, words)
-            for part, names in (("numbers", mixed), ("words", worded)):
-                names += [name] if part in gives else []
-            free += [name] if gives == {"words"} else []
-            identifiers += [name] if role == IDENTIFIER and "numbers" not in gives else []
-            role = kind if gives else role
-        elif role == IDENTIFIER:
-            identifiers.append(name)
-        if role in used:
-            used[role].append(name)
-            if role != kind:
-                coded.append(name)
-        else:
-            left_out[name] = role
-    time = order_of_time(sample, named.time)
-    years = bool(time) and time[0] in used["number"] and bool(sample[time[0]].is_between(1000, 3000).all())
-    dates = [name for name in time[:1] or used["date"] if name in used["date"]]
-    dates = dates if len(dates) == 1 else list(filter(is_sale_date, dates))
-    clock = [name for name in time if name in used["number"]] if years else dates if len(dates) == 1 else []
-    numbers, dated, texts = (tuple(names) for names in used.values())
-    table = tuple(name for name in source.names if left_out.get(name) != INDEX)
-    schema = Schema(named.target, numbers, dated, texts, table, not source.has_header, tuple(clock))
-    plausible = tuple(plausible_days(sample[name]) for name in dated) if screen else ()
-    schema = replace(schema, mixed=tuple(mixed), worded=tuple(worded), free=tuple(free), plausible=plausible)
-    return Roles(schema, named, left_out, tuple(coded), tuple(identifiers))
-
-
-def plausible_days(dates: pl.Series) -> tuple[float, float]:
-    """A stand-in counts once among the distinct days, however many rows it is on. Whole years keep these stable."""
-    days = np.unique(dates.drop_nulls().to_physical().to_numpy() // MICROSECONDS_A_DAY)
-    if len(days) < 3:
-        return -np.inf, np.inf
-    skipped = max(len(days) // 10, min(2, (len(days) - 1) // 2))
-    first, last = days[skipped], days[-1 - skipped]
-    reach = max(SPANS * (last - first), YEARS * YEAR)
-    return float((first - reach) // YEAR * YEAR), float(-((-last - reach) // YEAR) * YEAR)
-
-
-def order_of_time(sample: pl.DataFrame, names: tuple[str, ...]) -> list[str]:
-    """Year, month, day: the year first wherever it was named."""
-    return sorted(names, key=lambda name: sample[name].dtype != pl.Float64 or not (sample[name] > 31).any())
-
-
-def _role(source: Source, sample: pl.DataFrame, name: str, kind: str, share: float) -> str:
-    words, first = spaced(name), name == source.names[0]
-    from_file = (
-        not source.has_header and source.path is not None and sample.width > FEW_COLUMNS and sample.height >= FEW_ROWS
+    index = [name for name, why in left_out.items() if why == INDEX]
+    roles = find_roles(sample.drop(index, strict=False), named, share)
+    sorter = _Sorter(source, named, roles, sample, share, words, left_out)
+    for column in sample:
+        if column.name != named.target and column.name not in left_out:
+            sorter.add(column)
+    schema = Schema(
+        named.target,
+        numbers=tuple(sorter.numbers),
+        dates=tuple(sorter.dates),
+        texts=tuple(sorter.texts),
+        table=tuple(name for name in source.names if name not in index),
+        by_position=not source.has_header,
+        roles=roles,
+        mixed=tuple(name for name, use in sorter.texts.items() if use.numbers),
+        worded=tuple(name for name, use in sorter.texts.items() if use.words),
+        free=tuple(name for name, use in sorter.texts.items() if use == TextUse(words=True)),
+        points=tuple(sorter.points),
     )
-    labels_rows = _is_nameless_index(source, name)
-    counter = labels_rows or (first and from_file) or (name not in source.unnamed and COUNTER.fullmatch(words))
-    own_id, other_id = OWN_ID.fullmatch(words), OTHER_ID.fullmatch(words)
-    if kind == "number" and not (counter or own_id or other_id or CODE.fullmatch(words)):
-        return kind
-    values = sample[name].drop_nulls()
-    if kind == "text":
-        values = values.filter(~values.str.to_lowercase().is_in(list(MISSING_WORDS)))
-    elif not ((values % 1 == 0) & (values.abs() < 2**53)).all():
-        return kind
-    if len(values) < 2:
-        return kind if kind == "number" or not len(values) or len(values[0].split()) < 3 else FREE_TEXT
-    # A sample meets only `share` of each value's repeats.
-    rows_per_value = 1 + (len(values) / values.n_unique() - 1) / share
-    if (own_id and rows_per_value < OWN_ID_ROWS) or (other_id and rows_per_value < OTHER_ID_ROWS):
-        return IDENTIFIER
-    if kind == "text":
-        wordy = is_wordy(values)
-        if rows_per_value < (FREE_TEXT_ROWS if wordy else TEXT_ID_ROWS):
-            return FREE_TEXT if wordy else IDENTIFIER
-        return kind
-    if not counter:
-        return "text"
-    if labels_rows:  # its numbers repeat where frames were stacked or resampled
-        return ROW_NUMBER
-    if from_file:
-        steps = values.diff().drop_nulls()
-        return ROW_NUMBER if (steps == 1).all() or (share < 1 and (steps > 0).all()) else kind
-    # A lone feature is the x of a small exercise, whatever it is called.
-    return ROW_NUMBER if rows_per_value == 1 and sample.width > 2 else kind
+    if screen:
+        plausible = tuple(plausible_days(sample[name]) for name in schema.dates)
+        schema = replace(schema, plausible=plausible, screens_coordinates=True)
+    return Assignment(schema, left_out, tuple(sorter.coded), tuple(sorter.keys))
+
+
+@dataclass
+class _Sorter:
+    """Puts a table's columns, one at a time, in the lists that they belong to."""
+
+    source: Source
+    named: Named
+    roles: Roles
+    sample: pl.DataFrame
+    share: float
+    reads_words: bool
+    left_out: dict[str, str]
+    numbers: list[str] = field(default_factory=list)
+    dates: list[str] = field(default_factory=list)
+    texts: dict[str, TextUse] = field(default_factory=dict)
+    points: list[str] = field(default_factory=list)
+    coded: list[str] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
+
+    def add(self, column: pl.Series) -> None:
+        name = column.name
+        roles = self.roles
+        if column.dtype == pl.Datetime:
+            self.dates.append(name)
+        elif name in self.named.features or (roles.time and name in roles.time.columns):
+            self._add_as_asked(column)
+        elif name in roles.identifiers:
+            self.left_out[name] = DEED if name in roles.deed else IDENTIFIER
+            self.keys.append(name)
+        elif roles.coordinates and name in roles.coordinates.columns:
+            self._add_coordinate(column, len(roles.coordinates.columns))
+        elif column.dtype == pl.String:
+            self._add_text(column)
+        else:
+            self._add_number(column)
+
+    def _add_as_asked(self, column: pl.Series) -> None:
+        if column.dtype != pl.String:
+            self.numbers.append(column.name)
+        elif column.name in self.named.text:
+            self.texts[column.name] = TextUse(words=True)
+        else:
+            self.texts[column.name] = TextUse(levels=True)
+
+    def _add_coordinate(self, column: pl.Series, columns: int) -> None:
+        if column.dtype != pl.String:
+            self.numbers.append(column.name)
+        elif columns == 1:
+            self.texts[column.name] = TextUse()
+            self.points.append(column.name)
+        else:  # numbers among too many words
+            self._add_text(column)
+
+    def _add_text(self, column: pl.Series) -> None:
+        name = column.name
+        why_not = self._why_no_category(with_gaps(column).drop_nulls())
+        if name in self.source.declared:
+            use = TextUse(levels=why_not is None)
+        else:
+            use = text_use(column, why_not is None, self.share, self.reads_words)
+        if why_not == IDENTIFIER and not use.numbers:  # such as an address
+            self.keys.append(name)
+        if why_not and not any(use):
+            self.left_out[name] = why_not
+        else:
+            self.texts[name] = use
+
+    def _why_no_category(self, cells: pl.Series) -> str | None:
+        """What a text column is instead, if its cells seldom repeat."""
+        if len(cells) < 2:
+            return FREE_TEXT if len(cells) and len(cells[0].split()) >= 3 else None
+        rows = rows_per_value(cells, self.share)
+        if is_wordy(cells):
+            return FREE_TEXT if rows < FREE_TEXT_ROWS else None
+        return IDENTIFIER if rows < TEXT_ID_ROWS else None
+
+    def _add_number(self, column: pl.Series) -> None:
+        name = column.name
+        may_count = self._may_count_rows(name)
+        is_hinted = may_count or named_as(name, OWN_ID, OTHER_ID, CODE)
+        if not (is_hinted and column.count() >= 2 and can_be_codes(column)):
+            self.numbers.append(name)
+        elif not may_count:
+            self.texts[name] = TextUse(levels=True)
+            self.coded.append(name)
+        elif self._counts_rows(column.drop_nulls()):
+            self.left_out[name] = ROW_NUMBER
+        else:
+            self.numbers.append(name)
+
+    @property
+    def _is_bare_file(self) -> bool:
+        """Whether the source is a file with no header, and larger than an exercise."""
+        is_large = self.sample.width > FEW_COLUMNS and self.sample.height >= FEW_ROWS
+        return is_large and self.source.path is not None and not self.source.has_header
+
+    def _may_count_rows(self, name: str) -> bool:
+        """Whether a column has the place or the name of a row number."""
+        if _is_nameless_index(self.source, name):
+            return True
+        if self._is_bare_file and name == self.source.names[0]:
+            return True
+        return name not in self.source.unnamed and named_as(name, COUNTER)
+
+    def _counts_rows(self, values: pl.Series) -> bool:
+        if _is_nameless_index(self.source, values.name):
+            return True  # though its numbers repeat where frames were stacked or resampled
+        if self._is_bare_file:
+            steps = values.diff().drop_nulls()
+            return bool((steps == 1).all() if self.share >= 1 else (steps > 0).all())
+        # A lone feature is the x of a small exercise, whatever it is called.
+        return values.n_unique() == len(values) and self.sample.width > 2
 
 
 def _is_nameless_index(source: Source, name: str) -> bool:

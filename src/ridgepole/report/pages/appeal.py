@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.roles.coordinates import MILE
+from ridgepole.features.columns.coordinates import MILE
 from ridgepole.report.pages.html import Report, filled
 from ridgepole.report.text.grids import Amounts, adjustment_grid, identifiers, reasons
 from ridgepole.valuation.explanation import Explanation

@@ -10,8 +10,8 @@ import polars as pl
 from ridgepole.analysis.accuracy.metrics import Scored
 from ridgepole.analysis.accuracy.residuals import worst
 from ridgepole.analysis.interpretation.probing import as_dates
+from ridgepole.features.columns.clock import plausible_days
 from ridgepole.features.columns.schema import MICROSECONDS_A_DAY
-from ridgepole.features.roles.assign import plausible_days
 from ridgepole.features.roles.names import is_sale_date
 from ridgepole.features.split import ROW
 from ridgepole.report.pages.html import Report, filled

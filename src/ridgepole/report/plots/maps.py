@@ -7,7 +7,7 @@ from matplotlib.axis import Axis
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
-from ridgepole.features.roles.coordinates import MILE
+from ridgepole.features.columns.coordinates import MILE
 from ridgepole.report.plots.canvas import INK, legend
 from ridgepole.report.text.layout import number
 from ridgepole.valuation.evidence.maps import KILOMETRES_A_DEGREE, Map

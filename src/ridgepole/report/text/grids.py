@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ridgepole.features.roles.coordinates import MILE
+from ridgepole.features.columns.coordinates import MILE
 from ridgepole.report.text.layout import cell
 from ridgepole.tables import match_key
 from ridgepole.tables.values.columns import cell_text

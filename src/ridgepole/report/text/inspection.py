@@ -4,6 +4,7 @@ from typing import Any
 
 from ridgepole.analysis.inspection import Inspection
 from ridgepole.report.text.layout import WIDTH, bullets, display_width, grid, paragraphs, short
+from ridgepole.report.text.roles import roles_lines
 
 
 def inspection_text(found: Inspection) -> str:
@@ -30,6 +31,7 @@ def inspection_text(found: Inspection) -> str:
     first = grid([*row[:shown], "…"] if shown < len(row) else row for row in cells)
     return paragraphs(
         [f"{found.name}: {found.rows:,} rows and {len(found.columns):,} columns ({found.format})."],
+        roles_lines(found.roles),
         first,
         grid([["Column", "kind", "missing", "from", "to", "outliers"], *rows], left=2),
         bullets(found.notes),

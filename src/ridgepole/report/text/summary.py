@@ -8,6 +8,7 @@ from ridgepole.features.findings import listed
 from ridgepole.models.details import DeepDetails, LeastSquaresDetails, MLPDetails
 from ridgepole.pipeline.records import Evaluation
 from ridgepole.report.text.layout import bullets, grid, number, paragraphs, r_squared
+from ridgepole.report.text.roles import roles_lines
 from ridgepole.settings import MLP, Assisted
 from ridgepole.tables.words import counted
 
@@ -100,8 +101,14 @@ def trend_line(summary: Summary) -> list[str]:
 
 
 def columns_by_kind(schema: Schema) -> dict[str, tuple[str, ...]]:
-    kinds = (schema.numbers, schema.dates, schema.categories, schema.mixed, schema.free)
-    return dict(zip(("Numbers", "Dates", "Categories", "Numbers among words", "Words"), kinds, strict=True))
+    return {
+        "Numbers": schema.numbers,
+        "Dates": schema.dates,
+        "Categories": schema.categories,
+        "Numbers among words": schema.mixed,
+        "Words": schema.free,
+        "Coordinates in one cell": schema.points,
+    }
 
 
 def _members(summary: Summary) -> list[str]:
@@ -130,11 +137,12 @@ def _coefficients(summary: Summary, most: int) -> list[str]:
 
 def summary_text(summary: Summary) -> str:
     outcome, schema = summary.training.outcome, summary.encoder.schema
-    kinds = dict(zip(("numeric", "date", "category", "mixed", "text"), columns_by_kind(schema).values(), strict=True))
+    kinds = dict(zip(("numeric", "date", "category", "mixed", "text", "position"), columns_by_kind(schema).values(), strict=True))
     columns = ", ".join(f"{len(names):,} {kind}" for kind, names in kinds.items() if names) or "no"
     head = [f"Read {outcome.table.name}: {outcome.table.rows:,} rows ({outcome.table.format})."] if outcome else []
     head += [
         f"Predicting {schema.target} from {columns} {'column' if len(schema.kinds) == 1 else 'columns'}.",
+        *roles_lines(schema.roles, schema.target),
         f"Model: {model_line(summary)}.",
         *trend_line(summary),
     ]

@@ -11,8 +11,8 @@ import numpy as np
 from ridgepole.analysis.interpretation.probing import cells
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
+from ridgepole.features.columns.coordinates import offsets
 from ridgepole.features.encoders.dates import YEAR
-from ridgepole.features.roles.coordinates import offsets
 from ridgepole.valuation.comparables.adjustments import Sample, amounts, differences
 from ridgepole.valuation.comparables.properties import Properties
 from ridgepole.valuation.comparables.sales import Sales

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepole.arrays import Array, scramble
+from ridgepole.features.columns.coordinates import offsets
 from ridgepole.features.columns.schema import Schema, level_key
-from ridgepole.features.roles.assign import OTHER_ID_ROWS, OWN_ID_ROWS
-from ridgepole.features.roles.coordinates import offsets
-from ridgepole.features.roles.labels import Label, label_key
-from ridgepole.features.roles.names import OWN_ID, spaced
+from ridgepole.features.roles.areas import label_key
+from ridgepole.features.roles.identifiers import OTHER_ID_ROWS, OWN_ID_ROWS
+from ridgepole.features.roles.names import OWN_ID, Label, spaced
 from ridgepole.tables import match_key
 from ridgepole.valuation.comparables.properties import BLANK, Codes, Properties, rows_per_value
 

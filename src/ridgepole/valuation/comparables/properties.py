@@ -13,9 +13,8 @@ import polars as pl
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.schema import MICROSECONDS_A_DAY, Raw, Schema, Text
-from ridgepole.features.roles.coordinates import coordinate_columns, degrees
-from ridgepole.features.roles.labels import Label, is_day_of_sale, labels_among, year_and_month
-from ridgepole.features.roles.names import is_sale_date
+from ridgepole.features.roles.labels import coordinate_columns, degrees, labels_among, year_and_month
+from ridgepole.features.roles.names import Label, is_day_of_sale, is_sale_date
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.tables import Kind, ReadOptions, open_table

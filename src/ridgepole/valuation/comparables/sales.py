@@ -9,10 +9,9 @@ import polars as pl
 
 from ridgepole.arrays import Array, scale_of
 from ridgepole.errors import RidgepoleError
+from ridgepole.features.columns.coordinates import in_space
 from ridgepole.features.labelled import NamedPartition
-from ridgepole.features.roles.coordinates import in_space
-from ridgepole.features.roles.labels import is_day_of_sale
-from ridgepole.features.roles.names import is_price
+from ridgepole.features.roles.names import is_day_of_sale, is_price
 from ridgepole.features.roles.prices import can_be_prices, token_amount
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline

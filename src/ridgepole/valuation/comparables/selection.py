@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepole.arrays import Array
+from ridgepole.features.columns.coordinates import EARTH_RADIUS, MILE, in_space
 from ridgepole.features.encoders.dates import YEAR
-from ridgepole.features.roles.coordinates import EARTH_RADIUS, MILE, in_space
 from ridgepole.valuation.comparables.identity import Keys
 from ridgepole.valuation.comparables.properties import BLANK
 from ridgepole.valuation.comparables.sales import Sales

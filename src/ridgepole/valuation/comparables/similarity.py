@@ -12,8 +12,8 @@ import numpy as np
 
 from ridgepole.arrays import NORMAL_MAD, Array, evenly, scale_of
 from ridgepole.features.columns.cells import parts_of
+from ridgepole.features.columns.coordinates import in_space
 from ridgepole.features.encoding.encoder import Encoder
-from ridgepole.features.roles.coordinates import in_space
 from ridgepole.valuation.comparables.identity import Keys, Register
 from ridgepole.valuation.comparables.properties import Codes, Properties
 

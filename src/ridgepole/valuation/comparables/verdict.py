@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ridgepole.features.columns.coordinates import MILE
 from ridgepole.features.encoders.dates import YEAR
-from ridgepole.features.roles.coordinates import MILE
 from ridgepole.tables.words import counted, shortened, significant
 from ridgepole.valuation.comparables.adjustments import FORECAST
 from ridgepole.valuation.comparables.sales import Sales

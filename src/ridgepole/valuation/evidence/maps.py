@@ -8,7 +8,7 @@ import polars as pl
 from ridgepole.analysis.accuracy.metrics import Scored
 from ridgepole.analysis.accuracy.residuals import misses
 from ridgepole.arrays import Array
-from ridgepole.features.roles.coordinates import coordinate_columns, degrees
+from ridgepole.features.roles.labels import coordinate_columns, degrees
 
 KILOMETRES_A_DEGREE = 111.195
 FEWEST_ROWS = 30

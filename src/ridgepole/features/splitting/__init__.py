@@ -1,0 +1,1 @@
+"""Which rows are held out, and which must be held out together."""
