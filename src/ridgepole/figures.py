@@ -1,14 +1,15 @@
 """Every figure, as a Matplotlib Figure that pyplot does not know of.
 
-Those of a Runner show its held-out rows and the model that was tested on them. Given a table, and
-`evaluate`'s keywords, they show that table and the model that was kept.
+Those of a Runner show its held-out rows and the model that was tested on them. Given a table,
+and `evaluate`'s keywords, they show that table and the model that was kept.
 """
 
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from ridgepole.analysis.experiments.curves import clippings, scene_of
+from ridgepole.analysis.clipping import clippings
+from ridgepole.analysis.experiments.curves import scene_of
 from ridgepole.analysis.experiments.sweeping import Sweep
 from ridgepole.analysis.experiments.synthetic import Function
 from ridgepole.analysis.inspection import Inspection
@@ -35,16 +36,22 @@ def boxes(table: Any, target: str | None = None, **how: Any) -> Figure:
     found = table if isinstance(table, Inspection) else inspect(table, **how)
     names = [column.name for column in found.columns if column.kind == "number"]
     if target is not None and target not in names:
-        raise RidgepoleError(f'{found.name} has no numeric column "{target}".{suggestion(target, names)}')
-    return _drawn.box_figure(clippings(found.sample, names[: _drawn.MOST_BOXES], target), len(names))
+        raise RidgepoleError(
+            f'{found.name} has no numeric column "{target}".{suggestion(target, names)}'
+        )
+    return _drawn.box_figure(
+        clippings(found.sample, names[: _drawn.MOST_BOXES], target), len(names)
+    )
 
 
 def points(train: Any, test: Any = None, *, truth: Truth = None) -> Figure:
     """Tables of two columns, x and then y, with the true curve: a function, "line" or "sine"."""
-    frames = {name: read_table(t) for name, t in (("training", train), ("test", test)) if t is not None}
+    tables = {"training": train, "test": test}
+    frames = {name: read_table(table) for name, table in tables.items() if table is not None}
     names = frames["training"].columns
     for name, frame in frames.items():
-        if len(names) != 2 or frame.columns != names or not all(kind.is_numeric() for kind in frame.dtypes):
+        is_numeric = all(kind.is_numeric() for kind in frame.dtypes)
+        if len(names) != 2 or frame.columns != names or not is_numeric:
             raise RidgepoleError(
                 f"Points need the same two numeric columns in each table, and the {name} table has "
                 f"{', '.join(frame.columns[:8])}."
@@ -63,7 +70,7 @@ def overview(runner: Runner, table: Any = None, *, truth: Truth = None, **how: A
 
 
 def fit(runner: Runner, table: Any = None, *, truth: Truth = None, **how: Any) -> Figure:
-    """For one feature: the points, the fitted curve and the true curve (a function, "line" or "sine")."""
+    """For one feature: the points, the fitted curve, and `truth`: a function, "line" or "sine"."""
     return _of("fit", runner, table, how, truth)
 
 
@@ -103,7 +110,7 @@ def index(runner: Runner) -> Figure:
 
 
 def map(runner: Runner, table: Any = None, **how: Any) -> Figure:
-    """Where predictions run high or low, for rows that have a latitude and a longitude."""
+    """Where predictions run high or low, for rows that have coordinates."""
     return _of("map", runner, table, how)
 
 

@@ -12,7 +12,9 @@ import ridgepole as rp
 
 def table(rows, seed):
     random = np.random.default_rng(seed)
-    return houses(rows, seed, index=lambda years: 0.05 * years, years=(0, 4) if seed == 0 else (4, 5)).with_columns(
+    return houses(
+        rows, seed, index=lambda years: 0.05 * years, years=(0, 4) if seed == 0 else (4, 5)
+    ).with_columns(
         pl.when(pl.Series(random.random(rows) > 0.1)).then("age"),
         cellar=pl.Series(random.exponential(50, rows) * (random.random(rows) < 0.5)),
         city=pl.Series(random.choice(["Berlin", "Hamburg", "Köln"], rows, p=[0.5, 0.45, 0.05])),
@@ -22,7 +24,9 @@ def table(rows, seed):
 
 @pytest.fixture(scope="module")
 def runner():
-    return rp.Runner(rp.Ridge(alpha=1), test_size=0, categorical="street").train(table(2000, 0), "price")
+    return rp.Runner(rp.Ridge(alpha=1), test_size=0, categorical="street").train(
+        table(2000, 0), "price"
+    )
 
 
 def moved(runner, rows):
@@ -31,7 +35,11 @@ def moved(runner, rows):
 
 @pytest.mark.parametrize("rows", [1, 5, 30, 300, 20_000])
 def test_later_rows_from_the_same_source_are_quiet(runner, rows):
-    assert [note for seed in range(1, 3 if rows > 300 else 12) for note in moved(runner, table(rows, seed))] == []
+    assert [
+        note
+        for seed in range(1, 3 if rows > 300 else 12)
+        for note in moved(runner, table(rows, seed))
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -61,7 +69,9 @@ def test_predict_says_so_on_stderr(runner, cli, more):
     for factor in (1, 0.093):
         table(20, 1).with_columns(pl.col("area") * factor).write_csv("new.csv")
         said = cli(f"predict model new.csv {more} --level 0.8", text=True)
-        assert ('"area" has moved' in said.stderr) == (factor != 1) and "has moved" not in said.stdout
+        assert ('"area" has moved' in said.stderr) == (
+            factor != 1
+        ) and "has moved" not in said.stdout
 
 
 def test_a_model_of_the_first_format_notices_other_units():

@@ -36,7 +36,9 @@ def test_a_linear_model_gives_weight_times_difference():
     np.testing.assert_allclose(why.contributions["area"], expected, atol=1e-9)
     expected = [weights.get(f"district={name}", 0) for name in table["district"]]
     np.testing.assert_allclose(why.contributions["district"], expected, atol=1e-9)
-    assert why.baseline == pytest.approx(runner.predict({k: [v] for k, v in why.typical.items()})[0])
+    assert why.baseline == pytest.approx(
+        runner.predict({k: [v] for k, v in why.typical.items()})[0]
+    )
 
 
 def test_few_columns_get_the_average_over_every_order():
@@ -56,13 +58,20 @@ def test_few_columns_get_the_average_over_every_order():
 def test_many_columns_split_a_pairs_effect_evenly_and_ignore_the_rest():
     runner, table, x = with_formula(lambda x: x[:, 0] * x[:, 1] + np.sin(x[:, 2]), 30)
     found, mid = runner.explain(table[:20]).contributions.to_numpy(), np.median(x, axis=0)
-    np.testing.assert_allclose(found[:, 0], (x[:20, 0] - mid[0]) * (x[:20, 1] + mid[1]) / 2, atol=1e-12)
+    np.testing.assert_allclose(
+        found[:, 0], (x[:20, 0] - mid[0]) * (x[:20, 1] + mid[1]) / 2, atol=1e-12
+    )
     assert not found[:, 3:].any()
 
 
 @pytest.mark.parametrize(
     ("model", "settings"),
-    [(rp.Ridge(), {}), (rp.Ridge(), {"log_target": True}), (rp.MLP(epochs=5), {}), (rp.Kernel(), {})],
+    [
+        (rp.Ridge(), {}),
+        (rp.Ridge(), {"log_target": True}),
+        (rp.MLP(epochs=5), {}),
+        (rp.Kernel(), {}),
+    ],
 )
 def test_contributions_add_up_whatever_the_batch(model, settings, tmp_path):
     days = np.random.default_rng(1).integers(0, 1500, 150).tolist()
@@ -74,7 +83,9 @@ def test_contributions_add_up_whatever_the_batch(model, settings, tmp_path):
     rows = table[:12].with_columns(pl.col("district").replace({"east": "new"}))
     why = runner.explain(rows)
     assert set(why.contributions.columns) == set(table.columns) - {"price"}
-    np.testing.assert_allclose(why.baseline + why.contributions.sum_horizontal(), runner.predict(rows), 1e-12)
+    np.testing.assert_allclose(
+        why.baseline + why.contributions.sum_horizontal(), runner.predict(rows), 1e-12
+    )
     runner.save(tmp_path / "model")
     alone = rp.Runner.load(tmp_path / "model").explain(rows, only=[7])
     assert alone.contributions.row(0) == why.contributions.row(6)
@@ -82,15 +93,25 @@ def test_contributions_add_up_whatever_the_batch(model, settings, tmp_path):
 
 def test_equal_predictions_on_opposite_slopes_are_not_alike():
     runner, table, _ = with_formula(lambda x: x[:, 0] ** 2, 1)
-    assert all(sale.values["c0"] > 0 for sale in runner.explain({"c0": [0.7]}, table).comparables[0])
+    assert all(
+        sale.values["c0"] > 0 for sale in runner.explain({"c0": [0.7]}, table).comparables[0]
+    )
 
 
 def test_comparables_have_prices_and_keep_their_other_cells():
     runner = rp.Runner(rp.Linear()).train(homes(), "price")
-    sales = homes(4, seed=1).with_columns(price=pl.Series([300.0, None, 310, 290]), lot=pl.Series(list("abcd")))
+    sales = homes(4, seed=1).with_columns(
+        price=pl.Series([300.0, None, 310, 290]), lot=pl.Series(list("abcd"))
+    )
     why = runner.explain(homes(2).with_columns(baseline=1), sales)
-    assert sorted((sale.row, sale.others["lot"]) for sale in why.comparables[0]) == [(1, "a"), (3, "c"), (4, "d")]
-    assert {"baseline (input)", "area contribution", "comparable 3 price"} < set(why.table().columns)
+    assert sorted((sale.row, sale.others["lot"]) for sale in why.comparables[0]) == [
+        (1, "a"),
+        (3, "c"),
+        (4, "d"),
+    ]
+    assert {"baseline (input)", "area contribution", "comparable 3 price"} < set(
+        why.table().columns
+    )
     with pytest.raises(rp.RidgepoleError, match="no row 9"):
         runner.explain(sales, only=[9])
 

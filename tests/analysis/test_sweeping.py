@@ -11,25 +11,48 @@ from ridgepole.analysis.experiments.sweeping import Step, Sweep
 
 
 def test_errors_match_plain_polynomial_fits():
-    train, check, test = (rp.generate("sine", rows, seed=seed) for seed, rows in enumerate((15, 40, 50)))
-    found = rp.sweep(train, "y", over="degree", validation=check, test=test, truth=lambda x: math.sin(2 * math.pi * x))
+    train, check, test = (
+        rp.generate("sine", rows, seed=seed) for seed, rows in enumerate((15, 40, 50))
+    )
+    found = rp.sweep(
+        train,
+        "y",
+        over="degree",
+        validation=check,
+        test=test,
+        truth=lambda x: math.sin(2 * math.pi * x),
+    )
     assert [step.value for step in found.steps] == list(range(9))
     for step in found.steps:
-        curve, grid = np.polynomial.Polynomial.fit(train["x"], train["y"], step.value), found.scene.grid
+        curve, grid = (
+            np.polynomial.Polynomial.fit(train["x"], train["y"], step.value),
+            found.scene.grid,
+        )
         for error, rows in ((step.train, train), (step.validation, check), (step.test, test)):
-            assert error**2 == pytest.approx(np.mean((curve(rows["x"].to_numpy()) - rows["y"].to_numpy()) ** 2))
-        assert step.truth**2 == pytest.approx(np.mean((curve(grid) - np.sin(2 * np.pi * grid)) ** 2))
+            assert error**2 == pytest.approx(
+                np.mean((curve(rows["x"].to_numpy()) - rows["y"].to_numpy()) ** 2)
+            )
+        assert step.truth**2 == pytest.approx(
+            np.mean((curve(grid) - np.sin(2 * np.pi * grid)) ** 2)
+        )
     lowest = min(found.steps, key=lambda step: step.validation)
     curve = np.polynomial.Polynomial.fit(train["x"], train["y"], lowest.value)
     squares = (curve(check["x"].to_numpy()) - check["y"].to_numpy()) ** 2
-    assert found.lowest == lowest.value and lowest.standard_error == pytest.approx(sem(squares) / 2 / lowest.validation)
+    assert found.lowest == lowest.value and lowest.standard_error == pytest.approx(
+        sem(squares) / 2 / lowest.validation
+    )
     assert "underfits at 0" in found.verdict and "overfits" in found.verdict
 
 
 @pytest.mark.parametrize(
     ("over", "errors", "best", "says"),
     [
-        ("hidden", [6, 4.1, 5, 3.9], 2, "underfits at 1. The error is lowest at 4, but 2 is simpler"),
+        (
+            "hidden",
+            [6, 4.1, 5, 3.9],
+            2,
+            "underfits at 1. The error is lowest at 4, but 2 is simpler",
+        ),
         ("hidden", [7, 6, 5, 3.9], 4, "try beyond it"),
         ("alpha", [3.9, 4, 4.1, 6], 3, "lowest at 1, but 3 is simpler"),
         ("learning-rate", [4, 3.9, 4, 4], 2, "No value clearly"),
@@ -44,7 +67,9 @@ def test_the_best_is_the_simplest_within_a_standard_error(over, errors, best, sa
 def test_ten_rows_are_left_out_one_at_a_time():
     points = rp.generate("line", 10)
     x, y = points.to_numpy().T
-    misses = [np.polyval(np.polyfit(np.delete(x, i), np.delete(y, i), 1), x[i]) - y[i] for i in range(10)]
+    misses = [
+        np.polyval(np.polyfit(np.delete(x, i), np.delete(y, i), 1), x[i]) - y[i] for i in range(10)
+    ]
     (step,) = rp.sweep(points, "y", over="degree", values=[1], test_size=0).steps
     assert step.validation**2 == pytest.approx(np.mean(np.square(misses)))
 
@@ -52,7 +77,8 @@ def test_ten_rows_are_left_out_one_at_a_time():
 def test_test_rows_choose_nothing():
     train, test = rp.generate("sine", 120), rp.generate("sine", 30, seed=1)
     one, other = (
-        rp.sweep(train, "y", over="degree", values=[3, 0], test=rows) for rows in (test, test.with_columns(y=0.0))
+        rp.sweep(train, "y", over="degree", values=[3, 0], test=rows)
+        for rows in (test, test.with_columns(y=0.0))
     )
     assert one.table().drop("test_rmse").equals(other.table().drop("test_rmse"))
     assert other.best == 3 and other.steps[0].test < other.steps[1].test
@@ -72,7 +98,9 @@ def test_more_rows_near_the_truth():
 
 def test_a_rate_that_diverges_is_a_result():
     model = rp.MLP(hidden=4, optimizer="gd", epochs=30, patience=0)
-    found = rp.sweep(homes(150), "price", over="learning_rate", values=np.array([0.02, 1e4]), model=model)
+    found = rp.sweep(
+        homes(150), "price", over="learning_rate", values=np.array([0.02, 1e4]), model=model
+    )
     assert found.best == 0.02 and "diverged" in found.steps[1].failure
     assert found.table()["validation_rmse"].is_null().to_list() == [False, True]
 

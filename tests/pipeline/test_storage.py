@@ -14,7 +14,7 @@ from samples import every_model, fit, homes, sales
 import ridgepole as rp
 from ridgepole.analysis.summary import summary_of_file
 from ridgepole.pipeline import storage
-from ridgepole.report.text.summary import model_text
+from ridgepole.report.text.contents import model_text
 
 SAVED = Path(__file__).parent / "saved"
 

@@ -32,7 +32,9 @@ def run(line, code=0):
 
 def test_both_commands_give_the_same_ratio_study():
     homes(80, seed=1).write_csv("new.csv")
-    trained = json.loads(run(f"{TRAIN} --test new.csv --by district --json -o m").stdout)["ratio_study"]
+    trained = json.loads(run(f"{TRAIN} --test new.csv --by district --json -o m").stdout)[
+        "ratio_study"
+    ]
     result = run("evaluate m new.csv --ratio-study --by district --json --plot ratios=r.svg")
     assert json.loads(result.stdout)["ratio_study"] == trained
     assert sum(group["rows"] for group in trained["groups"].values()) == trained["rows"] == 80
@@ -45,24 +47,42 @@ def test_ratios_as_text_json_and_a_table():
     line = "ratios roll.csv --value assessed --price price --by district --trim --where age>9"
     result = run(f"{line} --json -o study.csv")
     found, written = json.loads(result.stdout), pl.read_csv("study.csv")
-    assert found["rows"] + found["trimmed"] == (homes()["age"] > 9).sum() and "--where age>9" in result.stderr
-    assert all(found["intervals"][key][0] <= found[key] <= found["intervals"][key][1] for key in found["accepted"])
-    assert written["group"].to_list() == [None, *found["groups"]] and written["vei"][0] == found["vei"]
+    assert (
+        found["rows"] + found["trimmed"] == (homes()["age"] > 9).sum()
+        and "--where age>9" in result.stderr
+    )
+    assert all(
+        found["intervals"][key][0] <= found[key] <= found["intervals"][key][1]
+        for key in found["accepted"]
+    )
+    assert (
+        written["group"].to_list() == [None, *found["groups"]] and written["vei"][0] == found["vei"]
+    )
     text = run(line).stdout
     assert "too high" in text and f"{found['groups']['east']['median_ratio']:.3f}*" in text
 
 
 def test_trim_and_class_go_with_a_models_study():
-    found = json.loads(run(f"{TRAIN} --trim --property-class vacant-land --by price --json").stdout)["ratio_study"]
-    assert (found["ranges"]["cod"], found["rows"] + found["trimmed"], len(found["groups"])) == ([10, 20], 60, 5)
+    found = json.loads(
+        run(f"{TRAIN} --trim --property-class vacant-land --by price --json").stdout
+    )["ratio_study"]
+    assert (found["ranges"]["cod"], found["rows"] + found["trimmed"], len(found["groups"])) == (
+        [10, 20],
+        60,
+        5,
+    )
 
 
 def test_explain_as_text_json_and_a_table():
     homes().with_columns(pl.col("district").replace({"east": "=1+1"})).write_csv("homes.csv")
     run(f"{TRAIN} -o m")
-    rows = json.loads(run("explain m homes.csv --rows 2,5-6 --comparables homes.csv --json").stdout)["rows"]
+    rows = json.loads(
+        run("explain m homes.csv --rows 2,5-6 --comparables homes.csv --json").stdout
+    )["rows"]
     assert [(row["row"], len(row["comparables"])) for row in rows] == [(2, 5), (5, 5), (6, 5)]
-    assert rows[0]["baseline"] + sum(rows[0]["contributions"].values()) == pytest.approx(rows[0]["prediction"])
+    assert rows[0]["baseline"] + sum(rows[0]["contributions"].values()) == pytest.approx(
+        rows[0]["prediction"]
+    )
     assert f"Row 2: {rows[0]['prediction']:.1f}" in run("explain m homes.csv --rows 2").stdout
     assert run("explain m homes.csv -o why.csv").stdout == ""
     written = pl.read_csv("why.csv")
@@ -72,7 +92,9 @@ def test_explain_as_text_json_and_a_table():
 
 @pytest.mark.parametrize("values", ["1,0", "0 1", "0 --values 1"])
 def test_sweep_values(values):
-    found = json.loads(run(f"sweep --over degree --values {values} homes.csv --target price --json").stdout)
+    found = json.loads(
+        run(f"sweep --over degree --values {values} homes.csv --target price --json").stdout
+    )
     assert [step["value"] for step in found["results"]] == [0, 1] and found["best"] == 1
 
 
@@ -105,7 +127,10 @@ def test_mistakes_stop_before_any_work(line, code, says):
 
 
 def test_a_figure_or_study_that_fails_costs_nothing_else():
-    assert "f.png was not written" in run(f"{TRAIN} -o m --plot fit=f.png --plot effects=e.svg", 1).stderr
+    assert (
+        "f.png was not written"
+        in run(f"{TRAIN} -o m --plot fit=f.png --plot effects=e.svg", 1).stderr
+    )
     homes().with_columns(-pl.col("price")).write_csv("homes.csv")
     assert "Test RMSE" in run(f"{TRAIN} -o m2 --ratio-study", 1).stdout
     assert sorted(os.listdir()) == ["e.svg", "homes.csv", "m", "m2"]
@@ -150,4 +175,6 @@ assert not {{"matplotlib", "jinja2", "numba"}} & set(sys.modules)
 
 def test_the_guide_to_ratios_runs():
     ran = markdown_blocks.run(Path(__file__).parents[2] / "docs" / "ratios.md", Path.cwd())
-    assert "Band of value" in ran[-1].stdout and "Ratios by RAD" in Path("ratios.html").read_text("utf-8")
+    assert "Band of value" in ran[-1].stdout and "Ratios by RAD" in Path("ratios.html").read_text(
+        "utf-8"
+    )

@@ -7,7 +7,7 @@ from matplotlib.cbook import boxplot_stats
 from samples import sales
 
 import ridgepole as rp
-from ridgepole.analysis.experiments.curves import clippings
+from ridgepole.analysis.clipping import clippings
 
 
 def line(figure, name):
@@ -20,7 +20,9 @@ def test_the_curve_is_the_tested_models():
     figure = rp.figures.fit(runner, truth="line")
     assert sorted(line(figure, "test")[0]) == sorted(runner.test_rows["x"])
     x, y = line(figure, "fitted")
-    np.testing.assert_allclose(y, np.polyval(np.polyfit(*line(figure, "training"), 1), x), atol=1e-9)
+    np.testing.assert_allclose(
+        y, np.polyval(np.polyfit(*line(figure, "training"), 1), x), atol=1e-9
+    )
     np.testing.assert_allclose(line(figure, "true curve")[1], 1.2 * x + 0.5)
 
 
@@ -43,7 +45,9 @@ def test_boxes_match_matplotlibs_and_spare_the_target_and_flags():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("ending", "mark"), [("png", b"\x89PNG"), ("PDF", b"%PDF"), ("svg", "价格 $x^{$".encode())])
+@pytest.mark.parametrize(
+    ("ending", "mark"), [("png", b"\x89PNG"), ("PDF", b"%PDF"), ("svg", "价格 $x^{$".encode())]
+)
 def test_files_and_no_global_change(ending, mark, tmp_path):
     before = matplotlib.rcParams.copy()
     runner = rp.Runner(rp.Linear()).train(homes().rename({"price": "价格 $x^{$"}), "价格 $x^{$")
@@ -88,7 +92,10 @@ def test_figures_that_do_not_apply_say_why(tmp_path):
         (lambda: rp.figures.fit(runner), "one numeric feature"),
         (lambda: rp.figures.points(homes()), "two numeric columns"),
         (lambda: rp.figures.predicted(rp.Runner.load(tmp_path / "model")), "Pass a table"),
-        (lambda: rp.figures.save(rp.figures.importance(runner), tmp_path / "f.jpg"), "png, .svg or .pdf"),
+        (
+            lambda: rp.figures.save(rp.figures.importance(runner), tmp_path / "f.jpg"),
+            "png, .svg or .pdf",
+        ),
     ):
         with pytest.raises(rp.RidgepoleError, match=says):
             draw()

@@ -11,8 +11,16 @@ def town(rows, seed=0, east=10.0, high=1.0):
     random = np.random.default_rng(seed)
     lat, lon = random.uniform(-0.1, 0.1, rows), random.uniform(-0.2, 0.2, rows)
     price = random.lognormal(12, 0.5, rows)
-    value = price * np.exp(0.1 * random.standard_t(4, rows)) * np.where((lat > 0) & (lon > 0), high, 1)
-    return Scored(pl.DataFrame({"lat": 60 + lat, "lon": (east + lon + 180) % 360 - 180}), price, value, price, price)
+    value = (
+        price * np.exp(0.1 * random.standard_t(4, rows)) * np.where((lat > 0) & (lon > 0), high, 1)
+    )
+    return Scored(
+        pl.DataFrame({"lat": 60 + lat, "lon": (east + lon + 180) % 360 - 180}),
+        price,
+        value,
+        price,
+        price,
+    )
 
 
 @pytest.mark.parametrize("east", [10.0, 180.0])
@@ -26,7 +34,10 @@ def test_a_pattern_shows_where_it_is_at_true_scale(east):
 
 @pytest.mark.parametrize("rows", [100, 3000])
 def test_noise_stays_grey(rows):
-    assert np.mean([(map_of(town(rows, seed), True).differences != 0).mean() for seed in range(10)]) < 0.02
+    assert (
+        np.mean([(map_of(town(rows, seed), True).differences != 0).mean() for seed in range(10)])
+        < 0.02
+    )
 
 
 def test_strays_and_gaps_are_left_off_and_counted():

@@ -16,7 +16,9 @@ from ridgepole.valuation.ratios.study import FIGURES, StudyOptions, ratio_figure
 
 
 def test_a_study_worked_on_paper():
-    study = ratio_figures(np.array([90.0, 200, 480]), np.array([100.0, 200, 400]))  # ratios 0.9, 1, 1.2
+    study = ratio_figures(
+        np.array([90.0, 200, 480]), np.array([100.0, 200, 400])
+    )  # ratios 0.9, 1, 1.2
     assert (study.median_ratio, study.cod) == pytest.approx((1, 10))
     assert study.prd == pytest.approx((3.1 / 3) / (770 / 700))
     assert (study.median_percent_error, study.within_10_percent) == pytest.approx((10, 2 / 3))
@@ -44,7 +46,9 @@ def fair(rows, random, noise=0.085):
     return true * random.lognormal(0, noise, rows), true * random.lognormal(0, noise, rows)
 
 
-@pytest.mark.parametrize(("rows", "bands"), [(19, 0), (20, 2), (50, 2), (52, 4), (500, 4), (510, 10)])
+@pytest.mark.parametrize(
+    ("rows", "bands"), [(19, 0), (20, 2), (50, 2), (52, 4), (500, 4), (510, 10)]
+)
 def test_vei_compares_the_last_band_with_the_first(rows, bands):
     value, price = fair(rows, np.random.default_rng(rows))
     study = rp.ratios({"v": 0.6 * value, "p": price}, "v", "p")
@@ -52,25 +56,39 @@ def test_vei_compares_the_last_band_with_the_first(rows, bands):
     ranked = ratio[np.argsort(price + 0.6 * value / np.median(ratio))]
     medians = np.median(ranked.reshape(bands, -1), axis=1) if bands else []
     assert [band.median_ratio for band in study.bands.values()] == pytest.approx(list(medians))
-    assert study.vei == (pytest.approx(100 * (medians[-1] - medians[0]) / np.median(ratio)) if bands else None)
+    assert study.vei == (
+        pytest.approx(100 * (medians[-1] - medians[0]) / np.median(ratio)) if bands else None
+    )
 
 
 def test_intervals_against_their_definitions():
     value, price = fair(101, np.random.default_rng(0))
     ratio, found = value / price, ratio_figures(value, price).intervals
     ordered = np.sort(ratio)
-    assert found["median_ratio"] == (ordered[50 - 9], ordered[50 + 9])  # 1.645 √101 / 2 = 8.3 ranks, rounded up
+    assert found["median_ratio"] == (
+        ordered[50 - 9],
+        ordered[50 + 9],
+    )  # 1.645 √101 / 2 = 8.3 ranks, rounded up
     for scatter in (1, abs(np.log(price) - 12.5)):
         uneven = ratio**scatter
-        line = sm.OLS(uneven / np.median(uneven), sm.add_constant(np.log2(price * (1 + uneven / np.median(uneven)))))
-        ends = [line.fit(cov_type=kind, use_t=True).conf_int(0.1)[1] for kind in ("nonrobust", "HC3")]
-        assert ratio_figures(uneven * price, price).intervals["prb"] == pytest.approx(max(ends, key=np.ptp))
-    without = [ratio_figures(np.delete(value, row), np.delete(price, row)).prd for row in range(101)]
+        line = sm.OLS(
+            uneven / np.median(uneven),
+            sm.add_constant(np.log2(price * (1 + uneven / np.median(uneven)))),
+        )
+        ends = [
+            line.fit(cov_type=kind, use_t=True).conf_int(0.1)[1] for kind in ("nonrobust", "HC3")
+        ]
+        assert ratio_figures(uneven * price, price).intervals["prb"] == pytest.approx(
+            max(ends, key=np.ptp)
+        )
+    without = [
+        ratio_figures(np.delete(value, row), np.delete(price, row)).prd for row in range(101)
+    ]
     assert np.ptp(found["prd"]) == pytest.approx(2 * t.ppf(0.95, 100) * 10 * np.std(without))
     part = (0.05 - binom.cdf(4, 17, 0.5)) / binom.pmf(5, 17, 0.5)
-    assert ratio_figures(np.arange(1.0, 18), np.ones(17)).intervals["median_ratio"] == pytest.approx(
-        (5 + part, 13 - part)
-    )
+    assert ratio_figures(np.arange(1.0, 18), np.ones(17)).intervals[
+        "median_ratio"
+    ] == pytest.approx((5 + part, 13 - part))
 
 
 @pytest.mark.parametrize("rows", [20, 50, 500])
@@ -79,7 +97,9 @@ def test_intervals_hold_the_truth_and_fair_values_pass(rows):
     truth = ratio_figures(*fair(300_000, random))
     studies = [ratio_figures(*fair(rows, random)) for _ in range(600)]
     for key in FIGURES:
-        held = np.mean([s.intervals[key][0] <= getattr(truth, key) <= s.intervals[key][1] for s in studies])
+        held = np.mean(
+            [s.intervals[key][0] <= getattr(truth, key) <= s.intervals[key][1] for s in studies]
+        )
         assert 0.86 <= held <= 0.965, key
     assert all(np.mean([not study.accepted(key) for study in studies]) < 0.02 for key in ACCEPTED)
 
@@ -90,19 +110,30 @@ def test_real_faults_fail_and_the_class_sets_the_cod():
     study = rp.ratios(table, "regressive", "p")
     assert [study.accepted(key) for key in ("median_ratio", "prd", "prb", "vei")] == [False] * 4
     classes = ("residential", "multi-unit", "vacant-land-rural")
-    assert [rp.ratios(table, "fair", "p", property_class=c).accepted("cod") for c in classes] == [False, True, True]
+    assert [rp.ratios(table, "fair", "p", property_class=c).accepted("cod") for c in classes] == [
+        False,
+        True,
+        True,
+    ]
 
 
 def test_bands_of_price_show_no_false_regressivity():
     value, price = fair(20_000, np.random.default_rng(0), 0.15)
     study = rp.ratios({"v": value.round(), "p": price.round()}, "v", "p", by="p")
     assert (len(study.groups), len(study.bands)) == (5, 10)
-    assert all(abs(band.median_ratio - 1) < 0.02 for band in [*study.groups.values(), *study.bands.values()])
-    assert np.median((value / price)[price < np.quantile(price, 0.2)]) > 1.05  # as banding by price alone would show
+    assert all(
+        abs(band.median_ratio - 1) < 0.02
+        for band in [*study.groups.values(), *study.bands.values()]
+    )
+    assert (
+        np.median((value / price)[price < np.quantile(price, 0.2)]) > 1.05
+    )  # as banding by price alone would show
 
 
 def test_trimming_uses_the_standards_quartiles_and_counts():
-    ratio = np.array([0.5, 0.9, 0.95, 1, 1.05, 1.1, 1.39])  # quartiles 0.9 and 1.1, so limits 0.6 and 1.4
+    ratio = np.array(
+        [0.5, 0.9, 0.95, 1, 1.05, 1.1, 1.39]
+    )  # quartiles 0.9 and 1.1, so limits 0.6 and 1.4
     table = {"v": 100 * ratio, "p": [100.0] * 7, "town": list("aabbbbb")}
     study = rp.ratios(table, "v", "p", trim=True, by="town")
     assert (study.rows, study.trimmed, study.set_aside[0].first) == (6, 1, (1,))
@@ -114,7 +145,11 @@ def test_junk_is_skipped_counted_and_named():
     value, price = (values.tolist() for values in fair(40, np.random.default_rng(0)))
     table = {"v": [5e5, 5e5, 5e5, None, 0, *value], "p": [None, 0, 1, 5e5, 5e5, *price]}
     study = rp.ratios(table, "v", "p")
-    assert [(one.rows, one.first) for one in study.set_aside] == [(1, (1,)), (2, (2, 3)), (2, (4, 5))]
+    assert [(one.rows, one.first) for one in study.set_aside] == [
+        (1, (1,)),
+        (2, (2, 3)),
+        (2, (4, 5)),
+    ]
     assert study.intervals == ratio_figures(np.array(value), np.array(price)).intervals
     assert rp.ratios(table, "v", "p", screen=False).rows == 41
 
@@ -132,7 +167,13 @@ def test_values_with_no_scatter(rows, factor):
 
 @pytest.mark.parametrize(
     ("name", "first", "groups"),
-    [("area", 900, 5), ("year built", 1950, 5), ("Postcode", 3000, 60), ("NBHD", 1, 60), ("sector", 98001, 60)],
+    [
+        ("area", 900, 5),
+        ("year built", 1950, 5),
+        ("Postcode", 3000, 60),
+        ("NBHD", 1, 60),
+        ("sector", 98001, 60),
+    ],
 )
 def test_measurements_give_bands_and_codes_give_groups(name, first, groups):
     table = {name: first + np.arange(120) % 60, "v": np.arange(1.0, 121), "p": np.arange(2.0, 122)}
@@ -141,11 +182,15 @@ def test_measurements_give_bands_and_codes_give_groups(name, first, groups):
 
 
 def test_any_values_get_the_study_that_a_model_gets(tmp_path):
-    runner = rp.Runner(rp.Linear(), refit=False).train(homes(noise=30), "price", test_output=tmp_path / "test.parquet")
+    runner = rp.Runner(rp.Linear(), refit=False).train(
+        homes(noise=30), "price", test_output=tmp_path / "test.parquet"
+    )
     for by in ("district", "price", "area"):
         how = {"by": by, "trim": True, "property_class": "vacant-land"}
         found = runner.evaluate(tmp_path / "test.parquet", **how).ratio_study
-        assert rp.ratios(tmp_path / "test.parquet", value="prediction", price="price", **how) == found
+        assert (
+            rp.ratios(tmp_path / "test.parquet", value="prediction", price="price", **how) == found
+        )
         assert runner.evaluate(**how).ratio_study.groups == found.groups
 
 
@@ -160,7 +205,16 @@ def scored(by, y=None):
         (["b", "A", None, "a"], {"A": 2, "b": 1, "(missing)": 1}),
         ([98178.0, 2.0, None, 2.0], {"2": 2, "98178": 1, "(missing)": 1}),
         ([datetime(2020, 5, 1), datetime(2020, 1, 1)], {"2020 Q1": 1, "2020 Q2": 1}),
-        (np.arange(50) + 0.5, {"up to 9.5": 10, "up to 19.5": 10, "up to 29.5": 10, "up to 39.5": 10, "over 39.5": 10}),
+        (
+            np.arange(50) + 0.5,
+            {
+                "up to 9.5": 10,
+                "up to 19.5": 10,
+                "up to 29.5": 10,
+                "up to 39.5": 10,
+                "over 39.5": 10,
+            },
+        ),
     ],
 )
 def test_groups(by, sizes):
@@ -186,7 +240,9 @@ def test_held_out_rows_are_valued_by_the_tested_model(tmp_path):
     ):
         assert study.median_ratio == pytest.approx(rows["r"].median(), rel=1e-9)
         medians = dict(rows.group_by(by).agg(pl.col("r").median()).rows())
-        assert {name: group.median_ratio for name, group in study.groups.items()} == pytest.approx(medians)
+        assert {name: group.median_ratio for name, group in study.groups.items()} == pytest.approx(
+            medians
+        )
     assert runner.evaluate().ratio_study is None
     with pytest.raises(rp.RidgepoleError, match='Did you mean "district"'):
         runner.evaluate(by="distrct")

@@ -21,17 +21,22 @@ class Contents:
     centres: int
     row_hashes: int
     level_names: int
-    small_levels: dict[str, int]  # by column: levels of one or two rows that have a number of their own
-    pooled_levels: int  # and those that have at most a sign
+    # Levels of one or two rows: by column, those that have a number of their own; and in all,
+    # those that have at most a sign.
+    small_levels: dict[str, int]
+    pooled_levels: int
     words: int  # and phrases, each of five rows or more
 
 
 @dataclass(frozen=True)
 class Summary:
+    """How a model was trained and how well it did. It can be read without the model's weights."""
+
     encoder: Encoder
     training: Training
     coefficients: Coefficients | None = None
-    reading: tuple[str, ...] = ()  # what reading the table skipped or assumed; not kept in a model file
+    # What reading the table skipped or assumed. A model file does not keep this.
+    reading: tuple[str, ...] = ()
 
     @property
     def model(self) -> str:
@@ -39,56 +44,91 @@ class Summary:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.reading, *(self.training.outcome.notes if self.training.outcome else ())]
+        outcome = self.training.outcome
+        return [*self.reading, *(outcome.notes if outcome else ())]
 
     @property
     def members(self) -> tuple[MemberResult, ...]:
-        return self.training.details.members if isinstance(self.training.details, BlendDetails) else ()
+        """The models in a blend. Any other model has none."""
+        details = self.training.details
+        return details.members if isinstance(details, BlendDetails) else ()
 
     @property
     def contents(self) -> Contents:
-        details, fingerprint = self.training.details, self.training.fingerprint
-        levels = {feature.name: own for feature, own in self.encoder.categories}
-        small = {name: int((own.counts[: own.own] < FEWEST_ROWS_HELD).sum()) for name, own in levels.items()}
+        categories = {feature.name: levels for feature, levels in self.encoder.categories}
+        small_levels = {
+            name: int((levels.counts[: levels.own] < FEWEST_ROWS_HELD).sum())
+            for name, levels in categories.items()
+        }
+        vocabularies = [
+            vocabulary
+            for encoder in self.encoder.encoders
+            if isinstance(encoder, Words)
+            for vocabulary in encoder.vocabularies
+        ]
+        # With fewer rows than sums, the sums can be solved for each row's hash.
+        fingerprint = self.training.fingerprint
+        solvable = fingerprint and len(fingerprint.sums) > fingerprint.rows
         return Contents(
-            details.rows_held,
-            details.centres,
-            fingerprint.rows if fingerprint and len(fingerprint.sums) > fingerprint.rows else 0,
-            sum(len(own.labels) for own in levels.values()),
-            {name: count for name, count in small.items() if count},
-            sum(len(own.labels) - own.own for own in levels.values()),
-            sum(len(own) for e in self.encoder.encoders if isinstance(e, Words) for own in e.vocabularies),
+            rows=self.training.details.rows_held,
+            centres=self.training.details.centres,
+            row_hashes=fingerprint.rows if fingerprint and solvable else 0,
+            level_names=sum(len(levels.labels) for levels in categories.values()),
+            small_levels={name: count for name, count in small_levels.items() if count},
+            pooled_levels=sum(len(levels.labels) - levels.own for levels in categories.values()),
+            words=sum(map(len, vocabularies)),
         )
 
     def evaluation(self, side: str) -> Evaluation | None:
-        """Of the tested model, on "train" or "test". A checkpoint from the middle of training has neither."""
+        """The tested model's errors on "train" or "test". A checkpoint has neither."""
         return getattr(self.training.outcome, side, None)
 
     def to_dict(self) -> dict[str, Any]:
-        training, outcome, schema = self.training, self.training.outcome, self.encoder.schema
-        found: dict[str, Any] = {"model": self.model, "target": schema.target}
-        found |= dict.fromkeys(("rows", "train", "test", "refitted", "table"))
-        if outcome:
-            found["rows"] = {"train": outcome.train.rows, "test": outcome.test.rows if outcome.test else 0}
-            if outcome.validation_rows is not None:
-                found["rows"]["validation"] = outcome.validation_rows
-            found |= {"train": outcome.train.to_dict(), "test": outcome.test.to_dict() if outcome.test else None}
-            found |= {"refitted": outcome.refitted, "table": asdict(outcome.table)}
-        found |= {"trained_on": training.rows, "columns": dict(schema.kinds), "left_out": training.left_out}
-        found["roles"] = schema.roles.to_dict()
-        found |= {"loss": training.loss, "set_aside": training.set_aside}
-        found |= {"trend": training.trend and asdict(training.trend), **training.details.to_dict()}
-        found |= {
+        training = self.training
+        schema = self.encoder.schema
+        return {
+            "model": self.model,
+            "target": schema.target,
+            **self._outcome(),
+            "trained_on": training.rows,
+            "columns": dict(schema.kinds),
+            "roles": schema.roles.to_dict(),
+            "left_out": training.left_out,
+            "loss": training.loss,
+            "set_aside": training.set_aside,
+            "trend": training.trend and asdict(training.trend),
+            **training.details.to_dict(),
             "holds_training_rows": training.details.rows_held > 0,
             "holds": asdict(self.contents),
             "options": training.model.options(),
             "settings": training.settings.saved(),
             "notes": self.notes,
+            **(self.coefficients.to_dict() if self.coefficients else {}),
         }
-        return found | (self.coefficients.to_dict() if self.coefficients else {})
+
+    def _outcome(self) -> dict[str, Any]:
+        """What is known once training has ended. For a checkpoint, each value is None."""
+        outcome = self.training.outcome
+        if outcome is None:
+            return dict.fromkeys(("rows", "train", "test", "refitted", "table"))
+        rows = {"train": outcome.train.rows, "test": outcome.test.rows if outcome.test else 0}
+        if outcome.validation_rows is not None:
+            rows["validation"] = outcome.validation_rows
+        return {
+            "rows": rows,
+            "train": outcome.train.to_dict(),
+            "test": outcome.test.to_dict() if outcome.test else None,
+            "refitted": outcome.refitted,
+            "table": asdict(outcome.table),
+        }
 
 
 def summary_of_file(path: PathLike) -> Summary:
-    """Only a least-squares model is loaded whole, for its coefficients: the others would load Numba."""
+    """A model file's summary.
+
+    Only a least-squares model is loaded whole, for its coefficients. The others would load Numba.
+    """
     encoder, training = describe(path)
-    return Summary(encoder, training, coefficients_of(load(path)) if isinstance(training.model, LeastSquares) else None)
+    if not isinstance(training.model, LeastSquares):
+        return Summary(encoder, training)
+    return Summary(encoder, training, coefficients_of(load(path)))

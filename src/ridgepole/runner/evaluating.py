@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgepole.analysis.accuracy.baseline import Rival
+from ridgepole.analysis.accuracy.baseline import BaselineSource
 from ridgepole.analysis.accuracy.metrics import MANY_SEEN, score
 from ridgepole.analysis.drift import drift_notes
 from ridgepole.arrays import Array
@@ -26,7 +26,8 @@ from ridgepole.settings import LEVEL, Settings, require, require_level
 from ridgepole.standard import PROPERTY_CLASS
 from ridgepole.tables import ReadOptions, match_key
 from ridgepole.valuation.evidence.evidence import Evidence
-from ridgepole.valuation.evidence.listing import identified, token_of
+from ridgepole.valuation.evidence.listing import identified
+from ridgepole.valuation.ratios.exclusions import token_of
 from ridgepole.valuation.ratios.study import StudyOptions
 
 TOO_GOOD = (
@@ -73,17 +74,17 @@ def gather_evidence(
     return evidence.with_ratio_study(replace(study, by=by)) if wants_study else evidence
 
 
-def _baseline(against: Any) -> Rival:
+def _baseline(against: Any) -> BaselineSource:
     """What the model is compared with: a pipeline, a model's file, or a column of values."""
     if isinstance(against, Pipeline):
-        return Rival(f"the other model ({against.training.model.name})", against)
+        return BaselineSource(f"the other model ({against.training.model.name})", against)
     is_name = isinstance(against, str | os.PathLike)
     require("against", against, is_name, "a Runner, a model's file or a column")
     name = os.fspath(against)
     looks_like_file = name.endswith(".ridgepole") or os.path.isfile(os.path.expanduser(name))
     if isinstance(against, os.PathLike) or looks_like_file:
-        return Rival(os.path.basename(name), storage.load(name))
-    return Rival(name)
+        return BaselineSource(os.path.basename(name), storage.load(name))
+    return BaselineSource(name)
 
 
 def _on_table(
@@ -92,7 +93,7 @@ def _on_table(
     target: Any,
     level: float,
     by: str | None,
-    baseline: Rival | None,
+    baseline: BaselineSource | None,
     reading: Reading,
 ) -> tuple[Evidence, str | None]:
     """The evidence from a new table, and its rows' name for the column `by`."""
@@ -135,7 +136,7 @@ def _on_table(
 
 
 def _on_own_rows(
-    context: Context, by: str | None, baseline: Rival | None
+    context: Context, by: str | None, baseline: BaselineSource | None
 ) -> tuple[Evidence, str | None]:
     """The evidence from training, and its rows' name for the column to group them by."""
     evidence = _from_training(context)
@@ -170,7 +171,7 @@ def _from_training(context: Context) -> Evidence:
 def _compared(
     context: Context,
     evidence: Evidence,
-    baseline: Rival,
+    baseline: BaselineSource,
     table: Any,
     target: Any,
     reading: Reading,

@@ -24,7 +24,8 @@ from ridgepole.settings import Settings, require
 from ridgepole.standard import PROPERTY_CLASS
 from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
 from ridgepole.valuation.evidence.listing import identified
-from ridgepole.valuation.ratios.study import RatioStudy, StudyOptions, ratio_study, real_sales
+from ridgepole.valuation.ratios.exclusions import real_sales
+from ridgepole.valuation.ratios.study import RatioStudy, StudyOptions, ratio_study
 from ridgepole.workers import Progress, Workers, connect, silent
 
 Kinds = dict[str, Kind | None]

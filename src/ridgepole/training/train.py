@@ -21,8 +21,9 @@ from ridgepole.tables import write_table
 from ridgepole.training.fitting import fit_pipeline
 from ridgepole.training.notes import model_notes, screening_notes, set_aside, split_notes
 from ridgepole.training.reading import Request, open_dataset
-from ridgepole.valuation.evidence.listing import identified, token_of
+from ridgepole.valuation.evidence.listing import identified
 from ridgepole.valuation.market.index import with_market_levels
+from ridgepole.valuation.ratios.exclusions import token_of
 from ridgepole.workers import load_scipy, one_blas_thread, result_of, silent
 
 # Shares of the time that is left: for a fit that a larger one follows, and for the last, which leaves some to test in.

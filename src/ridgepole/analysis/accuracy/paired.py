@@ -1,6 +1,7 @@
 """Two sets of values for the same rows: which is closer, and whether that could be luck.
 
-Hard rows are hard for both, so the difference of each row's errors varies far less than either error does.
+Hard rows are hard for both, so the difference of each row's errors varies far less than either
+error does. That is why the comparison is paired.
 """
 
 from dataclasses import asdict, dataclass
@@ -12,7 +13,8 @@ from ridgepole.arrays import Array
 
 CONFIDENCE = 0.95
 WORST_PERCENT = 100.0  # that one row's error counts for, or a few junk prices would decide the mean
-FEWEST_FOLDS = 5  # fewer widen an interval only as five would; Student's t for two folds would swamp any difference
+# Fewer folds widen an interval only as five would: Student's t for two would swamp any difference.
+FEWEST_FOLDS = 5
 MEASURES = {"percent_error": "mean percentage error", "mae": "mean absolute error", "rmse": "RMSE"}
 
 
@@ -27,46 +29,67 @@ class Difference:
 
     @property
     def clear(self) -> bool:
+        """Whether the confidence interval leaves out 0."""
         return self.interval is not None and (self.interval[0] > 0 or self.interval[1] < 0)
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The errors of the values called `name`, beside those of the values called `against`."""
+
     name: str
     against: str
     rows: int
-    differences: dict[str, Difference]  # by MEASURES; the first gives the verdict
-    closer: float  # the share of rows on which `name` is, with a tie as half
+    differences: dict[str, Difference]  # by MEASURES
+    closer: float  # the share of rows on which `name` is the closer, with a tie as half
+
+    @property
+    def measure(self) -> str:
+        """The measure that gives the verdict."""
+        return next(iter(self.differences))
 
     @property
     def better(self) -> str | None:
-        """The name of the one that clearly is."""
-        lead = next(iter(self.differences.values()))
-        return None if not lead.clear else self.name if lead.difference < 0 else self.against
+        """The name of the one that is clearly better, if either is."""
+        deciding = self.differences[self.measure]
+        if not deciding.clear:
+            return None
+        return self.name if deciding.difference < 0 else self.against
 
     @property
     def verdict(self) -> str:
-        measure, lead = next(iter(self.differences.items()))
-        if lead.interval is None:
+        deciding = self.differences[self.measure]
+        if deciding.interval is None:
             return f"These rows are too few to tell {self.name} from {self.against}."
-        if lead.interval == (0, 0):
+        if deciding.interval == (0, 0):
             return f"{_opening(self.name)} and {self.against} have the same errors."
         if self.better is None:
-            return f"There is no clear difference between {self.name} and {self.against}: it could be luck."
-        worse = self.against if lead.difference < 0 else self.name
-        gain = abs(lead.difference) / max(lead.own, lead.other)
-        return f"{_opening(self.better)} is clearly better than {worse}: its {MEASURES[measure]} is {gain:.1%} lower."
+            return (
+                f"There is no clear difference between {self.name} and {self.against}: "
+                "it could be luck."
+            )
+        worse = self.against if deciding.difference < 0 else self.name
+        gain = abs(deciding.difference) / max(deciding.own, deciding.other)
+        return (
+            f"{_opening(self.better)} is clearly better than {worse}: "
+            f"its {MEASURES[self.measure]} is {gain:.1%} lower."
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        measure = next(iter(self.differences))
-        found: dict[str, Any] = asdict(self) | {"measure": measure, "confidence": CONFIDENCE}
-        lead = {key: found["differences"][measure][key] for key in ("difference", "interval")}
-        return found | lead | {"better": self.better, "verdict": self.verdict}
+        deciding = self.differences[self.measure]
+        return asdict(self) | {
+            "measure": self.measure,
+            "confidence": CONFIDENCE,
+            "difference": deciding.difference,
+            "interval": deciding.interval,
+            "better": self.better,
+            "verdict": self.verdict,
+        }
 
 
 def _opening(name: str) -> str:
     """A name keeps its own spelling, but "the model" starts a sentence with a capital."""
-    return f"The {name[4:]}" if name.startswith("the ") else name
+    return f"The {name.removeprefix('the ')}" if name.startswith("the ") else name
 
 
 def compare(
@@ -79,41 +102,52 @@ def compare(
     groups: Array | None = None,
     folds: Array | None = None,
 ) -> Comparison:
-    """Rows that share one of `groups` may err together, and so may those of one of `folds`, which share a fit."""
-    misses = abs(np.array([own, other]) - y)
-    unit = misses.max() or 1.0  # so that no square overflows
-    errors = {"mae": misses, "rmse": (misses / unit) ** 2}
+    """Compare two sets of values for the true values `y`, by percentages too if those are `prices`.
+
+    Rows that share one of `groups` may err together, and so may those of one of `folds`, which
+    share a fit. The intervals allow for both.
+    """
+    errors = abs(np.array([own, other]) - y)  # (2, rows)
+    differences = {}
     if prices:
-        errors = {"percent_error": np.minimum(100 * misses / y, WORST_PERCENT)} | errors
-    found = {name: _difference(pair, groups, folds) for name, pair in errors.items()}
-    found["rmse"] = _rooted(found["rmse"], unit)
-    return Comparison(*names, len(y), found, float((1 + np.sign(misses[1] - misses[0]).mean()) / 2))
+        percentages = np.minimum(100 * errors / y, WORST_PERCENT)
+        differences["percent_error"] = _difference(percentages, groups, folds)
+    differences["mae"] = _difference(errors, groups, folds)
+    unit = errors.max() or 1.0  # so that no square overflows
+    differences["rmse"] = _square_root(_difference((errors / unit) ** 2, groups, folds), unit)
+    closer = (1 + np.sign(errors[1] - errors[0]).mean()) / 2
+    return Comparison(*names, len(y), differences, float(closer))
 
 
 def _difference(errors: Array, groups: Array | None, folds: Array | None) -> Difference:
-    each = errors[0] - errors[1]
-    reach = _reach(each, np.arange(len(each)) if groups is None else groups, 2)
-    if reach is not None and folds is not None:
-        reach = max(reach, _reach(each, folds, FEWEST_FOLDS) or 0)
-    mean = float(each.mean())
-    interval = None if reach is None else (mean - reach, mean + reach)
-    return Difference(float(errors[0].mean()), float(errors[1].mean()), mean, interval)
+    own, other = errors
+    by_row = own - other
+    margin = _margin(by_row, np.arange(len(by_row)) if groups is None else groups)
+    if margin is not None and folds is not None:
+        margin = max(margin, _margin(by_row, folds, FEWEST_FOLDS) or 0)
+    mean = float(by_row.mean())
+    interval = None if margin is None else (mean - margin, mean + margin)
+    return Difference(float(own.mean()), float(other.mean()), mean, interval)
 
 
-def _reach(values: Array, clusters: Array, fewest: int) -> float | None:
-    """Half of the interval of their mean, from its cluster-robust standard error."""
+def _margin(values: Array, clusters: Array, fewest_clusters: int = 2) -> float | None:
+    """Half the width of their mean's interval, from its cluster-robust standard error."""
     from scipy.special import stdtrit
 
-    sums = np.bincount(np.unique(clusters, return_inverse=True)[1], values - values.mean())
-    if len(sums) < 2:
+    cluster_of_row = np.unique(clusters, return_inverse=True)[1]
+    sums = np.bincount(cluster_of_row, values - values.mean())
+    count = len(sums)
+    if count < 2:
         return None
-    error = np.hypot.reduce(sums) * np.sqrt(len(sums) / (len(sums) - 1)) / len(values)
-    return float(stdtrit(max(len(sums), fewest) - 1, (1 + CONFIDENCE) / 2) * error)
+    standard_error = np.hypot.reduce(sums) * np.sqrt(count / (count - 1)) / len(values)
+    degrees_of_freedom = max(count, fewest_clusters) - 1
+    return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2) * standard_error)
 
 
-def _rooted(squares: Difference, unit: float) -> Difference:
-    """a − b = (a² − b²) / (a + b)."""
-    own, other = squares.own**0.5, squares.other**0.5
+def _square_root(squares: Difference, unit: float) -> Difference:
+    """Turn a difference of mean squares into one of their roots: a − b = (a² − b²) / (a + b)."""
+    own = squares.own**0.5
+    other = squares.other**0.5
     factor = float(unit / (own + other or 1))
     interval = squares.interval and (factor * squares.interval[0], factor * squares.interval[1])
     return Difference(float(unit * own), float(unit * other), factor * squares.difference, interval)

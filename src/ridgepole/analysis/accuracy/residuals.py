@@ -1,4 +1,4 @@
-"""The rows that were missed by most, and the rows as dots for a figure."""
+"""Each row's residual, and the rows whose residuals are largest."""
 
 import numpy as np
 
@@ -9,13 +9,21 @@ MOST_WORST = 10
 LOWEST_RATIO = 0.01  # stands for a value of 0 or less, which has no logarithm
 
 
-def misses(rows: Scored, relative: bool) -> Array:
-    """Above 0 where the value is too high. For prices, half and double are equally far off."""
+def residuals(rows: Scored, relative: bool) -> Array:
+    """The prediction less the truth, so above 0 where the prediction is too high.
+
+    A `relative` residual is that of the logarithms, so half and double are equally far off.
+    """
     if not relative:
         return rows.predicted - rows.y
     return np.log(np.where(rows.predicted > 0, rows.predicted / rows.y, LOWEST_RATIO))
 
 
-def worst(rows: Scored, relative: bool, level: float = 1.0) -> Array:
-    """For prices, the farthest from the ratio that is the aim: an office may assess at a fraction of market value."""
-    return np.argsort(-abs(misses(rows, relative) - np.log(level)), kind="stable")[:MOST_WORST]
+def worst_rows(rows: Scored, relative: bool, aim: float = 1.0) -> Array:
+    """The indices of the rows with the largest residuals, the largest first.
+
+    `aim` is the ratio of value to price that counts as right, since an office may assess at a
+    fraction of market value.
+    """
+    distance = abs(residuals(rows, relative) - np.log(aim))
+    return np.argsort(-distance, kind="stable")[:MOST_WORST]

@@ -1,4 +1,4 @@
-"""What cross-validation or a backtest found: each fold's errors, and each model's against the first."""
+"""What cross-validation or a backtest found: each fold's errors, and how the models compare."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.accuracy.metrics import covered, percent_errors
+from ridgepole.analysis.accuracy.measures import covered, percent_errors
 from ridgepole.analysis.accuracy.paired import Comparison
 from ridgepole.arrays import Array
 
@@ -15,7 +15,7 @@ class HeldOut(NamedTuple):
     """Rows in their table's order, each predicted by a fit that did not see it."""
 
     position: Array
-    turn: Array
+    turn: Array  # the fold in which each row was tested
     key: Array  # shared by rows that belong together
     y: Array
     predicted: Array
@@ -26,53 +26,61 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True)
 class FoldErrors:
-    """The ratios are of the targets above 0, and None if any is below."""
+    """The errors on one fold's rows, or on all the folds' rows together."""
 
     name: str
     trained_on: int | None
     rows: int
     rmse: float
     mae: float
+    # These two are of the targets above 0, and are None if any target is below 0.
     median_percent_error: float | None
     median_ratio: float | None
     coverage: float | None  # of the rows that have ranges
 
     @staticmethod
     def of(name: str, held: HeldOut, turn: int | None = None) -> "FoldErrors":
+        """The errors of the fold that had this `turn`, or of all of them."""
         rows = slice(None) if turn is None else held.turn == turn
-        y, predicted, lower, upper = (part[rows] for part in (held.y, held.predicted, held.lower, held.upper))
-        misses, percent, ratio = abs(predicted - y), None, None
+        y = held.y[rows]
+        predicted = held.predicted[rows]
+        errors = abs(predicted - y)
+        percents = None
         if held.y.min() >= 0 and y.max() > 0:
-            percent, _, ratio = percent_errors(predicted[y > 0], y[y > 0])
-        inside = covered(y, lower, upper)[~np.isnan(lower)]
+            percents = percent_errors(predicted[y > 0], y[y > 0])
+        has_range = ~np.isnan(held.lower[rows])
+        inside = covered(y, held.lower[rows], held.upper[rows])[has_range]
         return FoldErrors(
-            name,
-            None if turn is None else held.trained[turn],
-            len(y),
-            float(np.hypot.reduce(misses) / np.sqrt(len(y))),
-            float(misses.mean()),
-            percent,
-            ratio,
-            float(inside.mean()) if len(inside) else None,
+            name=name,
+            trained_on=None if turn is None else held.trained[turn],
+            rows=len(y),
+            rmse=float(np.hypot.reduce(errors) / np.sqrt(len(y))),
+            mae=float(errors.mean()),
+            median_percent_error=percents.median_percent_error if percents else None,
+            median_ratio=percents.median_ratio if percents else None,
+            coverage=float(inside.mean()) if len(inside) else None,
         )
 
 
 @dataclass(frozen=True)
 class ModelErrors:
+    """One model's errors, fold by fold and over all the folds."""
+
     folds: list[FoldErrors]
     overall: FoldErrors
 
 
 @dataclass(frozen=True, repr=False)
 class Validation:
-    """`folds` and `overall` are the first model's."""
+    """The result of validating one model or several. `folds` and `overall` are the first's."""
 
     target: str
     method: str  # "cross-validation" or "backtest"
     level: float
     models: dict[str, ModelErrors]
     comparisons: list[Comparison]  # of the first model with each other
-    predictions: pl.DataFrame  # each tested row's place from 1, its fold, its target, and each model's prediction
+    # Each tested row's place from 1, its fold, its target, and each model's prediction.
+    predictions: pl.DataFrame
     notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
@@ -88,11 +96,23 @@ class Validation:
 
     def table(self) -> pl.DataFrame:
         """A row for each model and fold."""
-        rows = [{"model": name} | asdict(fold) for name, own in self.models.items() for fold in own.folds]
+        rows = [
+            {"model": name} | asdict(fold)
+            for name, own in self.models.items()
+            for fold in own.folds
+        ]
         return pl.DataFrame(rows, infer_schema_length=None).rename({"name": "fold"})
 
     def to_dict(self) -> dict[str, Any]:
         models = {name: asdict(own) for name, own in self.models.items()}
-        found = {"target": self.target, "method": self.method, "level": self.level, "model": next(iter(models))}
-        comparisons = [comparison.to_dict() for comparison in self.comparisons]
-        return found | next(iter(models.values())) | {"models": models, "comparisons": comparisons, "notes": self.notes}
+        first = next(iter(models))
+        return {
+            "target": self.target,
+            "method": self.method,
+            "level": self.level,
+            "model": first,
+            **models[first],
+            "models": models,
+            "comparisons": [comparison.to_dict() for comparison in self.comparisons],
+            "notes": self.notes,
+        }

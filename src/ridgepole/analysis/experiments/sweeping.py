@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from ridgepole.analysis.experiments.curves import Scene
 
 SIDES = ("train", "validation", "test", "truth")
-SIMPLEST = {"degree": 0, "hidden": 0, "alpha": -1}  # which end of the rising values that is, where one is
+# For each setting that has one, the end of its rising values at which the model is simplest.
+SIMPLEST = {"degree": 0, "hidden": 0, "alpha": -1}
 APART = 1.15  # a validation error this many times the training error has not met it
 CLEARLY = 1.1  # an error this many times the best is worse, and not just unlucky
 
@@ -28,12 +28,22 @@ class Step:
 
     @property
     def label(self) -> str:
-        value = self.value
-        return "×".join(map(str, value)) if isinstance(value, tuple) else f"{value:.10g}"
+        if isinstance(self.value, tuple):  # the widths of hidden layers
+            return "×".join(map(str, self.value))
+        return f"{self.value:.10g}"
+
+    def to_dict(self) -> dict[str, Any]:
+        entry = {"value": self.value}
+        for side in SIDES:
+            rmse = getattr(self, side)
+            entry[side] = None if rmse is None else {"mse": rmse * rmse, "rmse": rmse}
+        return entry | {"standard_error": self.standard_error, "failure": self.failure}
 
 
 @dataclass(frozen=True, repr=False)
 class Sweep:
+    """One model, fitted at each of several values of the setting `over`."""
+
     over: str
     model: str
     target: str
@@ -48,25 +58,37 @@ class Sweep:
 
     @property
     def setting(self) -> str:
-        names = {"rows": "number of rows", "hidden": "hidden width", "learning-rate": "learning rate"}
+        """The name of what was varied, in words."""
+        names = {
+            "rows": "number of rows",
+            "hidden": "hidden width",
+            "learning-rate": "learning rate",
+        }
         return names.get(self.over, self.over)
 
     @property
     def best_step(self) -> Step:
         """The simplest whose validation error is within one standard error of the lowest."""
-        near = [s for s in self.steps if s.validation is not None and s.validation <= self._within_luck]
-        return near[SIMPLEST[self.over]] if self.over in SIMPLEST else self.lowest_step
-
-    @property
-    def _within_luck(self) -> float:
-        return (self.lowest_step.validation or 0) + self.lowest_step.standard_error
+        if self.over not in SIMPLEST:
+            return self.lowest_step
+        near = self._at_most(self._within_one_standard_error)
+        return self.steps[near[SIMPLEST[self.over]]]
 
     @property
     def lowest_step(self) -> Step:
-        """The lowest validation error; of those that are equal to rounding, the first."""
-        errors = [np.inf if step.validation is None else step.validation for step in self.steps]
-        least = min(errors) * (1 + 1e-9) + 1e-12 * max(step.train or 0 for step in self.steps)
-        return next(step for step, error in zip(self.steps, errors, strict=True) if error <= least)
+        """The step with the lowest validation error; of those equal to rounding, the first."""
+        lowest = min(step.validation for step in self.steps if step.validation is not None)
+        scale = max(step.train or 0 for step in self.steps)
+        return self.steps[self._at_most(lowest * (1 + 1e-9) + 1e-12 * scale)[0]]
+
+    @property
+    def _within_one_standard_error(self) -> float:
+        return (self.lowest_step.validation or 0) + self.lowest_step.standard_error
+
+    def _at_most(self, limit: float) -> list[int]:
+        """The places of the steps whose validation error is no more than `limit`."""
+        errors = (step.validation for step in self.steps)
+        return [at for at, error in enumerate(errors) if error is not None and error <= limit]
 
     @property
     def best(self) -> Any:
@@ -78,48 +100,77 @@ class Sweep:
 
     @property
     def sides(self) -> list[str]:
+        """The kinds of error that were measured."""
         return [side for side in SIDES if getattr(self.best_step, side) is not None]
 
     def table(self) -> pl.DataFrame:
         values = [step.label if self.over == "hidden" else step.value for step in self.steps]
-        errors = {f"{side}_rmse": [getattr(step, side) for step in self.steps] for side in self.sides}
+        errors = {
+            f"{side}_rmse": [getattr(step, side) for step in self.steps] for side in self.sides
+        }
         return pl.DataFrame({self.over: values} | errors, strict=False)
 
     def to_dict(self) -> dict[str, Any]:
-        results = []
-        for step in self.steps:
-            errors = {side: getattr(step, side) for side in SIDES}
-            sides = {side: None if e is None else {"mse": e * e, "rmse": e} for side, e in errors.items()}
-            results.append(
-                {"value": step.value, **sides, "standard_error": step.standard_error, "failure": step.failure}
-            )
-        found = {key: getattr(self, key) for key in ("over", "model", "target", "rows", "validated")}
-        return found | {"results": results, "best": self.best, "lowest": self.lowest, "verdict": self.verdict}
+        return {
+            "over": self.over,
+            "model": self.model,
+            "target": self.target,
+            "rows": self.rows,
+            "validated": self.validated,
+            "results": [step.to_dict() for step in self.steps],
+            "best": self.best,
+            "lowest": self.lowest,
+            "verdict": self.verdict,
+        }
 
     @property
     def verdict(self) -> str:
-        best: Any = self.lowest_step
-        limit = max(CLEARLY * best.validation, self._within_luck)
-        sound = [at for at, s in enumerate(self.steps) if s.validation is not None and s.validation <= limit]
-        # One that lies between two sound values was only unlucky.
-        worse = [s for at, s in enumerate(self.steps) if s.failure or not sound[0] <= at <= sound[-1]]
+        """What the errors show, in a sentence or two."""
         if self.over == "rows":
-            last: Any = [step for step in self.steps if step.failure is None][-1]
-            if last.validation > APART * last.train:
-                return f"At {last.label} rows the model still overfits, so more rows should help."
-            return f"At {last.label} rows the two errors have met, so more rows will not help this model much."
-        # A value that is worse on the training rows too has failed to fit; any other has fitted noise.
-        fitted = [step for step in worse if step.train is not None]
-        faults = {"underfit": [s for s in fitted if s.train > best.train]}
-        if self.over == "learning-rate":  # a rate that is too high fits badly by overshooting
-            faults["overshoot"] = [s for s in faults["underfit"] if s.value > best.value]
-            faults["underfit"] = [s for s in faults["underfit"] if s.value < best.value]
-        faults["overfit"] = [s for s in fitted if s.train <= best.train]
-        faults["fail"] = [s for s in worse if s.failure]
-        said = [f"{fault}s at {', '.join(s.label for s in steps)}" for fault, steps in faults.items() if steps]
-        found = f"The model {'; '.join(said)}." if said else "No value clearly underfits or overfits."
-        if self.best_step is not best:
-            simpler = self.best_step.label
-            return f"{found} The error is lowest at {best.label}, but {simpler} is simpler and within a standard error."
-        at_end = said and len(self.steps) > 2 and best in (self.steps[0], self.steps[-1]) and best.value != 0
-        return f"{found} The best is at the end, so try beyond it." if at_end else found
+            return self._learning_curve_verdict()
+        faults = [
+            f"{fault}s at {', '.join(step.label for step in steps)}"
+            for fault, steps in self._faults().items()
+            if steps
+        ]
+        verdict = "No value clearly underfits or overfits."
+        if faults:
+            verdict = f"The model {'; '.join(faults)}."
+
+        lowest = self.lowest_step
+        if self.best_step is not lowest:
+            return (
+                f"{verdict} The error is lowest at {lowest.label}, "
+                f"but {self.best_step.label} is simpler and within a standard error."
+            )
+        at_an_end = len(self.steps) > 2 and lowest in (self.steps[0], self.steps[-1])
+        if faults and at_an_end and lowest.value != 0:
+            return f"{verdict} The best is at the end, so try beyond it."
+        return verdict
+
+    def _learning_curve_verdict(self) -> str:
+        last: Any = [step for step in self.steps if step.failure is None][-1]
+        if last.validation > APART * last.train:
+            return f"At {last.label} rows the model still overfits, so more rows should help."
+        return (
+            f"At {last.label} rows the two errors have met, "
+            "so more rows will not help this model much."
+        )
+
+    def _faults(self) -> dict[str, list[Step]]:
+        """The steps that are clearly worse than the lowest, by what went wrong."""
+        lowest: Any = self.lowest_step
+        sound = self._at_most(max(CLEARLY * lowest.validation, self._within_one_standard_error))
+        faults: dict[str, list[Step]] = {"underfit": [], "overshoot": [], "overfit": [], "fail": []}
+        for at, step in enumerate(self.steps):
+            if step.failure:
+                faults["fail"].append(step)
+            elif sound[0] <= at <= sound[-1]:
+                continue  # a poor step between two sound ones was only unlucky
+            elif step.train <= lowest.train:  # it fits the training rows, so it has fitted noise
+                faults["overfit"].append(step)
+            elif self.over == "learning-rate" and step.value > lowest.value:
+                faults["overshoot"].append(step)
+            else:
+                faults["underfit"].append(step)
+        return faults

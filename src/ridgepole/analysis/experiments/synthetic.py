@@ -11,10 +11,13 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.settings import GENERATED_ROWS, is_number, require, require_choice, require_whole
 
 Function = Callable[[Array], Array]
+OUTLIER_FACTOR = 5
 
 
 @dataclass(frozen=True)
 class Curve:
+    """A true function, with the interval of x and the noise that it has by default."""
+
     function: Function
     interval: tuple[float, float] = (0.0, 1.0)
     noise: float = 0.0
@@ -27,6 +30,7 @@ CURVES = {
 
 
 def curve_of(function: str | Function) -> Curve:
+    """The curve that has this name, or that a user's own function gives."""
     if callable(function):
         return Curve(function)
     require_choice("function", function, list(CURVES))
@@ -39,10 +43,12 @@ def values_of(function: Function, x: Array) -> Array:
         y = function(x)
     except (TypeError, ValueError):
         y = np.array([function(value) for value in x.tolist()])
-    found = np.array(y, float).reshape(-1)
-    if len(found) not in (1, len(x)) or not np.isfinite(found).all():
-        raise RidgepoleError(f"The function must give one finite number for each x from {x.min():g} to {x.max():g}.")
-    return np.broadcast_to(found, x.shape)
+    values = np.array(y, float).reshape(-1)
+    if len(values) not in (1, len(x)) or not np.isfinite(values).all():
+        raise RidgepoleError(
+            f"The function must give one finite number for each x from {x.min():g} to {x.max():g}."
+        )
+    return np.broadcast_to(values, x.shape)
 
 
 def generate(
@@ -56,7 +62,8 @@ def generate(
 ) -> pl.DataFrame:
     """Columns x, uniform on `interval`, and y = function(x) plus Gaussian noise.
 
-    `function` is "line", "sine" or your own. A share of the rows, `outliers`, has y multiplied by 5.
+    `function` is "line", "sine" or your own. A share of the rows, `outliers`, has its y
+    multiplied by 5.
     """
     curve = curve_of(function)
     noise = curve.noise if noise is None else noise
@@ -67,8 +74,9 @@ def generate(
     ends = curve.interval if interval is None else interval
     ordered = np.shape(ends) == (2,) and all(map(is_number, ends)) and ends[0] < ends[1]
     require("interval", interval, ordered, "two rising numbers, such as (0, 1)")
+
     random = np.random.default_rng(seed)
     x = random.uniform(ends[0], ends[1], rows)
     y = values_of(curve.function, x) + noise * random.standard_normal(rows)
-    y[random.choice(rows, round(outliers * rows), replace=False)] *= 5
+    y[random.choice(rows, round(outliers * rows), replace=False)] *= OUTLIER_FACTOR
     return pl.DataFrame({"x": x, "y": y})

@@ -1,22 +1,39 @@
-"""Which columns a model relies on, and how its prediction moves along each, at a fixed cost for any table."""
+"""Which columns a model relies on, and how its prediction moves along each.
 
+Both are measured on samples, so they cost the same for a table of any size.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepole.analysis.interpretation.probing import as_dates, is_additive, level_name, mixed, taken, varied
+from ridgepole.analysis.interpretation.probing import (
+    as_dates,
+    is_additive,
+    predict_along,
+    swap_cells,
+    take_rows,
+)
 from ridgepole.arrays import Array
+from ridgepole.features.columns.levels import BLANK
 from ridgepole.features.columns.schema import Raw
 from ridgepole.pipeline.fitted import Pipeline
 
-PREDICTIONS = 5000  # for all the importances together; an additive model affords eight times as many
-CELLS = 12_000_000  # and the cells in those rows
-CURVE_ROWS, CURVE_POINTS, CURVE_LEVELS = 12, 13, 8
+# What all the importances together may cost. An additive model's predictions are cheaper.
+PREDICTIONS = 5000
+ADDITIVE_PREDICTIONS = 40_000
+CELLS = 12_000_000
+BATCH_ROWS = 4096
+
+CURVE_ROWS = 12  # that a curve is averaged over
+CURVE_POINTS = 13
+CURVE_LEVELS = 8
 
 
 @dataclass(frozen=True)
 class Effect:
-    """The mean prediction of some rows with one column set to each of `values`: its partial dependence."""
+    """A partial dependence: some rows' mean prediction with one column set to each of `values`."""
 
     column: str
     kind: str  # number, date or text
@@ -26,38 +43,64 @@ class Effect:
 
 
 def importances(pipeline: Pipeline, raw: Raw, threads: int = 1) -> dict[str, float]:
-    """How far a prediction moves, on average, when a column's value is another row's; largest first."""
+    """Each column's permutation importance, the largest first.
+
+    That is how far a prediction moves, on average, when the column's value is another row's.
+    """
     names = list(pipeline.schema.kinds)
     if not names:
         return {}
-    budget = min(PREDICTIONS * (8 if is_additive(pipeline) else 1), CELLS // len(names))
-    count, random = max(min(budget // len(names), 2000), 4), np.random.default_rng(0)
-    picked = np.resize(random.permutation(len(raw)), count)
-    # Each row is lent a value by the next in a random order, so both sides are the same rows.
-    rows, lenders = taken(raw, picked), taken(raw, np.roll(picked, 1))
-    before, moves = pipeline.predict(rows, threads), []
-    for block in np.array_split(np.arange(len(names)), -(-len(names) * count // 4096)):
-        again, swap = np.tile(np.arange(count), len(block)), block.repeat(count)[:, None] == range(len(names))
-        after = pipeline.predict(mixed(rows[again], lenders[again], swap), threads)
+    count = _rows_to_permute(pipeline)
+    picked = np.resize(np.random.default_rng(0).permutation(len(raw)), count)
+    rows = take_rows(raw, picked)
+    # Each row is lent a value by its neighbour in a random order, so both sides are the same rows.
+    lenders = take_rows(raw, np.roll(picked, 1))
+    before = pipeline.predict(rows, threads)
+
+    moves = []
+    columns = np.arange(len(names))
+    for batch in np.array_split(columns, math.ceil(len(names) * count / BATCH_ROWS)):
+        copies = np.tile(np.arange(count), len(batch))
+        swap = batch.repeat(count)[:, None] == columns
+        after = pipeline.predict(swap_cells(rows[copies], lenders[copies], swap), threads)
         moves += abs(after.reshape(-1, count) - before).mean(axis=1).tolist()
     return dict(sorted(zip(names, moves, strict=True), key=lambda item: -item[1]))
 
 
+def _rows_to_permute(pipeline: Pipeline, fewest: int = 4, most: int = 2000) -> int:
+    columns = len(pipeline.schema.kinds)
+    predictions = ADDITIVE_PREDICTIONS if is_additive(pipeline) else PREDICTIONS
+    affordable = min(predictions, CELLS // columns) // columns
+    return max(min(affordable, most), fewest)
+
+
 def effect(pipeline: Pipeline, raw: Raw, rows: Raw, column: str, threads: int = 1) -> Effect:
-    """On `rows`: along the middle 96% of a number's values in `raw`, or over the commonest levels."""
-    encoder = pipeline.encoder
-    j, kind = list(pipeline.schema.kinds).index(column), pipeline.schema.kinds[column]
+    """The effect of a column on `rows`, along its values in `raw` or over its commonest levels."""
+    place = list(pipeline.schema.kinds).index(column)
+    kind = pipeline.schema.kinds[column]
     if kind == "text":
-        labels = encoder.labels[column]
-        found = varied(pipeline, rows, j, labels[:CURVE_LEVELS], threads).mean(axis=1)
-        order, names = np.argsort(-found, kind="stable"), np.array([*map(level_name, labels[: len(found)])])
-        return Effect(column, kind, names[order], found[order], len(labels) - len(found))
-    known = np.append(raw.numbers[~np.isnan(raw.numbers[:, j]), j], encoder.imputer.median[j])
-    values = np.unique(known)
-    if len(values) > CURVE_POINTS:
-        low, high = np.quantile(known, [0.02, 0.98])
-        low, high = (low, high) if low < high else (values[0], values[-1])
-        values = np.linspace(low, high, CURVE_POINTS)
-        values = np.unique(values if (known % 1).any() else values.round())
-    found = varied(pipeline, rows, j, values, threads).mean(axis=1)
-    return Effect(column, kind, as_dates(values) if kind == "date" else values, found)
+        labels = pipeline.encoder.labels[column]
+        commonest = labels[:CURVE_LEVELS]
+        predicted = predict_along(pipeline, rows, place, commonest, threads).mean(axis=1)
+        order = np.argsort(-predicted, kind="stable")
+        names = np.array([label or BLANK for label in commonest])
+        return Effect(column, kind, names[order], predicted[order], len(labels) - len(commonest))
+
+    numbers = raw.numbers[:, place]
+    # With the training median, a column of gaps still has one value.
+    values = _grid(np.append(numbers[~np.isnan(numbers)], pipeline.encoder.imputer.median[place]))
+    predicted = predict_along(pipeline, rows, place, values, threads).mean(axis=1)
+    return Effect(column, kind, as_dates(values) if kind == "date" else values, predicted)
+
+
+def _grid(numbers: Array) -> Array:
+    """Each distinct number if they are few, or else even steps through the middle 96% of them."""
+    distinct = np.unique(numbers)
+    if len(distinct) <= CURVE_POINTS:
+        return distinct
+    low, high = np.quantile(numbers, [0.02, 0.98])
+    if low >= high:
+        low, high = distinct[[0, -1]]
+    steps = np.linspace(low, high, CURVE_POINTS)
+    has_fractions = (numbers % 1).any()
+    return np.unique(steps if has_fractions else steps.round())

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns.levels import BLANK
-from ridgepole.features.columns.schema import Raw, Text
-from ridgepole.features.encoding.encoder import Encoder
+from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.pipeline.fitted import Pipeline
+
+SECONDS_A_DAY = 86_400
 
 
 def is_additive(pipeline: Pipeline) -> bool:
@@ -19,47 +19,53 @@ def is_additive(pipeline: Pipeline) -> bool:
     return isinstance(model, Equation) and model.basis.degree <= 1 and pipeline.target.power == 1
 
 
-def taken(raw: Raw, rows: Any) -> Raw:
-    """Some rows, without the other rows' spellings, which every prediction would have to look up."""
-    return Raw(raw.numbers[rows], tuple(Text(text.values, text.index[rows]).used() for text in raw.texts))
+def take_rows(raw: Raw, rows: Any) -> Raw:
+    """Some rows, without the other rows' spellings, which each prediction would have to look up."""
+    texts = tuple(Text(text.values, text.index[rows]).used() for text in raw.texts)
+    return Raw(raw.numbers[rows], texts)
 
 
-def mixed(base: Raw, other: Raw, swap: Array) -> Raw:
-    """`base` with `other`'s cells where `swap` (rows, columns) is true. Either may be a single row."""
-    p = base.numbers.shape[1]
-    texts = tuple(
-        Text([*mine.values, *theirs.values], np.where(column, theirs.index + len(mine.values), mine.index))
-        for mine, theirs, column in zip(base.texts, other.texts, swap.T[p:], strict=True)
-    )
-    return Raw(np.where(swap[:, :p], other.numbers, base.numbers), texts)
+def swap_cells(base: Raw, other: Raw, swap: Array) -> Raw:
+    """`base`, with `other`'s cells where `swap` (rows, columns) is true. Either may be one row."""
+    number_count = base.numbers.shape[1]
+    numbers = np.where(swap[:, :number_count], other.numbers, base.numbers)
+    texts = []
+    for own, theirs, swapped in zip(base.texts, other.texts, swap.T[number_count:], strict=True):
+        index = np.where(swapped, theirs.index + len(own.values), own.index)
+        texts.append(Text([*own.values, *theirs.values], index))
+    return Raw(numbers, tuple(texts))
 
 
-def varied(pipeline: Pipeline, rows: Raw, column: int, values: Sequence[Any] | Array, threads: int) -> Array:
+def predict_along(
+    pipeline: Pipeline, rows: Raw, column: int, values: Sequence[Any] | Array, threads: int
+) -> Array:
     """(values, rows): each row's prediction with one column set to each value in turn."""
-    many, p = rows[np.tile(np.arange(len(rows)), len(values))], rows.numbers.shape[1]
-    which, texts = np.repeat(np.arange(len(values)), len(rows)), list(many.texts)
-    if column < p:
-        many.numbers[:, column] = np.asarray(values, float)[which]
+    copies = rows[np.tile(np.arange(len(rows)), len(values))]
+    value_of_copy = np.repeat(np.arange(len(values)), len(rows))
+    number_count = rows.numbers.shape[1]
+    texts = list(copies.texts)
+    if column < number_count:
+        copies.numbers[:, column] = np.asarray(values, float)[value_of_copy]
     else:
-        texts[column - p] = Text(list(values), which)
-    return pipeline.predict(Raw(many.numbers, tuple(texts)), threads).reshape(len(values), len(rows))
+        texts[column - number_count] = Text(list(values), value_of_copy)
+    predicted = pipeline.predict(Raw(copies.numbers, tuple(texts)), threads)
+    return predicted.reshape(len(values), len(rows))
 
 
 def as_dates(days: Array) -> Array:
-    return np.round(days * 86_400).astype("datetime64[s]")
+    """Days since 1970 as NumPy's dates, to the second."""
+    return np.round(days * SECONDS_A_DAY).astype("datetime64[s]")
 
 
-def cells(encoder: Encoder, raw: Raw, row: int) -> dict[str, Any]:
+def plain_row(schema: Schema, raw: Raw, row: int) -> dict[str, Any]:
     """One row by column name, as plain values: a date as text, and None for a gap."""
-    schema, values = encoder.schema, list[Any]()
+    values: list[Any] = []
     for j, value in enumerate(raw.numbers[row]):
-        if np.isnan(value) or j < len(schema.numbers):
-            values.append(None if np.isnan(value) else float(value))
+        if np.isnan(value):
+            values.append(None)
+        elif j < len(schema.numbers):
+            values.append(float(value))
         else:
             values.append(str(as_dates(value)).removesuffix("T00:00:00").replace("T", " "))
     values += [text.values[text.index[row]] or None for text in raw.texts]
     return dict(zip(schema.kinds, values, strict=True))
-
-
-def level_name(label: str | None) -> str:
-    return label or BLANK

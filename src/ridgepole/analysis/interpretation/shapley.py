@@ -1,7 +1,9 @@
-"""Each column's share of the gap between a row's prediction and the typical row's: its Shapley value.
+"""Each column's share of the gap between a row's prediction and the typical row's.
 
-Walk from the typical row to this one, a column at a time, and credit each column with the change that its
-step makes. The steps of any walk add up to the gap, so their average over the columns' orders does too.
+Walk from the typical row to this one, a column at a time, and credit each column with the change
+that its step makes. The steps of any walk add up to the gap, so their average over the columns'
+orders does too. That average is the column's Shapley value. In its theory the columns are players,
+and those that have taken their steps are a coalition.
 """
 
 from functools import cache
@@ -9,7 +11,7 @@ from math import comb
 
 import numpy as np
 
-from ridgepole.analysis.interpretation.probing import is_additive, mixed, taken
+from ridgepole.analysis.interpretation.probing import is_additive, swap_cells, take_rows
 from ridgepole.arrays import Array
 from ridgepole.features.columns.schema import Raw
 from ridgepole.pipeline.fitted import Pipeline
@@ -20,65 +22,89 @@ PREDICTIONS = 2**EXACT_COLUMNS  # for one row
 
 
 def contributions(pipeline: Pipeline, raw: Raw, workers: Workers) -> tuple[float, Array]:
-    """The baseline, and (rows, columns) in the order of `schema.kinds`. No row depends on another."""
+    """The typical row's prediction, and the (rows, columns) contributions that add to it.
+
+    The columns are in the order of `schema.kinds`. No row's result depends on another row.
+    """
     typical = pipeline.encoder.typical_row()
-    baseline, columns = float(pipeline.predict(typical)[0]), len(pipeline.schema.kinds)
-    found = np.zeros((len(raw), columns))
-    if not found.size:
-        return baseline, found
-    if is_additive(pipeline):
-        for j in range(columns):
-            swap = np.broadcast_to(np.arange(columns) == j, found.shape)
-            found[:, j] = pipeline.predict(mixed(typical, raw, swap), workers.threads) - baseline
-        return baseline, found
-    # A column that already has its typical value changes nothing in any walk, and so takes no part.
-    texts = zip(raw.texts, typical.texts, strict=True)
-    other = [np.array([(cell or "") != own.values[0] for cell in text.values])[text.index] for text, own in texts]
-    differs = np.column_stack([raw.numbers != typical.numbers, *other])
+    baseline = float(pipeline.predict(typical)[0])
+    columns = len(pipeline.schema.kinds)
+    shares = np.zeros((len(raw), columns))
+    if not shares.size:
+        return baseline, shares
+
+    if is_additive(pipeline):  # a column's step is then the same in every walk
+        for column in range(columns):
+            swap = np.broadcast_to(np.arange(columns) == column, shares.shape)
+            stepped = pipeline.predict(swap_cells(typical, raw, swap), workers.threads)
+            shares[:, column] = stepped - baseline
+        return baseline, shares
+
+    differs = _differs(raw, typical)
 
     def explain(row: int) -> None:
-        own, players = taken(raw, [row]), np.flatnonzero(differs[row])
+        # A column that already has its typical value changes nothing in any walk.
+        players = np.flatnonzero(differs[row])
         if not len(players):
             return
         exact = len(players) <= EXACT_COLUMNS
         coalitions = _every_coalition(len(players)) if exact else _walks(len(players))
         swap = np.zeros((len(coalitions), columns), bool)
         swap[:, players] = coalitions
-        worth = pipeline.predict(mixed(typical, own, swap))
-        found[row, players] = (_exact if exact else _sampled)(worth, len(players))
+        worth = pipeline.predict(swap_cells(typical, take_rows(raw, [row]), swap))
+        average = _exact_values if exact else _sampled_values
+        shares[row, players] = average(worth, len(players))
 
-    list(Workers(workers.threads, None, workers.progress).map(explain, range(len(raw)), "Explaining"))
-    return baseline, found
+    local_workers = Workers(workers.threads, None, workers.progress)
+    list(local_workers.map(explain, range(len(raw)), "Explaining"))
+    return baseline, shares
+
+
+def _differs(raw: Raw, typical: Raw) -> Array:
+    """(rows, columns): which cells are not the typical row's."""
+    columns = [raw.numbers != typical.numbers]
+    for text, typical_text in zip(raw.texts, typical.texts, strict=True):
+        by_spelling = np.array([(cell or "") != typical_text.values[0] for cell in text.values])
+        columns.append(by_spelling[text.index])
+    return np.column_stack(columns)
 
 
 def _every_coalition(players: int) -> Array:
+    """(coalitions, players): player j is in coalition i if bit j of i is set."""
     return (np.arange(2**players)[:, None] >> np.arange(players)) % 2 == 1
 
 
-def _exact(worth: Array, players: int) -> Array:
-    members, shares = _every_coalition(players), np.empty(players)
-    weights = np.array([1 / (players * comb(players - 1, size)) for size in range(players)])
-    for j in range(players):
-        without = np.flatnonzero(~members[:, j])
-        shares[j] = (weights[members[without].sum(axis=1)] * (worth[without + 2**j] - worth[without])).sum()
-    return shares
+def _exact_values(worth: Array, players: int) -> Array:
+    """Shapley's formula, from the prediction that every coalition gives."""
+    members = _every_coalition(players)
+    weight_by_size = np.array([1 / (players * comb(players - 1, size)) for size in range(players)])
+    values = np.empty(players)
+    for player in range(players):
+        without = np.flatnonzero(~members[:, player])
+        gains = worth[without + 2**player] - worth[without]
+        values[player] = (weight_by_size[members[without].sum(axis=1)] * gains).sum()
+    return values
 
 
 @cache
 def _turns(players: int) -> Array:
     """(walks, players): the step at which each player joins.
 
-    Each order also runs backwards, which makes the average exact for effects of one column or of two.
+    Each order also runs backwards, which makes the average exact for effects of one column or two.
     """
-    random, pairs = np.random.default_rng(0), max(PREDICTIONS // (2 * (players + 1)), 1)
+    random = np.random.default_rng(0)
+    pairs = max(PREDICTIONS // (2 * (players + 1)), 1)
     turns = np.array([random.permutation(players) for _ in range(pairs)])
     return np.vstack([turns, players - 1 - turns])
 
 
 def _walks(players: int) -> Array:
-    return (_turns(players)[:, None, :] < np.arange(players + 1)[:, None]).reshape(-1, players)
+    """(coalitions, players): those that a sample of walks pass through, one walk after another."""
+    steps_taken = np.arange(players + 1)[:, None]
+    return (_turns(players)[:, None, :] < steps_taken).reshape(-1, players)
 
 
-def _sampled(worth: Array, players: int) -> Array:
+def _sampled_values(worth: Array, players: int) -> Array:
+    """Each player's mean step, from the predictions along `_walks`."""
     steps = np.diff(worth.reshape(-1, players + 1), axis=1)
     return np.take_along_axis(steps, _turns(players), axis=1).mean(axis=0)

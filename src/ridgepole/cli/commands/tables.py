@@ -30,8 +30,8 @@ def inspect(file: str, plot: str | None, as_json: bool, **given: Any) -> None:
     from ridgepole import runner
     from ridgepole.analysis.summary import summary_of_file
     from ridgepole.pipeline.storage import is_model_file
+    from ridgepole.report.text.contents import model_text
     from ridgepole.report.text.inspection import inspection_text
-    from ridgepole.report.text.summary import model_text
 
     found: Any
     check_outputs([plot], [file])

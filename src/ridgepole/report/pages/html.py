@@ -13,13 +13,14 @@ from ridgepole.version import __version__
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A page. In a notebook it shows inside a frame, so that neither side's styles reach the other."""
+    """A page. A notebook shows it inside a frame, so that neither's styles reach the other."""
 
     html: str
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:760px;border:1px solid #dde2e8;background:white"
-        return f'<iframe title="ridgepole report" sandbox style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+        attributes = f'title="ridgepole report" sandbox style="{style}"'
+        return f'<iframe {attributes} srcdoc="{escape(self.html)}"></iframe>'
 
     def save(self, path: PathLike) -> None:
         with atomic_write(path) as stream:
@@ -30,7 +31,7 @@ class Report:
 
 
 def filled(template: str, values: dict[str, Any]) -> Report:
-    """A file of `templates/`, which may include or extend the others. Every value is escaped."""
+    """Fill a file of `templates/`, which may include the others. Every value is escaped."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     def plain(value: Any) -> Any:  # a control character in a cell has no place in a page
@@ -50,7 +51,9 @@ def filled(template: str, values: dict[str, Any]) -> Report:
 
 
 def _share(value: float) -> str:
-    """Never rounded up to all, or down to none."""
-    if 0 < value < 0.0005 or 0.9995 <= value < 1:
-        return "under 0.1%" if value < 0.5 else "over 99.9%"
+    """A share as a percentage that is never rounded up to all, or down to none."""
+    if 0 < value < 0.0005:
+        return "under 0.1%"
+    if 0.9995 <= value < 1:
+        return "over 99.9%"
     return f"{value:.1%}" if 0 < abs(value) < 0.1 or 0.99 < value < 1 else f"{value:.0%}"

@@ -4,13 +4,25 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
 
-from ridgepole.analysis.accuracy.metrics import percent_errors
+from ridgepole.analysis.accuracy.measures import percent_errors
 from ridgepole.analysis.interpretation.effects import Effect
 from ridgepole.report.pages.html import Report, filled
-from ridgepole.report.pages.sections import CHART, Pictures, map_facts, period_text, study_facts, worst_facts
+from ridgepole.report.pages.sections import (
+    CHART,
+    Pictures,
+    map_facts,
+    period_text,
+    study_facts,
+    worst_facts,
+)
 from ridgepole.report.text.summary import columns_by_kind, model_line, trend_line
 from ridgepole.valuation.evidence.evidence import Evidence
-from ridgepole.valuation.market.index import finest_period, period_name, training_period, why_no_index
+from ridgepole.valuation.market.index import (
+    finest_period,
+    period_name,
+    training_period,
+    why_no_index,
+)
 
 MOST_BARS, MOST_EFFECTS, MOST_BOXES, MOST_TERMS, MOST_NOTES, WORST_COLUMNS = (15, 9, 6, 40, 40, 3)
 CAPTIONS = {
@@ -22,9 +34,13 @@ CAPTIONS = {
 
 
 def render(evidence: Evidence, title: str | None = None) -> Report:
-    with ThreadPoolExecutor(1) as aside:  # the model predicts in compiled code while Matplotlib loads
+    with ThreadPoolExecutor(
+        1
+    ) as aside:  # the model predicts in compiled code while Matplotlib loads
         loading = aside.submit(import_module, "ridgepole.report.plots.figures")
-        found = {"title": title} | _facts(evidence) | _market(evidence) | study_facts(evidence.study)
+        found = (
+            {"title": title} | _facts(evidence) | _market(evidence) | study_facts(evidence.study)
+        )
         effects = [] if evidence.scored is None else evidence.effects(MOST_EFFECTS)
         loading.result()
     return filled("page.html", found | _pictures(evidence, effects, found["index"] is not None))
@@ -51,7 +67,11 @@ def _percents(evidence: Evidence) -> tuple[float, float, float] | None:
     errors = evidence.errors
     if evidence.relative and evidence.scored is not None:
         return percent_errors(evidence.shown.predicted, evidence.shown.y)
-    found: Any = errors and (errors.median_percent_error, errors.within_10_percent, errors.median_ratio)
+    found: Any = errors and (
+        errors.median_percent_error,
+        errors.within_10_percent,
+        errors.median_ratio,
+    )
     return found if found and None not in found else None
 
 
@@ -91,7 +111,9 @@ def _leading_terms(table: Any, columns: list[str]) -> list[dict[str, Any]]:
         column = term if term in ranks else term.partition("=")[0]
         seen[column] = seen.get(column, 0) + 1
         order.append((term != "intercept", (seen[column] - 1) // 4, ranks.get(column, len(ranks))))
-    return list(table[sorted(sorted(range(len(order)), key=order.__getitem__)[:MOST_TERMS])].to_dicts())
+    return list(
+        table[sorted(sorted(range(len(order)), key=order.__getitem__)[:MOST_TERMS])].to_dicts()
+    )
 
 
 def _pictures(evidence: Evidence, effects: list[Effect], indexed: bool) -> dict[str, Any]:
@@ -103,7 +125,8 @@ def _pictures(evidence: Evidence, effects: list[Effect], indexed: bool) -> dict[
         return {
             **map_facts(evidence.shown if has_rows else None, evidence.relative, picture),
             "ratio_picture": evidence.study and picture(CHART, charts.ratios, evidence.points),
-            "index_picture": indexed and picture((4.5, 3.1, 0.65, 0.55), charts.index, evidence.index),
+            "index_picture": indexed
+            and picture((4.5, 3.1, 0.65, 0.55), charts.index, evidence.index),
             "charts": [
                 (figures.TITLES[kind], CAPTIONS[kind], picture(CHART, figures.draw, kind, evidence))
                 for kind in figures.kinds_for(evidence)

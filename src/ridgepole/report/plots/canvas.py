@@ -1,4 +1,7 @@
-"""The look of every figure, and turning one into a file. Matplotlib's global settings stay as they were."""
+"""The look of every figure, and turning one into a file.
+
+Matplotlib's global settings stay as they were.
+"""
 
 import io
 import logging
@@ -11,10 +14,8 @@ from functools import cache
 from typing import Any
 
 import matplotlib
-import numpy as np
-from matplotlib import dates, font_manager, ticker
+from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
@@ -23,16 +24,28 @@ from ridgepole.errors import printable
 from ridgepole.files import PathLike, atomic_write
 from ridgepole.report.formats import figure_format
 
-INK, GREY, LINE, BLUE, PALE, ORANGE, GREEN = (
-    "#1d2733", "#66717e", "#dde2e8", "#1f5f9e", "#cfe0f1", "#d1620f", "#2a7d54",
-)  # fmt: skip
+INK = "#1d2733"
+GREY = "#66717e"
+SILVER = "#aab3bd"
+LINE = "#dde2e8"
+BLUE = "#1f5f9e"
+PALE = "#cfe0f1"
+ORANGE = "#d1620f"
+GREEN = "#2a7d54"
+
+# Fonts that have Chinese and Japanese characters. The first that is installed is used.
 _WIDE_FONTS = (
-    "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "SimHei",
-    "PingFang SC", "Hiragino Sans GB", "Arial Unicode MS", "WenQuanYi Zen Hei", "Droid Sans Fallback",
+    "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC",
+    "Microsoft YaHei", "SimHei", "PingFang SC", "Hiragino Sans GB", "Arial Unicode MS",
+    "WenQuanYi Zen Hei", "Droid Sans Fallback",
 )  # fmt: skip
-_LETTERS_AN_INCH, _KEY_LETTERS = 17, 6  # of a legend; and the room that a key takes
-_UNDATED: dict[str, Any] = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type"))}
-_UNDATED["pdf"] = {"CreationDate": None}
+_LETTERS_AN_INCH = 17  # of a legend
+_KEY_LETTERS = 6  # the room that a legend's key takes
+# Without this metadata, the same figure always gives the same file.
+_UNDATED: dict[str, Any] = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+}
 
 
 @cache
@@ -60,7 +73,7 @@ def _style() -> dict[Any, Any]:
         "xtick.minor.size": 0,
         "ytick.minor.size": 0,
         "grid.color": LINE,
-        "axes.edgecolor": "#aab3bd",
+        "axes.edgecolor": SILVER,
         **dict.fromkeys(("text.color", "axes.labelcolor"), INK),
         **dict.fromkeys(("xtick.color", "ytick.color"), GREY),
         **dict.fromkeys(("figure.facecolor", "axes.facecolor"), "white"),
@@ -69,13 +82,15 @@ def _style() -> dict[Any, Any]:
 
 @contextmanager
 def styled() -> Iterator[None]:
+    """Within this, whatever is drawn takes the package's style."""
     with matplotlib.rc_context(_style()), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # `save` says so once, where it matters
+        # `save` says so once, where it matters.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
 
 class Chart(Figure):
-    """A Figure that keeps its style when it is drawn later, and shows in a notebook without pyplot."""
+    """A Figure that keeps its style when drawn later, and shows in a notebook without pyplot."""
 
     def draw(self, renderer: Any) -> None:
         with styled():
@@ -90,7 +105,7 @@ class Chart(Figure):
 
 
 def panels(count: int, across: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
-    """A grid of `count` panels, each of this size in inches. Call it, and draw, within `styled`."""
+    """A grid of `count` panels, each of this size in inches. Call it and draw within `styled`."""
     across = min(across, count)
     down = math.ceil(count / across)
     figure = Chart((width * across, height * down + 0.3), layout="constrained")
@@ -98,18 +113,22 @@ def panels(count: int, across: int, width: float, height: float) -> tuple[Figure
 
 
 def tile(width: float, height: float, left: float, bottom: float) -> Axes:
-    """One panel with fixed margins, in inches, which draws several times faster than one that is laid out."""
+    """One panel with fixed margins, in inches. It draws much faster than one that is laid out."""
     box = left / width, bottom / height, 1 - (left + 0.2) / width, 1 - (bottom + 0.1) / height
     return Chart((width, height)).add_axes(box)
 
 
-def legend(axes: Axes, handles: list[Any] | None = None, columns: int | None = None, below: float = 31) -> None:
-    """`below` the panel by so many points, which clears its ticks and label: there it can hide nothing."""
-    if not (handles := handles or axes.get_legend_handles_labels()[0]):
+def legend(
+    axes: Axes, handles: list[Any] | None = None, columns: int | None = None, below: float = 31
+) -> None:
+    """Put the legend `below` the panel by so many points, where it can hide nothing."""
+    handles = handles or axes.get_legend_handles_labels()[0]
+    if not handles:
         return
     figure: Any = axes.figure
     letters = sum(len(str(handle.get_label())) + _KEY_LETTERS for handle in handles)
-    lines = math.ceil(letters / (_LETTERS_AN_INCH * figure.get_figwidth() * axes.get_position().width))
+    inches = figure.get_figwidth() * axes.get_position().width
+    lines = math.ceil(letters / (_LETTERS_AN_INCH * inches))
     axes.legend(
         handles=handles,
         loc="upper center",
@@ -128,59 +147,9 @@ def legend(axes: Axes, handles: list[Any] | None = None, columns: int | None = N
 def label(text: str, most: int = 40) -> str:
     """A user's text on one line, shortened in the middle, where similar names seldom differ."""
     text = printable(text, keep="")
-    most = most if max(text, default=" ") < "\u2e80" else most * 3 // 5  # Chinese characters are wide
+    if max(text, default=" ") >= "\u2e80":  # Chinese characters are wide
+        most = most * 3 // 5
     return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}"
-
-
-class _Plain(ticker.Formatter):
-    """Ticks as people write them: 250k, 1.5M, 2010, and never an offset or a power of ten apart."""
-
-    def __call__(self, value: float, position: int | None = None) -> str:
-        size = max(map(abs, self.axis.get_view_interval()))  # type: ignore[union-attr]
-        return _amount(0.0 if abs(value) < 1e-12 * size else value, size if size >= 1e4 else 0)
-
-
-def _amount(value: float, size: float) -> str:
-    """In the unit that suits `size`."""
-    for unit, letter in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-        if value and unit <= size < 1e13:
-            return f"{value / unit:.10g}{letter}".replace("-", "−")
-    return f"{value:.10g}".replace("-", "−")
-
-
-def ticks(axis: Axis, count: int = 7, dated: bool = False, whole: bool = False) -> None:
-    if dated:
-        first, last = dates.date2num(np.array(["0001-01-01", "9999-01-01"], "datetime64[D]"))  # all that it can label
-        low, high = axis.get_view_interval()
-        if low < first or high > last:
-            axis.axes.set_xlim(max(low, first), min(high, last))
-        locator = dates.AutoDateLocator(minticks=max(count // 2, 2), maxticks=count + 1)
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))
-    else:
-        axis.set_major_locator(ticker.MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole))
-        axis.set_major_formatter(_Plain())
-
-
-def log_ticks(axis: Axis, low: float, high: float) -> None:
-    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
-    axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e6 else f"{value:g}")
-
-
-def price_axis(axis: Axis, ratios: bool = False) -> None:
-    """Logarithmic, with round ticks however narrow or wide the range. Call it once the panel is drawn."""
-    axes: Any = axis.axes
-    (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
-    axes.autoscale_view()
-    low, high = axis.get_view_interval()
-    if high < 4 * low:
-        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-    else:
-        steps = (1, 1.5, 2, 3, 5, 7) if high < 15 * low else (1, 2, 5) if high < 400 * low else (1,)
-        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=9))
-    axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(lambda value, _: f"{value:.10g}" if ratios else _amount(value, value if high > 1e4 else 0))
 
 
 def _encoded(figure: Figure, ending: str, dpi: int) -> bytes:
@@ -195,24 +164,33 @@ def save(figure: Figure, path: PathLike, dpi: int = 150) -> None:
     content = _encoded(figure, ending, dpi)
     with atomic_write(path) as stream:
         stream.write(content)
-    if ending != "svg" and (missing := _without_glyph(figure)):
+    missing = [] if ending == "svg" else _without_glyph(figure)
+    if missing:
         logging.getLogger("ridgepole").warning(
-            f'No font that Matplotlib knows has "{missing[0]}", so {path} shows boxes in its place. '
-            "Write .svg instead, or install a font such as Noto Sans CJK."
+            f'No font that Matplotlib knows has "{missing[0]}", so {path} shows boxes in its '
+            "place. Write .svg instead, or install a font such as Noto Sans CJK."
         )
 
 
 def _without_glyph(figure: Figure) -> list[str]:
-    used = {c for text in figure.findobj(Text) for c in text.get_text() if not c.isascii()}
+    """The characters in a figure that none of its fonts has."""
+    used = set("".join(text.get_text() for text in figure.findobj(Text)))
     fonts = [font_manager.get_font(font_manager.findfont(name)) for name in _style()["font.family"]]
-    return sorted(c for c in used if not any(font.get_char_index(ord(c)) for font in fonts))
+
+    def has_glyph(character: str) -> bool:
+        return character.isascii() or any(font.get_char_index(ord(character)) for font in fonts)
+
+    return sorted(character for character in used if not has_glyph(character))
 
 
 def inline_svg(figure: Any, prefix: str) -> str:
     """An element for a page: it takes the page's font, and its ids start with `prefix`."""
+    namespace = r' xmlns(:\w+)?="[^"]*"'
+    font = r'; font-family: [^;"]*'
+    extra_decimals = r'(?<=\.\d\d)\d+(?=[ "])'
 
-    def tidy(found: re.Match[str]) -> str:  # a tag, never the text between tags
-        tag = re.sub(r' xmlns(:\w+)?="[^"]*"|; font-family: [^;"]*|(?<=\.\d\d)\d+(?=[ "])', "", found[0])
+    def tidy(match: re.Match[str]) -> str:  # a tag, never the text between tags
+        tag = re.sub(f"{namespace}|{font}|{extra_decimals}", "", match[0])
         tag = re.sub(r'^<g id="[^"]*"', "<g", " ".join(tag.split()))
         return re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}", tag)
 

@@ -14,7 +14,9 @@ from ridgepole.valuation.evidence.maps import KILOMETRES_A_DEGREE, Map
 
 # Blue and orange stay apart for the colour-blind. From the lowest values to the highest, with grey for no difference.
 SHADES = ("#17497c", "#5b97cf", "#b3d3ee", "#e4e6e9", "#fbd0a0", "#ec913f", "#a8480a")
-CORNERS = 0.47 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])  # which leaves a hairline between squares
+CORNERS = 0.47 * np.array(
+    [[-1, -1], [1, -1], [1, 1], [-1, 1]]
+)  # which leaves a hairline between squares
 MARGINS = 1.0  # inches, around the map itself
 
 
@@ -24,7 +26,9 @@ def height_for(found: Map, width: float) -> float:
 
 
 def draw(axes: Axes, found: Map) -> None:
-    shades = 3 + np.sign(found.differences) * np.minimum(np.ceil(abs(found.differences) / found.step), 3)
+    shades = 3 + np.sign(found.differences) * np.minimum(
+        np.ceil(abs(found.differences) / found.step), 3
+    )
     for shade in np.unique(shades).astype(int):
         squares = found.squares[shades == shade][:, None] + found.side * CORNERS
         path = Path.make_compound_path_from_polys(squares)
@@ -40,9 +44,15 @@ def draw(axes: Axes, found: Map) -> None:
     north, east = found.centre
     _degrees(axes.xaxis, east, KILOMETRES_A_DEGREE * np.cos(np.radians(north)), "WE")
     _degrees(axes.yaxis, north, KILOMETRES_A_DEGREE, "SN")
-    one, two = (f"{n * found.step:.0%}" if found.relative else number(n * found.step) for n in (1, 2))
+    one, two = (
+        f"{n * found.step:.0%}" if found.relative else number(n * found.step) for n in (1, 2)
+    )
     sizes = (f"under {one}", f"{one} to {two}", f"over {two}")
-    names = [*(f"{size} low" for size in sizes[::-1]), "no clear difference", *(f"{size} high" for size in sizes)]
+    names = [
+        *(f"{size} low" for size in sizes[::-1]),
+        "no clear difference",
+        *(f"{size} high" for size in sizes),
+    ]
     order = (0, 1, 2, 6, 5, 4, 3)  # a column for each side
     keys = [Patch(color=SHADES[at], label=names[at]) for at in order]
     legend(axes, [*keys, *[Patch(color="none", label=" ")] * 2], columns=3, below=15)

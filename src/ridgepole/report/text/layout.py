@@ -14,7 +14,7 @@ LONGEST_CELL = 80
 
 
 def number(value: Any, digits: int = 4) -> str:
-    """About `digits` significant digits, with thousands separated and never fewer than the whole part."""
+    """About `digits` significant digits, or the whole part if it has more, with separators."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, str):
@@ -31,34 +31,49 @@ def r_squared(value: float | None) -> str:
 
 
 def display_width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
+    """How many of a terminal's columns some text fills."""
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if unicodedata.east_asian_width(character) in ("W", "F"):  # wide, or full-width
+        return 2
+    return 0 if unicodedata.combining(character) else 1
 
 
 def grid(rows: Iterable[Sequence[Any]], left: int = 1) -> list[str]:
     """Aligned lines: the first `left` columns to the left, and the rest to the right."""
-    cells = [[shortened(" ".join(number(value).split()), LONGEST_CELL) for value in row] for row in rows]
+    cells = [[_on_one_line(value) for value in row] for row in rows]
     widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
-    lines = []
-    for row in cells:
-        gaps = [" " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)]
-        lines.append(
-            "  ".join(c + g if j < left else g + c for j, (c, g) in enumerate(zip(row, gaps, strict=True))).rstrip()
-        )
-    return lines
+
+    def padded(text: str, column: int) -> str:
+        padding = " " * (widths[column] - display_width(text))
+        return text + padding if column < left else padding + text
+
+    return ["  ".join(padded(text, at) for at, text in enumerate(row)).rstrip() for row in cells]
+
+
+def _on_one_line(value: Any) -> str:
+    return shortened(" ".join(number(value).split()), LONGEST_CELL)
 
 
 def paragraphs(*blocks: Iterable[str]) -> str:
-    return printable("\n\n".join(text for block in blocks if (text := "\n".join(block))))
+    """Blocks of lines as one text, with a blank line between those that are not empty."""
+    texts = ("\n".join(block) for block in blocks)
+    return printable("\n\n".join(filter(None, texts)))
 
 
 def bullets(notes: Iterable[str]) -> list[str]:
     return [
-        textwrap.fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+        textwrap.fill(
+            note, WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
+        )
         for note in notes
     ]
 
 
 def short(text: str, most: int = 20) -> str:
+    """The start of a text, with an ellipsis if there was more."""
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

@@ -1,61 +1,98 @@
 """Cross-validation, backtests and paired comparisons as text."""
 
+from collections.abc import Callable
+from typing import Any
+
 from ridgepole.analysis.accuracy.paired import CONFIDENCE, MEASURES, Comparison
 from ridgepole.analysis.accuracy.validation import FoldErrors, Validation
 from ridgepole.report.text.layout import bullets, grid, number, paragraphs, short
 
-_COLUMNS = {
-    "trained_on": ("trained on", "{:,}"),
-    "rows": ("rows", "{:,}"),
-    "median_percent_error": ("median error", "{:.1f}%"),
-    "median_ratio": ("median ratio", "{:.3f}"),
-    "mae": ("MAE", ""),
-    "rmse": ("RMSE", ""),
-    "coverage": ("ranges held", "{:.0%}"),
+# For each field of FoldErrors, its title and how it is written.
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "trained_on": ("trained on", "{:,}".format),
+    "rows": ("rows", "{:,}".format),
+    "median_percent_error": ("median error", "{:.1f}%".format),
+    "median_ratio": ("median ratio", "{:.3f}".format),
+    "mae": ("MAE", number),
+    "rmse": ("RMSE", number),
+    "coverage": ("ranges held", "{:.0%}".format),
 }
+_SPREADS = {"median_ratio": "the median ratio ran from", "coverage": "the ranges held from"}
 
 
-def validation_text(found: Validation) -> str:
-    count = len(found.folds)
-    how = f"{count}-fold cross-validation"
-    if found.method == "backtest":
-        how = f"a backtest of the last {'period' if count == 1 else f'{count} periods'}, each from all before it"
-    blocks = [[f"Predicting {found.target}: {how}. Ranges aim to hold {100 * found.level:g}%."]]
-    for name, own in found.models.items():
-        blocks.append(_folds(name, [*own.folds, own.overall]) + _spread(own.folds))
-    return paragraphs(*blocks, *map(comparison_lines, found.comparisons), bullets(found.notes))
+def validation_text(validation: Validation) -> str:
+    head = (
+        f"Predicting {validation.target}: {_method(validation)}. "
+        f"Ranges aim to hold {100 * validation.level:g}%."
+    )
+    models = [
+        _folds(name, [*errors.folds, errors.overall]) + _spread(errors.folds)
+        for name, errors in validation.models.items()
+    ]
+    comparisons = map(comparison_lines, validation.comparisons)
+    return paragraphs([head], *models, *comparisons, bullets(validation.notes))
 
 
-def _cell(fold: FoldErrors, key: str) -> str:
-    value, form = getattr(fold, key), _COLUMNS[key][1]
-    return "" if value is None else form.format(value) if form else number(value)
+def _method(validation: Validation) -> str:
+    count = len(validation.folds)
+    if validation.method != "backtest":
+        return f"{count}-fold cross-validation"
+    periods = "period" if count == 1 else f"{count} periods"
+    return f"a backtest of the last {periods}, each from all before it"
+
+
+def _written(field: str, value: Any) -> str:
+    _, write = _COLUMNS[field]
+    return "" if value is None else write(value)
+
+
+def _known(folds: list[FoldErrors], field: str) -> list[Any]:
+    return [getattr(fold, field) for fold in folds if getattr(fold, field) is not None]
 
 
 def _folds(model: str, folds: list[FoldErrors]) -> list[str]:
-    keys = [key for key in _COLUMNS if any(getattr(fold, key) is not None for fold in folds)]
-    return grid(
-        [[model, *(_COLUMNS[key][0] for key in keys)], *([f.name, *(_cell(f, k) for k in keys)] for f in folds)]
-    )
+    fields = [field for field in _COLUMNS if _known(folds, field)]
+    rows = [[model, *(_COLUMNS[field][0] for field in fields)]]
+    for fold in folds:
+        rows.append([fold.name, *(_written(field, getattr(fold, field)) for field in fields)])
+    return grid(rows)
 
 
 def _spread(folds: list[FoldErrors]) -> list[str]:
+    """A sentence on how much the folds differ."""
     said = []
-    for key, words in (("median_ratio", "the median ratio ran from"), ("coverage", "the ranges held from")):
-        if len(known := sorted((f for f in folds if getattr(f, key) is not None), key=lambda f: getattr(f, key))) > 1:
-            said.append(f"{words} {_cell(known[0], key)} to {_cell(known[-1], key)}")
+    for field, words in _SPREADS.items():
+        values = _known(folds, field)
+        if len(values) > 1:
+            said.append(f"{words} {_written(field, min(values))} to {_written(field, max(values))}")
     return [f"Over the folds, {', and '.join(said)}."] if said else []
 
 
-def comparison_lines(found: Comparison) -> list[str]:
-    def shown(measure: str, value: float, sign: str = "") -> str:
-        text = f"{value:.2f}{'' if sign else '%'}" if measure == "percent_error" else number(value)
-        return sign + text if value > 0 else text
+def comparison_lines(comparison: Comparison) -> list[str]:
+    names = [short(name, 24) for name in (comparison.name, comparison.against)]
+    scope = f"On the same {comparison.rows:,} rows"
+    rows = [[scope, *names, "difference", f"{CONFIDENCE:.0%} interval", ""]]
+    for measure, errors in comparison.differences.items():
+        title = MEASURES[measure]
+        rows.append(
+            [
+                title[0].upper() + title[1:],
+                _error(measure, errors.own),
+                _error(measure, errors.other),
+                _difference(measure, errors.difference),
+                " to ".join(_difference(measure, end) for end in errors.interval or ()),
+                "clear" if errors.clear else "unclear",
+            ]
+        )
+    closer = f"On {comparison.closer:.0%} of the rows, {comparison.name} is the closer."
+    return [*grid(rows), comparison.verdict, closer]
 
-    names = [short(name, 24) for name in (found.name, found.against)]
-    rows = [[f"On the same {found.rows:,} rows", *names, "difference", f"{CONFIDENCE:.0%} interval", ""]]
-    for measure, own in found.differences.items():
-        interval = " to ".join(shown(measure, end, "+") for end in own.interval or ())
-        figures = [shown(measure, own.own), shown(measure, own.other), shown(measure, own.difference, "+")]
-        title = MEASURES[measure][0].upper() + MEASURES[measure][1:]
-        rows.append([title, *figures, interval, "clear" if own.clear else "unclear"])
-    return [*grid(rows), found.verdict, f"On {found.closer:.0%} of the rows, {found.name} is the closer."]
+
+def _error(measure: str, value: float) -> str:
+    return f"{value:.2f}%" if measure == "percent_error" else number(value)
+
+
+def _difference(measure: str, value: float) -> str:
+    """With its sign. A difference of percentages is in points, so it has no percent sign."""
+    sign = "+" if value > 0 else ""
+    return sign + _error(measure, value).removesuffix("%")

@@ -1,112 +1,169 @@
-"""What each difference between a subject and a comparable is worth: rates fitted to the sales around the subject.
+"""What each difference between a subject and a comparable is worth.
 
-The fit is a weighted ridge regression. It sees neither the model, nor the subject's own sales, nor any later sale.
+The rates come from a weighted ridge regression on the sales around the subject. It sees neither
+the model, nor the subject's own sales, nor any later sale.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ridgepole.arrays import HUBER, NORMAL_MAD, Array
-from ridgepole.valuation.comparables.similarity import Rulers, Traits
+from ridgepole.valuation.comparables.similarity import Similarity
+from ridgepole.valuation.comparables.traits import Traits
 
-# What a rate is expected to be before these sales are seen: 0, give or take this many of the target's deviations.
-LEAST_SLOPE, LEAST_LEVEL, LEEWAY = 0.03, 0.03, 1.5  # added to the spread of a column's effects, and times it
-TREND, TURN = 0.2, 0.1  # of the market in a year, and of a change in that trend
-HILL = 0.12  # of each slope or hill in the surface of location
+# Each rate's prior is 0, give or take this many of the target's standard deviations.
+LEEWAY = 1.5  # for a trait: times the spread of its effects among all the sales
+LEAST_PRIOR = 0.03  # and added to that
+TREND_PRIOR = 0.2  # for the market's change in a year
+TURN_PRIOR = 0.1  # for a change in that trend
+LOCATION_PRIOR = 0.12  # for each slope or hill in the surface of location
+
 TURNS = (0.5, 1.0, 2.0)  # years before the valuation date at which the trend may change
-REACHES = (0.1, 0.4, 1.6)  # km: a building, a few streets, a neighbourhood
+HILL_WIDTHS = (0.1, 0.4, 1.6)  # km: a building, a few streets, a neighbourhood
 FORECAST = 0.5  # years past the latest sale for which the trend runs on
 LEVEL_ROWS = 4  # that any level but the subject's or a comparable's needs for a rate of its own
 LEAST_NOISE = 1e-4  # keeps the equations solvable when the sales fit exactly
 
 
 @dataclass(frozen=True)
-class Sample:
+class LocalSales:
     """The subject, then its comparables, and then the other sales that rates are fitted to."""
 
+    comparables: int
     traits: Traits
     ages: Array  # years before the valuation date; NaN if there are no dates
     offsets: Array  # (rows, 2) km east and north of the subject; NaN where unknown
-    y: Array  # standardised, for the sales alone
+    # These two are of the sales alone, without the subject.
+    y: Array  # standardised
     weight: Array
 
 
-def differences(sample: Sample, count: int, rulers: Rulers) -> tuple[Array, float]:
-    """What to add to each comparable's `y` for time, location, each number and each category; and the sales' scatter.
+class Differences(NamedTuple):
+    """What to add to each comparable's standardised price, to make it like the subject."""
 
-    The scatter is the standard deviation of a sale around the value that the other sales give it.
-    """
-    blocks = [_time(sample.ages), _location(sample.offsets)]
-    blocks += [(sample.traits.numbers, LEEWAY * rulers.slopes + LEAST_SLOPE)]
-    levels, category = _indicators(sample.traits.levels, 1 + count)
-    blocks += [(levels, (LEEWAY * rulers.spreads + LEAST_LEVEL)[category])]
-    x, prior = np.hstack([block for block, _ in blocks]), np.concatenate([prior for _, prior in blocks])
-    rates, scatter = _fit(x[1:] * prior, sample.y, sample.weight, rulers.noise)
-    numbers = len(rulers.slopes)
-    owner = np.concatenate([np.repeat([0, 1], [len(blocks[0][1]), len(blocks[1][1])]), 2 + np.arange(numbers)])
-    owner = np.append(owner, 2 + numbers + category)
-    moves = np.nan_to_num(x[0] - x[1 : 1 + count]) * prior * rates  # nothing is added for what either does not tell
-    return moves @ (owner[:, None] == np.arange(2 + numbers + len(rulers.spreads))), scatter
+    time: Array  # (comparables,)
+    location: Array  # (comparables,)
+    traits: Array  # (comparables, numbers and then categories)
+    scatter: float  # the standard deviation of a sale around the value that the others give it
 
 
-def _time(ages: Array) -> tuple[Array, Array]:
+class _Predictors(NamedTuple):
+    """Some columns of the regression."""
+
+    values: Array  # (rows, predictors)
+    priors: Array  # each one's prior standard deviation
+    lines: Array  # the adjustment that each is a part of, counting from 0 within this group
+    line_count: int = 1
+
+
+def differences(local: LocalSales, similarity: Similarity) -> Differences:
+    """Fit the rates, and apply them to the differences between the subject and its comparables."""
+    groups = [
+        _time(local.ages),
+        _location(local.offsets),
+        _numbers(local.traits.numbers, similarity),
+        _levels(local.traits.levels, 1 + local.comparables, similarity),
+    ]
+    x = np.hstack([group.values for group in groups])
+    priors = np.concatenate([group.priors for group in groups])
+    rates, scatter = _fit(x[1:] * priors, local.y, local.weight, similarity.noise)
+
+    # Nothing is added for what either the subject or the comparable does not tell.
+    by_predictor = np.nan_to_num(x[0] - x[1 : 1 + local.comparables]) * priors * rates
+    belongs = [group.lines[:, None] == np.arange(group.line_count) for group in groups]
+    parts = np.split(by_predictor, np.cumsum([len(group.priors) for group in groups[:-1]]), axis=1)
+    time, location, numbers, levels = map(np.matmul, parts, belongs)
+    return Differences(time[:, 0], location[:, 0], np.hstack([numbers, levels]), scatter)
+
+
+def _one_line(values: Array, priors: list[float]) -> _Predictors:
+    return _Predictors(values, np.array(priors, float), np.zeros(len(priors), int))
+
+
+def _time(ages: Array) -> _Predictors:
+    """A trend that may change its slope at each of TURNS, and is flat after FORECAST."""
     if np.isnan(ages).any():
-        return np.empty((len(ages), 0)), np.empty(0)
-    ages = np.maximum(ages - max(ages[1:].min() - FORECAST, 0), 0)
-    return np.maximum(ages[:, None], (0, *TURNS)), np.array([TREND, *[TURN] * len(TURNS)])
+        return _one_line(np.empty((len(ages), 0)), [])
+    flat_years = max(ages[1:].min() - FORECAST, 0)
+    ages = np.maximum(ages - flat_years, 0)
+    hinges = np.maximum(ages[:, None], (0, *TURNS))
+    return _one_line(hinges, [TREND_PRIOR] + [TURN_PRIOR] * len(TURNS))
 
 
-def _location(offsets: Array) -> tuple[Array, Array]:
+def _location(offsets: Array) -> _Predictors:
     """A slope across all the sales, and slopes and hills close to the subject."""
     distances = np.hypot(*offsets.T)
     if np.isnan(distances[1:]).all():
-        return np.empty((len(offsets), 0)), np.empty(0)
-    reach = max(np.median(distances[~np.isnan(distances)]), REACHES[0])
-    hills = np.exp(-((distances[:, None] / REACHES) ** 2))
-    slopes = [offsets / size * hill[:, None] for size, hill in zip(REACHES[1:], hills.T[1:], strict=True)]
-    shapes = np.hstack([np.tanh(offsets / reach), *slopes, hills])
-    return shapes, np.full(shapes.shape[1], HILL)
+        return _one_line(np.empty((len(offsets), 0)), [])
+    typical_distance = max(np.median(distances[~np.isnan(distances)]), HILL_WIDTHS[0])
+    wide_slope = np.tanh(offsets / typical_distance)
+    hills = np.exp(-((distances[:, None] / HILL_WIDTHS) ** 2))
+    near_slopes = [
+        offsets / width * hill[:, None]
+        for width, hill in zip(HILL_WIDTHS[1:], hills.T[1:], strict=True)
+    ]
+    shapes = np.hstack([wide_slope, *near_slopes, hills])
+    return _one_line(shapes, [LOCATION_PRIOR] * shapes.shape[1])
 
 
-def _indicators(levels: Array, first: int) -> tuple[Array, Array]:
-    """A column for each level that is common or in the `first` rows, and each one's category."""
+def _numbers(numbers: Array, similarity: Similarity) -> _Predictors:
+    priors = LEEWAY * similarity.number_spreads + LEAST_PRIOR
+    return _Predictors(numbers, priors, np.arange(len(priors)), len(priors))
+
+
+def _levels(levels: Array, leading_rows: int, similarity: Similarity) -> _Predictors:
+    """An indicator for each level that is common, or that one of the leading rows has."""
     categories = levels.shape[1]
-    keys = levels.astype(np.int64) * categories + np.arange(categories)
-    found, counts = np.unique(keys, return_counts=True)
-    found = np.union1d(found[counts >= LEVEL_ROWS], keys[:first])
-    category = found % max(categories, 1)
-    return keys[:, category] == found, category
+    keys = levels.astype(np.int64) * categories + np.arange(categories)  # of a level in a category
+    distinct, counts = np.unique(keys, return_counts=True)
+    wanted = np.union1d(distinct[counts >= LEVEL_ROWS], keys[:leading_rows])
+    category = wanted % max(categories, 1)
+    priors = LEEWAY * similarity.level_spreads + LEAST_PRIOR
+    return _Predictors(keys[:, category] == wanted, priors[category], category, categories)
 
 
 def _fit(x: Array, y: Array, weight: Array, noise: float) -> tuple[Array, float]:
-    """Each rate has a prior deviation of 1. A second pass discounts the sales that the first found odd."""
-    gaps = np.isnan(x)
-    x = np.where(gaps, 0, x)
-    x = np.where(gaps, 0, x - weight @ x / np.maximum(weight @ ~gaps, 1e-300))
-    x, y = np.column_stack([x, np.ones(len(x))]), y - np.median(y)
-    penalty = np.diag(np.append(np.ones(x.shape[1] - 1), 0))
+    """The rates, each with a prior deviation of 1, and the scatter of the sales around them."""
+    x = np.column_stack([_centred(x, weight), np.ones(len(x))])
+    y = y - np.median(y)
+    penalty = np.diag(np.append(np.ones(x.shape[1] - 1), 0))  # none on the intercept
 
+    # The first pass finds each sale's residual with that sale left out.
     weighted = x.T * weight
     smoother = np.linalg.inv(weighted @ x + max(noise, LEAST_NOISE) ** 2 * penalty) @ weighted
     leverage = np.einsum("rc,cr->r", x, smoother)
-    misses = abs(y - x @ (smoother @ y)) / np.maximum(1 - leverage, 1e-6)  # each with itself left out
-    order = np.argsort(misses)
-    middle = order[np.searchsorted(weight[order].cumsum(), weight.sum() / 2)]
-    scatter = max(NORMAL_MAD * float(misses[middle]), LEAST_NOISE)
+    residuals = abs(y - x @ (smoother @ y)) / np.maximum(1 - leverage, 1e-6)
+    scatter = max(NORMAL_MAD * _weighted_median(residuals, weight), LEAST_NOISE)
 
-    weighted = weighted / np.maximum(misses / (HUBER * scatter), 1)
-    return np.linalg.solve(weighted @ x + scatter**2 * penalty, weighted @ y)[:-1], scatter
+    # The second discounts the outliers, by Huber's weights.
+    weighted = weighted / np.maximum(residuals / (HUBER * scatter), 1)
+    rates = np.linalg.solve(weighted @ x + scatter**2 * penalty, weighted @ y)
+    return rates[:-1], scatter
 
 
-def amounts(prices: Array, moves: Array, relative: bool) -> Array:
-    """`moves`, with time first, as amounts that add up to each whole adjustment.
+def _centred(x: Array, weight: Array) -> Array:
+    """Each column less its weighted mean. A gap is put at that mean."""
+    gaps = np.isnan(x)
+    x = np.where(gaps, 0, x)
+    means = weight @ x / np.maximum(weight @ ~gaps, np.finfo(float).tiny)
+    return np.where(gaps, 0, x - means)
 
-    Those of a price are logarithms. Time applies to the price as it was paid, as appraisers have it, and the others
-    share what they then add together, each in proportion to its logarithm.
+
+def _weighted_median(values: Array, weight: Array) -> float:
+    order = np.argsort(values)
+    return float(values[order[np.searchsorted(weight[order].cumsum(), weight.sum() / 2)]])
+
+
+def as_amounts(prices: Array, logarithms: Array) -> Array:
+    """Adjustments to the logarithms of prices, time first, as amounts that add up to the whole.
+
+    Time applies to the price as it was paid, as appraisers have it. The others share what they
+    then add together, each in proportion to its logarithm.
     """
-    if not relative:
-        return moves
-    current, total = prices * np.exp(moves[:, 0]), moves[:, 1:].sum(axis=1)
+    current_prices = prices * np.exp(logarithms[:, 0])
+    others = logarithms[:, 1:]
+    total = others.sum(axis=1)
     gain = np.divide(np.expm1(total), total, out=np.ones(len(total)), where=total != 0)
-    return np.column_stack([current - prices, moves[:, 1:] * (current * gain)[:, None]])
+    return np.column_stack([current_prices - prices, others * (current_prices * gain)[:, None]])

@@ -14,7 +14,8 @@ from ridgepole.features.roles.areas import label_key
 from ridgepole.features.roles.identifiers import OTHER_ID_ROWS, OWN_ID_ROWS
 from ridgepole.features.roles.names import OWN_ID, Label, spaced
 from ridgepole.tables import match_key
-from ridgepole.valuation.comparables.properties import BLANK, Codes, Properties, rows_per_value
+from ridgepole.valuation.comparables.codes import BLANK, Codes
+from ridgepole.valuation.comparables.properties import Properties, rows_per_value
 
 MOST_SALES = 5  # of one property; an address that has more is a building's
 CROWDED = 3.0  # rows for each value, on average, at which a column names buildings or types and no longer properties
@@ -54,11 +55,17 @@ class Register:
         for name, label in sales.labels.items():
             crowd = rows_per_value(codes[name].of_sales[codes[name].of_sales != BLANK])
             own = label != "id" or bool(OWN_ID.fullmatch(spaced(name)))
-            if crowd and (label in ("address", "area") or crowd < (OWN_ID_ROWS if own else OTHER_ID_ROWS)):
-                labels[name] = "parcel" if label == "id" and own and crowd > 1 else label  # no sale's id repeats
+            if crowd and (
+                label in ("address", "area") or crowd < (OWN_ID_ROWS if own else OTHER_ID_ROWS)
+            ):
+                labels[name] = (
+                    "parcel" if label == "id" and own and crowd > 1 else label
+                )  # no sale's id repeats
         described = [name for name in schema.texts if name not in schema.free]
         texts = zip(described, sales.raw.of(schema, described), strict=True)
-        return Register(schema, sales, codes, labels, {name: Codes.of(text, level_key) for name, text in texts})
+        return Register(
+            schema, sales, codes, labels, {name: Codes.of(text, level_key) for name, text in texts}
+        )
 
     def named(self, *labels: Label) -> list[str]:
         return [name for name, label in self.labels.items() if label in labels]
@@ -79,7 +86,11 @@ class Register:
         for at, codes in enumerate(self.keys.areas):
             known = codes[codes != BLANK]
             sizes = np.bincount(known)
-            found += [at] if len(sizes) > 1 and np.median(sizes[known]) >= min(AREA_ROWS, len(known) / 10) else []
+            found += (
+                [at]
+                if len(sizes) > 1 and np.median(sizes[known]) >= min(AREA_ROWS, len(known) / 10)
+                else []
+            )
         return found
 
     @cached_property
@@ -100,7 +111,11 @@ class Register:
             return found
 
         timeless = (*self.sales.clock, *self.sales.coordinates)
-        columns = [v for name, v in zip(schema.kinds, rows.raw.numbers.T, strict=False) if name not in timeless]
+        columns = [
+            v
+            for name, v in zip(schema.kinds, rows.raw.numbers.T, strict=False)
+            if name not in timeless
+        ]
         texts = zip(self.texts.values(), rows.raw.of(schema, list(self.texts)), strict=True)
         columns += [codes.of_sales if rows is self.sales else codes(text) for codes, text in texts]
         parts = coded(self.ids), coded(self.named("address")), coded(self.areas)
@@ -119,18 +134,27 @@ class Register:
     def _addresses_are_exact(self) -> bool:
         keys = self.keys
         known = (keys.address != BLANK).any(axis=0)
-        return bool(known.any()) and rows_per_value(_hashed(keys.address[:, known], known.sum())) < CROWDED
+        return (
+            bool(known.any())
+            and rows_per_value(_hashed(keys.address[:, known], known.sum())) < CROWDED
+        )
 
     @cached_property
     def _descriptions_are_exact(self) -> bool:
         keys = self.keys
-        whole = keys.description + _hashed([*keys.places, *keys.address, *keys.areas], len(self.sales))
+        whole = keys.description + _hashed(
+            [*keys.places, *keys.address, *keys.areas], len(self.sales)
+        )
         return rows_per_value(whole) < CROWDED
 
-    def same(self, row: Keys) -> Array:
+    def same_property(self, row: Keys) -> Array:
         """The sales that are of this one row's property."""
         sales = self.keys
-        found = [np.flatnonzero(codes == code) for codes, code in zip(sales.ids, row.ids, strict=True) if code >= 0]
+        found = [
+            np.flatnonzero(codes == code)
+            for codes, code in zip(sales.ids, row.ids, strict=True)
+            if code >= 0
+        ]
         alike = np.flatnonzero(sales.description == row.description)
         addressed = self._addresses_are_exact and row.address[self._main_line] != BLANK
         if addressed:
@@ -145,7 +169,9 @@ class Register:
     def _at_address(self, row: Keys, there: Array) -> Array:
         """Of the sales that share the main line of its address, those that nothing else sets apart."""
         theirs, parcels = self.keys.at(there), self._kinds == "parcel"
-        other = _differ(row.address, theirs.address) | _differ(row.ids[parcels], theirs.ids[parcels])
+        other = _differ(row.address, theirs.address) | _differ(
+            row.ids[parcels], theirs.ids[parcels]
+        )
         apart = np.hypot(*offsets(row.places, theirs.places.T).T) if len(there) else np.zeros(0)
         elsewhere = _differ(row.areas[:1], theirs.areas[:1])
         return there[~other & ~np.where(np.isnan(apart), elsewhere, apart > SAME_SPOT)]
@@ -173,5 +199,7 @@ def _hashed(columns: Sequence[Array] | Array, rows: int) -> Array:
     total = np.zeros(rows)
     for seed, column in enumerate(columns):
         with np.errstate(over="ignore"):
-            total += scramble((np.where(np.isnan(column), np.inf, column) + 0.0).astype("f4").view("u4"), seed)
+            total += scramble(
+                (np.where(np.isnan(column), np.inf, column) + 0.0).astype("f4").view("u4"), seed
+            )
     return total

@@ -3,9 +3,8 @@
 A date of sale, coordinates and labels count even where the model does not read them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,12 @@ import polars as pl
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.schema import MICROSECONDS_A_DAY, Raw, Schema, Text
-from ridgepole.features.roles.labels import coordinate_columns, degrees, labels_among, year_and_month
+from ridgepole.features.roles.labels import (
+    coordinate_columns,
+    degrees,
+    labels_among,
+    year_and_month,
+)
 from ridgepole.features.roles.names import Label, is_day_of_sale, is_sale_date
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
@@ -21,7 +25,6 @@ from ridgepole.tables import Kind, ReadOptions, open_table
 from ridgepole.tables.values.columns import cell_text
 
 FEWEST_ADDRESSES = 10  # a category with fewer levels, such as a street's surface, is no part of one
-BLANK, UNKNOWN = -1, -2  # the codes of a gap, and of a cell that no sale has
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,21 @@ class Properties:
         return len(self.raw)
 
     def __getitem__(self, rows: Array) -> "Properties":
-        arrays = {name: getattr(self, name)[rows] for name in ("raw", "cells", "prices", "days", "places")}
+        arrays = {
+            name: getattr(self, name)[rows] for name in ("raw", "cells", "prices", "days", "places")
+        }
         return replace(self, **arrays)
 
     @staticmethod
-    def of(pipeline: Pipeline, table: Matched, frame: pl.DataFrame, cells: pl.DataFrame) -> "Properties":
+    def of(
+        pipeline: Pipeline, table: Matched, frame: pl.DataFrame, cells: pl.DataFrame
+    ) -> "Properties":
         """`frame` is some of the table's rows, typed, and `cells` the same rows as they were written."""
-        schema, renames, options = pipeline.schema, table.partitions[0].renames, table.table.source.options
+        schema, renames, options = (
+            pipeline.schema,
+            table.partitions[0].renames,
+            table.table.source.options,
+        )
         raw, gaps = schema.gather(frame), np.full(frame.height, np.nan)
         cells = cells.select(
             column.alias(renames.get(column.name, column.name))
@@ -56,33 +67,57 @@ class Properties:
 
         def typed(name: str, kind: Kind | None) -> pl.Series:
             known = frame.get_column(name, default=None)
-            return known if known is not None and known.dtype != pl.String else _typed(cells[name], kind, options)
+            return (
+                known
+                if known is not None and known.dtype != pl.String
+                else _typed(cells[name], kind, options)
+            )
 
         days, clock, unit = _when(schema, raw, cells.columns, typed)
         places, pair = np.column_stack([gaps, gaps]), coordinate_columns(cells.columns)
         if pair:
             places = degrees(pl.DataFrame([typed(name, "number") for name in pair]), pair)
-        priced = schema.target if schema.target in frame.columns else table.table.source.find(schema.target)
+        priced = (
+            schema.target
+            if schema.target in frame.columns
+            else table.table.source.find(schema.target)
+        )
         prices = typed(priced, "number").cast(pl.Float64).to_numpy() if priced else gaps
-        readable = [name for name, dtype in cells.schema.items() if not dtype.is_nested() and dtype != pl.Binary]
+        readable = [
+            name
+            for name, dtype in cells.schema.items()
+            if not dtype.is_nested() and dtype != pl.Binary
+        ]
         labels = labels_among(
-            [name for name in readable if name not in (priced, *clock)], pipeline.training.identifiers
+            [name for name in readable if name not in (priced, *clock)],
+            pipeline.training.identifiers,
         )
         for name, levels in zip(schema.categories, pipeline.encoder.levels, strict=False):
             if labels.get(name) == "address" and len(levels.labels) < FEWEST_ADDRESSES:
                 del labels[name]
         return Properties(raw, cells, prices, days, places, clock, unit, pair or (), labels)
 
+    @property
+    def time_and_place(self) -> tuple[str, ...]:
+        """The columns that say when and where a property sold, and not what it is."""
+        return (*self.clock, *self.coordinates)
+
     def text(self, name: str) -> Text:
         """Any of the table's columns, as text."""
         column = self.cells[name]
         if column.dtype != pl.String:
-            column = pl.Series([None if cell is None else cell_text(cell) for cell in column], dtype=pl.String)
+            column = pl.Series(
+                [None if cell is None else cell_text(cell) for cell in column], dtype=pl.String
+            )
         return Text.of(column)
 
     def date(self, day: float) -> str | None:
         """To the day, or to the month or year if the table tells no more."""
-        return None if np.isnan(day) else str(np.datetime64(int(day), "D").astype(f"datetime64[{self.unit}]"))
+        return (
+            None
+            if np.isnan(day)
+            else str(np.datetime64(int(day), "D").astype(f"datetime64[{self.unit}]"))
+        )
 
 
 def _typed(cells: pl.Series, kind: Kind | None, options: ReadOptions) -> pl.Series:
@@ -90,9 +125,13 @@ def _typed(cells: pl.Series, kind: Kind | None, options: ReadOptions) -> pl.Seri
     if kind == "number" and cells.dtype.is_numeric():
         return cells
     try:
-        source = open_table(cells.to_frame(), ReadOptions(decimal=options.decimal, date_format=options.date_format))
+        source = open_table(
+            cells.to_frame(), ReadOptions(decimal=options.decimal, date_format=options.date_format)
+        )
         with source.read({source.names[0]: kind}, predicting=True) as table:
-            return pl.concat([part.frame() for part in table.partitions]).to_series().alias(cells.name)
+            return (
+                pl.concat([part.frame() for part in table.partitions]).to_series().alias(cells.name)
+            )
     except RidgepoleError:
         return pl.Series(cells.name, np.full(len(cells), np.nan))
 
@@ -124,24 +163,6 @@ def _days(parts: Array) -> Array:
     year, month, day = np.where(known, parts.T, 1).astype(int)
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     return np.where(known, months.astype("datetime64[D]").astype(int) + day - 1, np.nan)
-
-
-@dataclass(frozen=True)
-class Codes:
-    """The sales' cells in one column, numbered from 0, so that a subject's can be compared with all at once."""
-
-    key: Callable[[Any], str]
-    known: Mapping[str, int]
-    of_sales: Array
-
-    @staticmethod
-    def of(text: Text, key: Callable[[Any], str]) -> "Codes":
-        keys = list(map(key, (text := text.used()).values))
-        known = {own: code for code, own in enumerate(sorted({"", *keys}), BLANK)}  # in an order that every run shares
-        return Codes(key, known, np.array([known[own] for own in keys], np.int32)[text.index])
-
-    def __call__(self, text: Text) -> Array:
-        return np.array([self.known.get(self.key(cell), UNKNOWN) for cell in text.values], np.int32)[text.index]
 
 
 def rows_per_value(values: Array) -> float:

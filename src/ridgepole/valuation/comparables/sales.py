@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array, scale_of
-from ridgepole.errors import RidgepoleError
+from ridgepole.errors import Message, Option, Remedy, RidgepoleError
 from ridgepole.features.columns.coordinates import in_space
+from ridgepole.features.columns.schema import Schema
 from ridgepole.features.labelled import NamedPartition
 from ridgepole.features.roles.names import is_day_of_sale, is_price
 from ridgepole.features.roles.prices import can_be_prices, token_amount
@@ -18,27 +19,29 @@ from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.tables.words import counted, quoted
 from ridgepole.valuation.comparables.identity import Register
 from ridgepole.valuation.comparables.properties import Properties
-from ridgepole.valuation.comparables.similarity import Columns, Rulers, Traits, nuisances
+from ridgepole.valuation.comparables.similarity import Similarity, periods_and_squares
+from ridgepole.valuation.comparables.traits import ComparedColumns, Traits
 
-FOR_AREA = 3.0  # without coordinates, sharing a neighbourhood is all that stands for being near
+# Without coordinates, sharing a neighbourhood is all that stands for being near.
+AREA_WEIGHT = 3.0
 
 
 @dataclass(frozen=True, repr=False)
 class Sales:
-    """The usable sales, oldest first. Nothing changes them afterwards, so threads may share them."""
+    """The usable sales, oldest first. Nothing changes them later, so threads may share them."""
 
     name: str
     path: Path | None
     rows: Properties
     positions: Array  # in their table, from 0
-    others: list[str]  # its columns that the model does not read
     relative: bool  # differences are shares of the price, and not amounts
     y: Array  # the price or its logarithm, standardised
     spread: float  # that it was divided by
     register: Register
-    columns: Columns
-    rulers: Rulers
-    traits: Traits
+    columns: ComparedColumns
+    similarity: Similarity
+    traits: Traits  # those that `similarity` kept
+    located: bool  # some of them have coordinates
     center: Array  # of the sales, in space
     points: Array  # (3, sales) km from there, in single precision, which is then good to a metre
     notes: tuple[str, ...]
@@ -50,85 +53,127 @@ class Sales:
         return f"Sales({len(self):,} usable rows of {self.name})"
 
     @property
-    def dated(self) -> bool:
-        return not np.isnan(self.rows.days[0])
+    def schema(self) -> Schema:
+        """That of the model which these sales were prepared for."""
+        return self.register.schema
 
     @property
-    def located(self) -> bool:
-        return bool(self.center.any())
+    def dated(self) -> bool:
+        """Whether the sales have dates. If any has, those without one are not usable."""
+        return not np.isnan(self.rows.days[0])
 
     @cached_property
-    def places(self) -> Array:
-        return self.rulers.places(self.traits)
+    def others(self) -> list[str]:
+        """The table's columns that the model does not read."""
+        read = {*self.schema.kinds, self.schema.target}
+        return [name for name in self.rows.cells.columns if name not in read]
 
     @cached_property
-    def squares(self) -> Array:
-        return (self.places**2).sum(axis=1)
+    def embedding(self) -> Array:
+        return self.similarity.embedding(self.traits)
 
     @cached_property
-    def mismatches(self) -> Array:
+    def squared_norms(self) -> Array:
+        return (self.embedding**2).sum(axis=1)
+
+    @cached_property
+    def mismatch_costs(self) -> Array:
         """For each category, what counts against a sale whose level is not the subject's."""
-        areas = [not self.located and self.columns.names[1][j] in self.register.areas for j in self.rulers.levels]
-        return (self.rulers.spreads**2 * np.where(areas, FOR_AREA, 1)).astype(np.float32)
+        names = [self.columns.category_names[j] for j in self.similarity.levels]
+        stands_for_place = [not self.located and name in self.register.areas for name in names]
+        weights = np.where(stands_for_place, AREA_WEIGHT, 1)
+        return (self.similarity.level_spreads**2 * weights).astype(np.float32)
 
     @staticmethod
     def of(pipeline: Pipeline, table: Matched, flagged: Array) -> "Sales":
-        """`flagged` are the positions of the rows that are not to be believed."""
-        schema, source = pipeline.schema, table.table.source
-        frames, cells = zip(*table.workers.map(_typed_and_written, table.partitions, "Reading"), strict=True)
-        rows = Properties.of(pipeline, table, pl.concat(frames), pl.concat(cells, how="vertical_relaxed"))
-        priced = ~np.isnan(rows.prices)
-        signed = (rows.prices < 0).any() and not can_be_prices(rows.prices[priced])
-        relative = pipeline.training.logged or (is_price(schema.target) and not signed)
-        if relative:
-            priced &= rows.prices > (token_amount(rows.prices[priced]) if pipeline.token is None else pipeline.token)
-        undated = np.isnan(rows.days)
-        faults = {
-            f"with no real {schema.target}": ~priced,
-            "that screen flags": np.isin(np.arange(len(rows)), flagged),
-            "with no date": undated & ~undated.all(),
-        }
-        usable, reasons = np.ones(len(rows), bool), []
-        for why, fault in faults.items():
-            reasons += [f"{counted(count, 'row')} {why}"] if (count := int((usable & fault).sum())) else []
-            usable &= ~fault
+        """Prepare a table. `flagged` are the positions of the rows that are not to be believed."""
+        source = table.table.source
+        rows = _read(pipeline, table)
+        relative = _are_prices(pipeline, rows)
+        usable, reasons = _usable(pipeline, rows, flagged, relative)
         if not usable.any():
-            raise RidgepoleError(f"{source.name} has no sale to compare with: it has {', '.join(reasons)}.")
-        notes = [f"Never used as comparables: {', '.join(reasons)}."] if reasons else []
-        if undated.all() and (name := next(filter(is_day_of_sale, rows.cells.columns), None)):
-            notes.append(f"No dates could be read in {quoted(name)}, so any sale may be used. Try --date-format.")
+            raise RidgepoleError(f"{source.name} has no sale to compare with: it has {reasons}.")
+        notes = [f"Never used as comparables: {reasons}."] if reasons else []
+        notes += _unread_dates(rows)
 
         positions = np.flatnonzero(usable)[np.argsort(rows.days[usable], kind="stable")]
         rows = rows[positions]
         y = np.log(rows.prices) if relative else rows.prices
-        center, spread = map(float, scale_of(y, "standard"))
-        y = (y - center) / (spread or 1)
-        register = Register.of(schema, rows)
-        columns = Columns.of(pipeline.encoder, register, relative)
-        traits = columns.traits(rows, register.keys)
-        areas = [j for j, name in enumerate(columns.names[1]) if name in register.areas]
-        rulers = Rulers.of(traits, y, nuisances(rows), areas)
-        traits = rulers.kept(traits)
+        mean, spread = map(float, scale_of(y, "standard"))
+        y = (y - mean) / (spread or 1)
+
         points = in_space(rows.places)
-        middle = np.zeros(3) if np.isnan(points).all() else np.nanmedian(points, axis=0)
+        located = not np.isnan(points).all()
+        center = np.nanmedian(points, axis=0) if located else np.zeros(3)
+
+        register = Register.of(pipeline.schema, rows)
+        columns = ComparedColumns.of(pipeline.encoder, register, relative)
+        traits = columns.traits(rows, register.keys)
+        areas = [j for j, name in enumerate(columns.category_names) if name in register.areas]
+        similarity = Similarity.of(traits, y, periods_and_squares(rows.days, points), areas)
         return Sales(
-            source.short_name,
-            source.path,
-            rows,
-            positions,
-            [name for name in rows.cells.columns if name not in (*schema.kinds, schema.target)],
-            relative,
-            y,
-            spread,
-            register,
-            columns,
-            rulers,
-            traits,
-            middle,
-            np.ascontiguousarray((points - middle).T, np.float32),
-            tuple(notes),
+            name=source.short_name,
+            path=source.path,
+            rows=rows,
+            positions=positions,
+            relative=relative,
+            y=y,
+            spread=spread,
+            register=register,
+            columns=columns,
+            similarity=similarity,
+            traits=similarity.kept(traits),
+            located=located,
+            center=center,
+            points=np.ascontiguousarray((points - center).T, np.float32),
+            notes=tuple(notes),
         )
+
+
+def _read(pipeline: Pipeline, table: Matched) -> Properties:
+    parts = table.workers.map(_typed_and_written, table.partitions, "Reading")
+    typed, written = zip(*parts, strict=True)
+    cells = pl.concat(written, how="vertical_relaxed")
+    return Properties.of(pipeline, table, pl.concat(typed), cells)
 
 
 def _typed_and_written(partition: NamedPartition) -> tuple[pl.DataFrame, pl.DataFrame]:
     return partition.frame(), partition.source.original()
+
+
+def _are_prices(pipeline: Pipeline, rows: Properties) -> bool:
+    priced = ~np.isnan(rows.prices)
+    signed = (rows.prices < 0).any() and not can_be_prices(rows.prices[priced])
+    return pipeline.training.logged or (is_price(pipeline.schema.target) and not signed)
+
+
+def _usable(
+    pipeline: Pipeline, rows: Properties, flagged: Array, relative: bool
+) -> tuple[Array, str]:
+    """A mask of the sales that can be comparables, and a count of the others by reason."""
+    priced = ~np.isnan(rows.prices)
+    if relative:
+        token = token_amount(rows.prices[priced]) if pipeline.token is None else pipeline.token
+        priced &= rows.prices > token
+    undated = np.isnan(rows.days)
+    faults = {
+        f"with no real {pipeline.schema.target}": ~priced,
+        "that screen flags": np.isin(np.arange(len(rows)), flagged),
+        "with no date": undated & ~undated.all(),
+    }
+    usable = np.ones(len(rows), bool)
+    reasons = []
+    for reason, faulty in faults.items():
+        if count := int((usable & faulty).sum()):
+            reasons.append(f"{counted(count, 'row')} {reason}")
+        usable &= ~faulty
+    return usable, ", ".join(reasons)
+
+
+def _unread_dates(rows: Properties) -> list[str]:
+    """A note, if the sales have no dates though a column is named as if it held them."""
+    named = next(filter(is_day_of_sale, rows.cells.columns), None)
+    if named is None or not np.isnan(rows.days).all():
+        return []
+    problem = f"No dates could be read in {quoted(named)}, so any sale may be used."
+    return [Message(problem, Remedy(" Try ", Option("date_format"), "."))]

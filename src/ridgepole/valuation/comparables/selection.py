@@ -1,7 +1,8 @@
-"""Which sales are a subject's comparables: those most like it, under the strictest rules that leave enough.
+"""Which sales are a subject's comparables: the most similar, within the strictest limits possible.
 
-Four rules never widen: no sale of the subject itself, none after the valuation date, none that is flagged, and none
-beyond a distance that the user gave.
+Limits of distance and age widen until there are enough. Four rules never do: no sale of the
+subject itself, none after the valuation date, none that is flagged, and none beyond a distance
+that the user gave.
 """
 
 from dataclasses import dataclass
@@ -12,20 +13,24 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.features.columns.coordinates import EARTH_RADIUS, MILE, in_space
 from ridgepole.features.encoders.dates import YEAR
+from ridgepole.valuation.comparables.codes import BLANK
 from ridgepole.valuation.comparables.identity import Keys
-from ridgepole.valuation.comparables.properties import BLANK
 from ridgepole.valuation.comparables.sales import Sales
-from ridgepole.valuation.comparables.similarity import Traits
+from ridgepole.valuation.comparables.traits import Traits
 
 COUNT = 5
-RADII = (MILE, 2 * MILE, 5 * MILE, 10 * MILE)  # the first is the rule, and the others are the steps by which it widens
+# The first of each is the usual limit, and the others are the steps by which it widens.
+RADII = (MILE, 2 * MILE, 5 * MILE, 10 * MILE)
 YEARS = (2.0, 3.0, 5.0)
 RATE_SALES = 400  # that a subject's rates are fitted to
-# How much a sale's place and age count against it, beside the square of its difference in standard deviations.
-NEAR, FOR_DISTANCE, FOR_AGE = 0.5, 0.05, 0.05  # km; for each factor of e in the squared distance beyond that; a year
+
+# A sale's cost is its squared distance from the subject on the rulers, and these besides.
+AGE_COST = 0.05  # for each year
+DISTANCE_COST = 0.05  # for each factor of e in the squared distance on the ground, beyond NEAR
+NEAR = 0.5  # km
 
 
-class Rule(NamedTuple):
+class SearchLimits(NamedTuple):
     """Where and when a comparable must have sold."""
 
     km: float = np.inf
@@ -35,94 +40,147 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True)
 class Subject:
+    """The one property that is being valued."""
+
     keys: Keys
-    traits: Traits  # of one row
-    places: Array  # on the rulers
+    traits: Traits
+    embedding: Array
     day: float  # the valuation date
+    located: bool  # both it and the sales have coordinates
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
+    """The sales that were chosen for one subject, and how far the search had to go."""
+
     sales: Array  # the comparables, best first, and then the other sales to fit rates to
-    costs: Array  # how much each one's difference, distance and age count against it
+    costs: Array  # how much each one's differences, distance and age count against it
     count: int  # of comparables
-    rule: Rule
-    widened: Rule  # as far as that had to go
-    widest: Rule  # and as far as it could have
-    under_rule: int  # how many of them needed no widening
+    usual: SearchLimits
+    needed: SearchLimits  # to find them all
+    widest: SearchLimits  # that could have been tried
+    within_usual: int  # how many of them needed no widening
+
+    @property
+    def comparables(self) -> Array:
+        return self.sales[: self.count]
 
 
-def choose(sales: Sales, subject: Subject, within: float | None) -> Choice:
-    register, keys, rules = sales.register, subject.keys, _rules(sales, subject, within)
-    end = int(sales.rows.days.searchsorted(subject.day, "right")) if sales.dated else len(sales)
-    costs, chords = _costs(sales, subject, end)
-    own = register.same(keys)
-    costs[own[own < end]] = np.inf
+def select(sales: Sales, subject: Subject, within: float | None) -> Selection:
+    """Choose a subject's comparables. `within` is the user's limit of distance, in km."""
+    register = sales.register
+    # The sales are in order of date, so only the first so many came by the valuation date.
+    earlier = int(sales.rows.days.searchsorted(subject.day, "right")) if sales.dated else len(sales)
+    squared_km = _squared_distances(sales, subject, earlier)
+    costs = _costs(sales, subject, squared_km)
+    own_sales = register.same_property(subject.keys)
+    costs[own_sales[own_sales < earlier]] = np.inf
 
-    chosen, seen, widened, under_rule = list[int](), set[int](), rules[0], 0
-    for rule in rules:
-        start = int(sales.rows.days.searchsorted(_years_before(subject.day, rule.years))) if rule.years < np.inf else 0
-        allowed = costs[start:] < np.inf
-        if rule.km < np.inf:
-            allowed &= chords[start:] <= (2 * EARTH_RADIUS * np.sin(min(rule.km / EARTH_RADIUS, np.pi) / 2)) ** 2
-        if rule.area is not None:
-            allowed &= register.keys.areas[rule.area, start:end] == keys.areas[rule.area]
-        candidates = start + np.flatnonzero(allowed)
-        for sale in candidates[_least(costs[candidates], RATE_SALES)].tolist():
-            if len(chosen) < COUNT and sale not in seen:
-                chosen.append(sale)
-                seen.update([sale, *register.same(register.keys.at(sale)).tolist()])  # a property counts once
-                widened, under_rule = rule, under_rule + (rule is rules[0])
+    steps = _widening_limits(sales, subject, within)
+    chosen: dict[int, SearchLimits] = {}  # each comparable, and the limits that found it
+    taken: set[int] = set()  # and every sale of the same properties, since a property counts once
+    for limits in steps:
+        candidates = _candidates(sales, subject, limits, costs, squared_km)
+        for sale in candidates[_lowest(costs[candidates], RATE_SALES)].tolist():
+            if len(chosen) < COUNT and sale not in taken:
+                chosen[sale] = limits
+                taken.update([sale, *register.same_property(register.keys.at(sale)).tolist()])
         if len(chosen) == COUNT:
             break
-    rest = _least(costs, RATE_SALES)
-    found = np.array([*chosen, *rest[(rest[:, None] != chosen).all(axis=1) & (costs[rest] < np.inf)]], int)
-    return Choice(found, costs[found], len(chosen), rules[0], widened, rules[-1], under_rule)
+
+    similar = _lowest(costs, RATE_SALES)
+    is_other = (similar[:, None] != list(chosen)).all(axis=1) & (costs[similar] < np.inf)
+    used = np.array([*chosen, *similar[is_other]], int)
+    limits_used = list(chosen.values())
+    return Selection(
+        sales=used,
+        costs=costs[used],
+        count=len(chosen),
+        usual=steps[0],
+        needed=limits_used[-1] if chosen else steps[0],
+        widest=steps[-1],
+        within_usual=limits_used.count(steps[0]),
+    )
 
 
-def _rules(sales: Sales, subject: Subject, within: float | None) -> list[Rule]:
-    """The strictest first. Place gives way before time, but the last limit of place gives way last."""
+def _widening_limits(sales: Sales, subject: Subject, within: float | None) -> list[SearchLimits]:
+    """The strictest first. Place gives way before time, but the last limit of place goes last."""
+    anywhere = SearchLimits()
     if within is not None:
-        steps = [Rule(within)]
-    elif sales.located and not np.isnan(subject.keys.places[0]):
-        steps = [*map(Rule, RADII)]
+        places = [SearchLimits(km=within)]
+    elif subject.located:
+        places = [SearchLimits(km=radius) for radius in RADII]
     else:
         areas = [at for at in sales.register.neighbourhoods if subject.keys.areas[at] != BLANK]
-        steps = [*(Rule(area=at) for at in areas), Rule()]
-    first, *longer = (*YEARS, np.inf) if sales.dated else (np.inf,)
-    rules = [step._replace(years=first) for step in steps]
-    rules += [steps[-1]._replace(years=years) for years in longer[:-1]]
-    last = steps[-1] if within is not None else Rule()
-    return list(dict.fromkeys([*rules, *(last._replace(years=years) for years in (first, *longer))]))
+        places = [*(SearchLimits(area=at) for at in areas), anywhere]
+    last_resort = anywhere if within is None else places[-1]
+    ages = (*YEARS, np.inf) if sales.dated else (np.inf,)
+
+    steps = [place._replace(years=ages[0]) for place in places]
+    steps += [places[-1]._replace(years=years) for years in ages[1:-1]]
+    steps += [last_resort._replace(years=years) for years in ages]
+    return list(dict.fromkeys(steps))
+
+
+def _candidates(
+    sales: Sales, subject: Subject, limits: SearchLimits, costs: Array, squared_km: Array
+) -> Array:
+    """The sales that are within the limits, of those that have a finite cost."""
+    start = 0
+    if limits.years < np.inf:
+        start = int(sales.rows.days.searchsorted(_years_before(subject.day, limits.years)))
+    allowed = costs[start:] < np.inf
+    if limits.km < np.inf:
+        allowed &= squared_km[start:] <= _chord(limits.km) ** 2
+    if limits.area is not None:
+        areas = sales.register.keys.areas[limits.area, start : len(costs)]
+        allowed &= areas == subject.keys.areas[limits.area]
+    return start + np.flatnonzero(allowed)
+
+
+def _chord(km: float) -> float:
+    """The straight line through the Earth between two places that are this far apart on it."""
+    return float(2 * EARTH_RADIUS * np.sin(min(km / EARTH_RADIUS, np.pi) / 2))
 
 
 def _years_before(day: float, years: float) -> float:
-    """The same day of the calendar."""
+    """The same day of the calendar, so many years earlier."""
     date = np.datetime64(int(day), "D")
     month = date.astype("datetime64[M]")
     return float((month - np.timedelta64(int(12 * years), "M") + (date - month)).astype(int))
 
 
-def _costs(sales: Sales, subject: Subject, end: int) -> tuple[Array, Array]:
-    """For the first `end` sales; and the square of the straight line to each, in km."""
-    costs = sales.places[:end] @ (-2 * subject.places)
-    costs += sales.squares[:end]
-    costs += subject.places @ subject.places
-    for levels, own, cost in zip(sales.traits.levels.T, subject.traits.levels, sales.mismatches, strict=True):
-        costs += (levels[:end] != own) * cost
+def _squared_distances(sales: Sales, subject: Subject, count: int) -> Array:
+    """The square of the straight line in km to each of the first `count` sales; NaN if unknown."""
+    if not subject.located:
+        return np.full(count, np.nan, np.float32)
+    point = in_space(subject.keys.places[None])[0] - sales.center
+    apart = sales.points[:, :count] - point.astype(np.float32)[:, None]
+    return np.einsum("ds,ds->s", apart, apart)
+
+
+def _costs(sales: Sales, subject: Subject, squared_km: Array) -> Array:
+    """What counts against each of the sales that `squared_km` covers. The least is the best."""
+    count = len(squared_km)
+    # |a − b|² = −2 a·b + |a|² + |b|², which takes one product with the sales' matrix.
+    costs = sales.embedding[:count] @ (-2 * subject.embedding)
+    costs += sales.squared_norms[:count]
+    costs += subject.embedding @ subject.embedding
+    categories = zip(
+        sales.traits.levels.T, subject.traits.levels, sales.mismatch_costs, strict=True
+    )
+    for levels, own_level, cost in categories:
+        costs += (levels[:count] != own_level) * cost
     if sales.dated:
-        costs += ((subject.day - sales.rows.days[:end]) * (FOR_AGE / YEAR)).astype(np.float32)
-    if not sales.located or np.isnan(subject.keys.places[0]):
-        return costs, np.full(end, np.nan, np.float32)
-    point = (in_space(subject.keys.places[None])[0] - sales.center).astype(np.float32)
-    apart = sales.points[:, :end] - point[:, None]
-    chords = np.einsum("ds,ds->s", apart, apart)
-    costs += FOR_DISTANCE * np.log(1 + np.fmin(chords, EARTH_RADIUS**2) / NEAR**2)  # a sale with no place is far off
-    return costs, chords
+        costs += ((subject.day - sales.rows.days[:count]) * (AGE_COST / YEAR)).astype(np.float32)
+    if subject.located:
+        squared_km = np.fmin(squared_km, EARTH_RADIUS**2)  # a sale with no place counts as far off
+        costs += DISTANCE_COST * np.log(1 + squared_km / NEAR**2)
+    return costs
 
 
-def _least(costs: Array, count: int) -> Array:
-    """The places of the `count` least, in order. Of equals, the earlier comes first."""
+def _lowest(costs: Array, count: int) -> Array:
+    """The indices of the `count` lowest costs, in order. Of equals, the earlier comes first."""
     limit = np.partition(costs, count)[count] if len(costs) > count else np.inf
-    found = np.flatnonzero(costs <= limit)
-    return found[np.argsort(costs[found], kind="stable")[:count]]
+    low = np.flatnonzero(costs <= limit)
+    return low[np.argsort(costs[low], kind="stable")[:count]]

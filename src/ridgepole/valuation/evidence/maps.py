@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ridgepole.analysis.accuracy.metrics import Scored
-from ridgepole.analysis.accuracy.residuals import misses
+from ridgepole.analysis.accuracy.residuals import residuals
 from ridgepole.arrays import Array
 from ridgepole.features.roles.labels import coordinate_columns, degrees
 
@@ -16,8 +16,14 @@ FEWEST_SQUARES, MOST_SQUARES = 10, 44  # along the longer side
 FEWEST_NEIGHBOURS, MOST_NEIGHBOURS, NEIGHBOUR_SHARE = 10, 300, 0.02
 WINSORISED = 0.05  # of the misses at each end, so that one wild sale cannot colour its surroundings
 STANDARD_ERRORS = 2.6  # chance alone then colours about one square in a hundred
-CORE, STRAY = 0.05, 1.0  # a stray is beyond the middle 90% of the sales by this many times their extent
-RATIO_STEP, SMALLEST_STEP = 0.05, 0.5  # between shades; a difference under this part of a step is not worth one
+CORE, STRAY = (
+    0.05,
+    1.0,
+)  # a stray is beyond the middle 90% of the sales by this many times their extent
+RATIO_STEP, SMALLEST_STEP = (
+    0.05,
+    0.5,
+)  # between shades; a difference under this part of a step is not worth one
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,10 @@ def map_of(rows: Scored, relative: bool) -> Map | None:
     """None without coordinates, or with too few to average."""
     if not (columns := coordinate_columns(rows.frame.columns)):
         return None
-    frame = rows.frame[list(columns)].with_columns(pl.col(pl.String).str.strip_chars().str.replace(",", "."))
-    places, miss = degrees(frame, columns), misses(rows, relative)
+    frame = rows.frame[list(columns)].with_columns(
+        pl.col(pl.String).str.strip_chars().str.replace(",", ".")
+    )
+    places, miss = degrees(frame, columns), residuals(rows, relative)
     known = np.isfinite(places).all(axis=1) & np.isfinite(miss)
     if known.sum() < FEWEST_ROWS:
         return None
@@ -61,4 +69,14 @@ def map_of(rows: Scored, relative: bool) -> Map | None:
     step = RATIO_STEP if relative else float(f"{held.std() / 2:.1g}") or 1.0
     clear = abs(mean) > max(STANDARD_ERRORS * held.std() / np.sqrt(count), SMALLEST_STEP * step)
     differences = np.where(clear, np.expm1(mean) if relative else mean, 0)
-    return Map((north, east), squares, side, differences, step, relative, count, len(at), len(rows.y) - len(at))
+    return Map(
+        (north, east),
+        squares,
+        side,
+        differences,
+        step,
+        relative,
+        count,
+        len(at),
+        len(rows.y) - len(at),
+    )

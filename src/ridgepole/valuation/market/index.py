@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ridgepole.analysis.interpretation.probing import as_dates, taken
+from ridgepole.analysis.interpretation.probing import as_dates, take_rows
 from ridgepole.arrays import GOLDEN_RATIO, Array, evenly
 from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.schema import Raw, Schema
@@ -19,9 +19,17 @@ from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.pipeline.fitted import Pipeline
 
 BASE = 100.0
-CALENDAR = (-1968 * YEAR, 8020 * YEAR)  # the days, since 1970, that Python has dates for, less room for a forecast
+CALENDAR = (
+    -1968 * YEAR,
+    8020 * YEAR,
+)  # the days, since 1970, that Python has dates for, less room for a forecast
 # Each period: NumPy's unit, the longest span of sales in days that it is for, and how many are forecast.
-PERIODS = {"hour": ("h", 3, 12), "day": ("D", 21, 7), "week": ("W", 120, 13), "month": ("M", 40 * YEAR, 12)}
+PERIODS = {
+    "hour": ("h", 3, 12),
+    "day": ("D", 21, 7),
+    "week": ("W", 120, 13),
+    "month": ("M", 40 * YEAR, 12),
+}
 PERIODS["year"] = ("Y", np.inf, 2)
 PREDICTIONS, FEWEST_ROWS = 6000, 28  # in all, which costs little beside a fit; and in each period
 
@@ -33,12 +41,16 @@ class MarketIndex:
     dates: Array  # the middle of each period
     index: Array
     forecast: Array
-    relative: bool  # the first period is 100; or else it is 0, and the index is an amount of the target
+    relative: (
+        bool  # the first period is 100; or else it is 0, and the index is an amount of the target
+    )
 
     @property
     def base(self) -> str:
         first = period_name(self.dates[0], self.period)
-        return f"{first} = {BASE:g}" if self.relative else f"the change in {self.target} since {first}"
+        return (
+            f"{first} = {BASE:g}" if self.relative else f"the change in {self.target} since {first}"
+        )
 
     @property
     def last(self) -> int:
@@ -54,14 +66,26 @@ class MarketIndex:
         return pl.DataFrame({"date": self.dates, "index": self.index, "forecast": self.forecast})
 
     def to_dict(self) -> dict[str, Any]:
-        about = {"target": self.target, "period": self.period, "base": self.base, "relative": self.relative}
-        return about | self.table().with_columns(pl.col("date").cast(pl.String)).to_dict(as_series=False)
+        about = {
+            "target": self.target,
+            "period": self.period,
+            "base": self.base,
+            "relative": self.relative,
+        }
+        return about | self.table().with_columns(pl.col("date").cast(pl.String)).to_dict(
+            as_series=False
+        )
 
 
 def period_name(moment: Any, period: str = "day") -> str:
     when = moment.astype("datetime64[s]").item()
     day = f"{when.day} {when:%B %Y}"
-    names = {"hour": f"{day}, {when:%H}:00", "day": day, "week": f"the week around {day}", "month": f"{when:%B %Y}"}
+    names = {
+        "hour": f"{day}, {when:%H}:00",
+        "day": day,
+        "week": f"the week around {day}",
+        "month": f"{when:%B %Y}",
+    }
     return names.get(period, f"{when:%Y}")
 
 
@@ -70,11 +94,16 @@ def finest_period(encoder: Encoder) -> str:
     schema = encoder.schema
     if _is_dated(schema):
         return "hour" if _has_fractions(encoder) else "day"
-    return ("month" if _has_fractions(encoder) else "year", "month", "day")[min(len(schema.clock), 3) - 1]
+    return ("month" if _has_fractions(encoder) else "year", "month", "day")[
+        min(len(schema.clock), 3) - 1
+    ]
 
 
 def _has_fractions(encoder: Encoder) -> bool:
-    return any(ends[encoder.schema.clock_places[0]] % 1 > 0 for ends in (encoder.imputer.low, encoder.imputer.high))
+    return any(
+        ends[encoder.schema.clock_places[0]] % 1 > 0
+        for ends in (encoder.imputer.low, encoder.imputer.high)
+    )
 
 
 def sale_period(schema: Schema, numbers: Array) -> tuple[float, float] | None:
@@ -102,11 +131,21 @@ def why_no_index(pipeline: Pipeline) -> str | None:
     schema, time = pipeline.schema, pipeline.training.settings.time
     if schema.clock:
         period = training_period(pipeline)
-        return None if period and period[0] < period[1] else "This model's sales all have one date, so it has no index."
+        return (
+            None
+            if period and period[0] < period[1]
+            else "This model's sales all have one date, so it has no index."
+        )
     if time:
         return f'This model reads "{time[0]}" as neither dates nor years, so it has no index. Plot its effects instead.'
-    way = "to say which date is the sale's" if schema.dates else "on a date, or on a year and a month column"
-    return f"This model has no date of sale, so it has no market index. Train with --time COL {way}."
+    way = (
+        "to say which date is the sale's"
+        if schema.dates
+        else "on a date, or on a year and a month column"
+    )
+    return (
+        f"This model has no date of sale, so it has no market index. Train with --time COL {way}."
+    )
 
 
 def with_market_levels(pipeline: Pipeline, rows: Raw, threads: int = 1) -> Pipeline:
@@ -119,8 +158,12 @@ def with_market_levels(pipeline: Pipeline, rows: Raw, threads: int = 1) -> Pipel
     if why_no_index(pipeline):
         return pipeline
     period, edges = _periods(pipeline)
-    some = taken(rows, np.arange(len(rows))[evenly(len(rows), max(PREDICTIONS // len(edges), FEWEST_ROWS))])
-    outcome = replace(outcome, market_levels=tuple(_levels(pipeline, some, period, edges, threads).tolist()))
+    some = take_rows(
+        rows, np.arange(len(rows))[evenly(len(rows), max(PREDICTIONS // len(edges), FEWEST_ROWS))]
+    )
+    outcome = replace(
+        outcome, market_levels=tuple(_levels(pipeline, some, period, edges, threads).tolist())
+    )
     return replace(pipeline, training=replace(pipeline.training, outcome=outcome))
 
 
@@ -128,12 +171,24 @@ def market_index(pipeline: Pipeline, threads: int = 1) -> MarketIndex:
     """A checkpoint, or a file of format 1, has no levels. Its index is that of the typical row."""
     if reason := why_no_index(pipeline):
         raise RidgepoleError(reason)
-    (period, edges), outcome, intervals = _periods(pipeline), pipeline.training.outcome, pipeline.intervals
+    (period, edges), outcome, intervals = (
+        _periods(pipeline),
+        pipeline.training.outcome,
+        pipeline.intervals,
+    )
     levels = np.array(outcome.market_levels if outcome else ())
     if len(levels) != len(edges) - 1:
-        levels = _levels(pipeline, pipeline.encoder.typical_row()[np.zeros(FEWEST_ROWS, int)], period, edges, threads)
+        levels = _levels(
+            pipeline,
+            pipeline.encoder.typical_row()[np.zeros(FEWEST_ROWS, int)],
+            period,
+            edges,
+            threads,
+        )
     relative = bool((levels > 0).all() and (intervals is None or intervals.never_negative))
-    dates = as_dates((edges[:-1] + edges[1:]) / 2).astype("datetime64[ms]" if period == "hour" else "datetime64[D]")
+    dates = as_dates((edges[:-1] + edges[1:]) / 2).astype(
+        "datetime64[ms]" if period == "hour" else "datetime64[D]"
+    )
     _, last = training_period(pipeline) or (0, 0)
     # A clock of months or years does not say on which day the last sale was.
     forecast = dates > as_dates(np.array(last)) if _is_dated(pipeline.schema) else edges[:-1] > last
@@ -148,7 +203,11 @@ def _is_dated(schema: Schema) -> bool:
 def _periods(pipeline: Pipeline) -> tuple[str, Array]:
     """Their kind, and their edges in days since 1970: through the sales, and on for at most as long again."""
     (first, last), names = training_period(pipeline) or (0, 0), list(PERIODS)
-    period = next(n for n in names[names.index(finest_period(pipeline.encoder)) :] if last - first <= PERIODS[n][1])
+    period = next(
+        n
+        for n in names[names.index(finest_period(pipeline.encoder)) :]
+        if last - first <= PERIODS[n][1]
+    )
     unit, _, ahead = PERIODS[period]
     start, end = as_dates(np.array([first, last])).astype(f"datetime64[{unit}]")
     ahead = min(ahead, int((end - start).astype(int)) + 1)
@@ -165,7 +224,9 @@ def _levels(pipeline: Pipeline, rows: Raw, period: str, edges: Array, threads: i
     rows = rows[np.tile(places, len(days))]
     _set_clock(pipeline.encoder, rows.numbers, days.ravel())
     predicted = pipeline.predict(rows, threads).reshape(days.shape)
-    return np.exp(np.log(predicted).mean(axis=1)) if (predicted > 0).all() else predicted.mean(axis=1)
+    return (
+        np.exp(np.log(predicted).mean(axis=1)) if (predicted > 0).all() else predicted.mean(axis=1)
+    )
 
 
 def _set_clock(encoder: Encoder, numbers: Array, days: Array) -> None:
@@ -176,6 +237,10 @@ def _set_clock(encoder: Encoder, numbers: Array, days: Array) -> None:
         parts = [1970 + days / YEAR]
     else:
         year, month, day = (moments.astype(f"datetime64[{unit}]") for unit in "YMD")
-        parts = [1970 + year.astype(int), 1 + (month - year).astype(int), 1 + (day - month).astype(int)]
+        parts = [
+            1970 + year.astype(int),
+            1 + (month - year).astype(int),
+            1 + (day - month).astype(int),
+        ]
     for place, values in zip(schema.clock_places, parts, strict=False):
         numbers[:, place] = values

@@ -13,61 +13,90 @@ from ridgepole.features.roles.names import CODE, OTHER_ID, OWN_ID, spaced
 MOST_VALUES = 30  # a measurement with more is grouped into fifths
 MOST_YEARS = 3  # that are given by quarter
 _STRATUM = re.compile(
-    r"(.* )?(neighbou?rhood|nbhd|nghbd|ngh|district|ward|precinct|block|zone|class|region|borough|town(ship)?|county"
-    r"|municipality|subdivision|stratum|(sub)?market( area)?|(tax|assessment) area|group|cluster|type)"
-    r"( (no|num|number|cd))?"
+    r"(.* )?(neighbou?rhood|nbhd|nghbd|ngh|district|ward|precinct|block|zone|class|region"
+    r"|borough|town(ship)?|county|municipality|subdivision|stratum|(sub)?market( area)?"
+    r"|(tax|assessment) area|group|cluster|type)( (no|num|number|cd))?"
 )
-CODE_SIZE, CODE_SPREAD = 10_000, 1.25  # no measurement is that large and varies that little, but postcodes do
+# No measurement is this large while it varies by so small a factor, but postcodes are.
+CODE_SIZE = 10_000
+CODE_SPREAD = 1.25
 
 Strata = dict[str, Array]
-"""Each group's rows, in the order of the values."""
+"""The indices of each named group's rows. The groups are in the order of their values."""
 
 
 def strata_of(column: pl.Series, coded: bool = False) -> Strata:
-    """Numbers that are known to be `coded` are never put in bands."""
+    """Group rows by a column. Numbers that are known to be `coded` are never put in bands."""
     if column.dtype.is_temporal():
-        years = column.dt.year()
-        quarters = years.cast(pl.String) + " Q" + column.dt.quarter().cast(pl.String)
-        column = quarters if years.n_unique() <= MOST_YEARS else years.cast(pl.String)
+        return _by_text(_periods(column))
     if column.dtype.is_numeric():
-        values = column.cast(pl.Float64).to_numpy()
-        distinct = np.unique(values[~np.isnan(values)])
-        if len(distinct) > MOST_VALUES and not (coded or _are_codes(column.name, distinct)):
-            edges = fifths(values)
-            return _banded(values, edges, [f"{edge:.15g}" for edge in edges])
-        return _members(np.searchsorted(distinct, values), [*(f"{value:.15g}" for value in distinct), BLANK])
-    text, spelling = Text.of(column.cast(pl.String)), dict[str, str]()
-    for value in sorted(filter(None, text.values)):  # levels match here as they do in the model
-        spelling.setdefault(level_key(value), value)
-    place = {key: at for at, key in enumerate(spelling)}
-    index = np.array([place.get(level_key(value), len(place)) for value in text.values])[text.index]
-    return _members(index, [*spelling.values(), BLANK])
+        return _by_number(column, coded)
+    return _by_text(column.cast(pl.String))
 
 
 def fifths(values: Array) -> Array:
+    """The top of each fifth of the values but the last."""
     return np.unique(np.nanquantile(values, [0.2, 0.4, 0.6, 0.8], method="lower"))
 
 
 def value_bands(proxy: Array, edges: Array) -> Strata:
-    """Named by their edges, in as few digits as tell those apart."""
+    """Bands of value, named by their edges in as few digits as tell those apart."""
+    if not len(edges):
+        return {}
     for digits in range(3, 18):
-        tops = [f"{float(f'{edge:.{digits}g}'):,.15g}" for edge in edges]
+        rounded = (float(f"{edge:.{digits}g}") for edge in edges)
+        tops = [f"{edge:,.15g}" for edge in rounded]
         if len(set(tops)) == len(tops):
             break
-    return _banded(proxy, edges, tops) if len(edges) else {}
+    return _banded(proxy, edges, tops)
+
+
+def _periods(dates: pl.Series) -> pl.Series:
+    """The name of each date's quarter, or of its year if the dates span many."""
+    years = dates.dt.year().cast(pl.String)
+    if years.n_unique() > MOST_YEARS:
+        return years
+    return years + " Q" + dates.dt.quarter().cast(pl.String)
+
+
+def _by_number(column: pl.Series, coded: bool) -> Strata:
+    values = column.cast(pl.Float64).to_numpy()
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) <= MOST_VALUES or coded or _are_codes(column.name, distinct):
+        names = [f"{value:.15g}" for value in distinct]
+        return _members(np.searchsorted(distinct, values), [*names, BLANK])
+    edges = fifths(values)
+    return _banded(values, edges, [f"{edge:.15g}" for edge in edges])
+
+
+def _by_text(column: pl.Series) -> Strata:
+    """Spellings match here as they do in a model, and the first in order names their group."""
+    text = Text.of(column)
+    names: dict[str, str] = {}
+    for spelling in sorted(filter(None, text.values)):
+        names.setdefault(level_key(spelling), spelling)
+    groups = {key: at for at, key in enumerate(names)}
+    by_spelling = np.array([groups.get(level_key(cell), len(groups)) for cell in text.values])
+    return _members(by_spelling[text.index], [*names.values(), BLANK])
 
 
 def _are_codes(name: str, distinct: Array) -> bool:
-    named = any(kind.fullmatch(spaced(name)) for kind in (CODE, OWN_ID, OTHER_ID, _STRATUM))
+    """Whether a column's numbers are names for things, such as districts, and measure nothing."""
+    if (distinct % 1).any():
+        return False
+    if any(kind.fullmatch(spaced(name)) for kind in (CODE, OWN_ID, OTHER_ID, _STRATUM)):
+        return True
     low, high = np.quantile(distinct, [0.1, 0.9])
-    return not (distinct % 1).any() and (named or CODE_SIZE <= low <= high < CODE_SPREAD * low)
+    return bool(CODE_SIZE <= low <= high < CODE_SPREAD * low)
 
 
 def _banded(values: Array, edges: Array, tops: list[str]) -> Strata:
-    index = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
-    return _members(index, [*(f"up to {top}" for top in tops), f"over {tops[-1]}", BLANK])
+    """A band up to each edge, which `tops` name; then one over the last, and one for the gaps."""
+    band = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+    return _members(band, [*(f"up to {top}" for top in tops), f"over {tops[-1]}", BLANK])
 
 
-def _members(index: Array, names: list[str]) -> Strata:
-    members = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
+def _members(group_of_row: Array, names: list[str]) -> Strata:
+    sizes = np.bincount(group_of_row)
+    members = np.split(np.argsort(group_of_row, kind="stable"), np.cumsum(sizes)[:-1])
     return {name: rows for name, rows in zip(names, members, strict=False) if len(rows)}
