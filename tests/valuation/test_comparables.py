@@ -274,8 +274,9 @@ def test_a_year_and_month_of_sale_are_a_date_and_a_sale_amount_is_not():
     for row in runner.explain(table[:20], table).to_dict()["rows"]:
         assert row["valuation_date"] == "{YrSold:.0f}-{MoSold:02.0f}".format(**row["values"])
         assert all(sale["date"] <= row["valuation_date"] for sale in row["comparables"])
-    with pytest.raises(rp.RidgepoleError, match="no date of sale"):
-        runner.explain(table[:1], table, as_of="2022-01-01")
+    row = runner.explain(table[:1], table, as_of="2022-01-01").row(0)
+    assert row["valuation_date"] == "2022-01"
+    assert (row["values"]["YrSold"], row["values"]["MoSold"]) == (2022, 1)
 
 
 def test_dates_that_cannot_be_read_are_told_of():

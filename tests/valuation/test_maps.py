@@ -3,7 +3,11 @@ import polars as pl
 import pytest
 
 from ridgepole.analysis.accuracy.metrics import Scored
+from ridgepole.features.columns.coordinates import Coordinates
+from ridgepole.features.columns.roles import Roles
 from ridgepole.valuation.evidence.maps import map_of
+
+ROLES = Roles(coordinates=Coordinates(("lat", "lon"), "degrees"))
 
 
 def town(rows, seed=0, east=10.0, high=1.0):
@@ -20,6 +24,7 @@ def town(rows, seed=0, east=10.0, high=1.0):
         value,
         price,
         price,
+        roles=ROLES,
     )
 
 
@@ -43,6 +48,6 @@ def test_noise_stays_grey(rows):
 def test_strays_and_gaps_are_left_off_and_counted():
     rows = town(500)
     frame = rows.frame.with_columns(lat=rows.frame["lat"].scatter([0, 1, 2], [6.0, None, 999.0]))
-    found = map_of(Scored(frame, rows.y, rows.predicted, rows.y, rows.y), True)
+    found = map_of(Scored(frame, rows.y, rows.predicted, rows.y, rows.y, ROLES), True)
     assert (found.rows, found.left_off) == (497, 3) and np.ptp(found.squares) < 25
     assert map_of(town(20), True) is None

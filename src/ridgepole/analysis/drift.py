@@ -69,7 +69,11 @@ def _gaps(name: str, now: float, then: float, chance: float) -> Findings:
 
 
 def _numbers(encoder: Encoder, raw: Raw, profile: Profile) -> Findings:
-    times = {*encoder.schema.dates, *encoder.schema.clock}  # later ones are expected
+    times = {
+        *encoder.schema.dates,
+        *encoder.schema.clock,
+        *encoder.schema.roles.order,
+    }  # later ones are expected
     ordered = np.sort(encoder.measured(raw).T, axis=1)
     for j, name in enumerate(encoder.measured_columns):
         values = ordered[j][~np.isnan(ordered[j])]

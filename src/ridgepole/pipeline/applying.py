@@ -10,7 +10,6 @@ import polars as pl
 
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns.roles import Roles
 from ridgepole.features.columns.schema import Schema
 from ridgepole.features.labelled import (
     Labelled,
@@ -20,19 +19,15 @@ from ridgepole.features.labelled import (
     named_partitions,
     target_values,
 )
-from ridgepole.features.roles.labels import labels_among
-from ridgepole.features.roles.place import named_as_coordinates
 from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.pipeline.records import SetAside, Training
-from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
-from ridgepole.tables.values.columns import unmixed
+from ridgepole.pipeline.records import SetAside
+from ridgepole.tables import Kind, ReadOptions, Table, open_table
 from ridgepole.tables.writing import beside
 from ridgepole.workers import Workers
 
 Result = TypeVar("Result")
-MOST_IDENTIFIERS = 3
 
 
 @dataclass(frozen=True)
@@ -75,12 +70,10 @@ def matched(
     as_of: datetime | None = None,
     by: str | None = None,
     where: str | None = None,
-    mapped: bool = False,
     value: str | None = None,
 ) -> Iterator[Matched]:
     """`scored` also needs the target: its column, or the values or other column that `target` gives.
 
-    Rows that may be `mapped` keep their coordinates.
     `value` is one more column to read, as numbers.
     """
     if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
@@ -120,11 +113,6 @@ def matched(
         condition = Where(
             condition.condition, {name: renames.get(n, n) for name, n in condition.columns.items()}
         )
-    kinds |= {
-        name: kind
-        for name, kind in (coordinates(source, schema.roles) if mapped else {}).items()
-        if name not in kinds
-    }
     source = replace(source, options=options.given(schema.convention.renamed(own)))
     priced = own.get(schema.target) or (source.find(schema.target) if apart is None else None)
     with source.read(kinds, workers, target=priced, predicting=not scored) as read:
@@ -137,13 +125,6 @@ def matched(
             for c in named_partitions(read, renames, apart)
         ]
         yield Matched(read, partitions, workers, by, condition)
-
-
-def coordinates(source: Source, roles: Roles | None = None) -> dict[str, Kind | None]:
-    """The columns that a map may need, to be read as text, which no cell can fail to be."""
-    known = roles.coordinates.columns if roles and roles.coordinates else ()
-    names = [*filter(None, map(source.find, known)), *named_as_coordinates(source.names)]
-    return {name: "text" for name in names if name not in source.unreadable}
 
 
 def skipped_rows(usable: RowFilter, skipped: Array) -> list[SetAside]:
@@ -162,38 +143,6 @@ def unmet(where: Where | None, rows: int) -> list[SetAside]:
         [SetAside(f"values that do not meet --where {where.condition}", rows)]
         if where and rows
         else []
-    )
-
-
-def identifier_columns(source: Source, training: Training | None = None) -> list[str]:
-    """What a row is known by, whether or not a model reads it."""
-    found = [source.find(name) for name in training.identifiers] if training else []
-    labels = labels_among(source.names, list(filter(None, found)))
-    ranks = {"parcel": 0, "id": 1, "deal": 2, "address": 3}
-    names = sorted(
-        (n for n in labels if labels[n] in ranks),
-        key=lambda n: (ranks[labels[n]], "addr" not in n.lower()),
-    )
-    return [name for name in dict.fromkeys(names) if name not in source.unreadable][
-        :MOST_IDENTIFIERS
-    ]
-
-
-def as_written(table: Table, names: list[str], positions: set[int]) -> dict[int, dict[str, str]]:
-    """Some cells as the table spells them, such as with their leading zeros. Only their partitions are read again."""
-    cells = {}
-    for part in table.partitions:
-        if inside := [row for row in positions if 0 <= row - part.start < part.rows]:
-            frame = unmixed(part.untyped.load(names).frame[[row - part.start for row in inside]])
-            for row, values in zip(inside, frame.iter_rows(named=True), strict=True):
-                cells[row] = {name: _spelled(values[name]) for name in names}
-    return cells
-
-
-def _spelled(value: Any) -> str:
-    """A workbook holds every number as a float."""
-    return (
-        "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value).strip()
     )
 
 

@@ -26,8 +26,7 @@ from ridgepole.settings import LEVEL, Settings, require, require_level
 from ridgepole.standard import PROPERTY_CLASS
 from ridgepole.tables import ReadOptions, match_key
 from ridgepole.valuation.evidence.evidence import Evidence
-from ridgepole.valuation.evidence.listing import identified
-from ridgepole.valuation.ratios.exclusions import token_of
+from ridgepole.valuation.evidence.listing import for_a_report
 from ridgepole.valuation.ratios.study import StudyOptions
 
 TOO_GOOD = (
@@ -100,12 +99,10 @@ def _on_table(
     pipeline = context.pipeline
     reading = dict(reading)
     where = Settings(where=reading.pop("where", None)).where
-    with context.matched(
-        table, reading, scored=True, target=target, by=by, where=where, mapped=True
-    ) as rows:
+    with context.matched(table, reading, scored=True, target=target, by=by, where=where) as rows:
         labelled = rows.labelled(pipeline.schema.target, pipeline.token)
         errors, scored = score(pipeline, labelled, level, context.metrics)
-        scored = identified(scored, rows.table, token_of(pipeline), pipeline.training)
+        scored = for_a_report(scored, rows.table, pipeline)
 
     notes = [
         *rows.table.notes,

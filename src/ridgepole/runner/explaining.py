@@ -47,7 +47,7 @@ def explain_rows(
     moment = None if as_of is None else parse_date(as_of, date_format, forms)
 
     sales = _sales_of(context, comparables, reading)
-    if sales and sales.dated and sales.rows.clock[0] not in context.pipeline.schema.kinds:
+    if sales and sales.dated_apart:
         as_of = None  # the model reads no date, so it concerns only the comparables
     with context.matched(rows, reading, as_of) as subjects:
         explanation = explain(context.pipeline, subjects, level, sales, row_numbers, moment, km)

@@ -1,7 +1,6 @@
 """The verb that studies any column of values against prices: ratios."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,23 +9,24 @@ import polars as pl
 
 from ridgepole.analysis.accuracy.metrics import Scored
 from ridgepole.errors import Option, RidgepoleError, UsageError
+from ridgepole.features.columns.roles import Roles
 from ridgepole.features.labelled import named_partitions
-from ridgepole.features.roles.names import is_sale_date
 from ridgepole.features.where import Where
 from ridgepole.files import PathLike, check_output
 from ridgepole.forked import fork_safe
-from ridgepole.pipeline.applying import coordinates, unmet
+from ridgepole.pipeline.applying import unmet
 from ridgepole.pipeline.records import SetAside
 from ridgepole.report.formats import check_title
-from ridgepole.report.pages.sections import render_study
+from ridgepole.report.pages.study import render_study
 from ridgepole.runner.arguments import keywords
 from ridgepole.settings import Settings, require
 from ridgepole.standard import PROPERTY_CLASS
 from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
+from ridgepole.valuation.describing import described
 from ridgepole.valuation.evidence.listing import identified
 from ridgepole.valuation.ratios.exclusions import real_sales
 from ridgepole.valuation.ratios.study import RatioStudy, StudyOptions, ratio_study
-from ridgepole.workers import Progress, Workers, connect, silent
+from ridgepole.workers import Progress, connect, silent
 
 Kinds = dict[str, Kind | None]
 
@@ -74,7 +74,7 @@ def ratios(
 
     with (
         connect(None, None, progress or silent) as workers,
-        _read(source, kinds, price, workers, for_a_page=bool(report)) as read,
+        source.read(kinds, workers, target=price) as read,
     ):
         frame = _rows_that_meet(condition, read)
         rows = _as_scored(frame, value, price)
@@ -83,7 +83,8 @@ def ratios(
         study = _with_notes(study, read.notes, skipped)
         if report is not None:
             real, *_ = real_sales(rows, token)
-            sales = identified(real, read, 0.0, level=study.median_ratio)
+            sales = described(real, read, Roles(), price)
+            sales = identified(sales, read, 0.0, aim=study.median_ratio)
             page = render_study(study, sales, source.short_name, value, price, title, read.notes)
             page.save(report)
     return study
@@ -111,16 +112,6 @@ def _kinds_to_read(value: str, price: str, by: str | None, condition: Where | No
     kinds[value] = "number"
     kinds[price] = "number"
     return kinds
-
-
-def _read(source: Source, kinds: Kinds, price: str, workers: Workers, for_a_page: bool) -> Table:
-    """A page also wants the coordinates and the date of sale, if that date can be read."""
-    if for_a_page:
-        kinds = coordinates(source) | kinds
-        dates = dict.fromkeys(filter(is_sale_date, source.names))
-        with suppress(RidgepoleError):
-            return source.read(dates | kinds, workers, target=price)
-    return source.read(kinds, workers, target=price)
 
 
 def _rows_that_meet(condition: Where | None, table: Table) -> pl.DataFrame:

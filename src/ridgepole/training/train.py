@@ -21,9 +21,8 @@ from ridgepole.tables import write_table
 from ridgepole.training.fitting import fit_pipeline
 from ridgepole.training.notes import model_notes, screening_notes, set_aside, split_notes
 from ridgepole.training.reading import Request, open_dataset
-from ridgepole.valuation.evidence.listing import identified
+from ridgepole.valuation.evidence.listing import for_a_report
 from ridgepole.valuation.market.index import with_market_levels
-from ridgepole.valuation.ratios.exclusions import token_of
 from ridgepole.workers import load_scipy, one_blas_thread, result_of, silent
 
 # Shares of the time that is left: for a fit that a larger one follows, and for the last, which leaves some to test in.
@@ -52,7 +51,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         other = partial(
             matched, schema, options=request.options, workers=job.workers, scored=True, where=settings.where
         )
-        given = None if request.test is None else stack.enter_context(other(request.test, by=request.by, mapped=True))
+        given = None if request.test is None else stack.enter_context(other(request.test, by=request.by))
         test_table = data.labelled if given is None else given.labelled(schema.target, token)
         validation = None
         if request.validation is not None:
@@ -84,7 +83,7 @@ def train(model: Model, settings: Settings, request: Request, metrics: Mapping[s
         on_test = [score(tested, test_table, LEVEL, metrics)] if given else on_test
         test_errors, test_rows = on_test[0] if on_test else (None, None)
         # A report lists the worst of the test rows, or without any, of the training rows.
-        shown = identified(test_rows or on_training[1], test_table.table, token_of(tested), tested.training)
+        shown = for_a_report(test_rows or on_training[1], test_table.table, tested)
         train_rows, test_rows = (on_training[1], shown) if test_rows else (shown, None)
         failure = None
         if request.test_output is not None:

@@ -150,11 +150,15 @@ def explain(
     With `sales`, each row is also checked against comparables, none further than `within` km.
     """
     typed, annotated = _predict(pipeline, rows, level, only)
-    subjects = Properties.of(pipeline, rows, typed, annotated.drop(OUTPUTS))
+    known = pipeline.schema.roles if sales is None else sales.rows.roles
+    cells = annotated.drop(OUTPUTS)
+    subjects = Properties.of_subjects(pipeline.schema, rows, typed, cells, known)
     days = subjects.days
     if as_of:
-        if not pipeline.schema.clock:  # or else the rows already hold that date
+        clock = pipeline.schema.roles.time
+        if clock is None or clock.is_date:  # or else the rows hold all that they can of that date
             days = np.full(len(days), float((as_of - EPOCH).days))
+            subjects = replace(subjects, period="day")
         # It is when they are valued, and not when they sold.
         subjects = replace(subjects, days=np.full(len(days), np.nan))
 

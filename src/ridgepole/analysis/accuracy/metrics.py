@@ -16,6 +16,7 @@ import polars as pl
 
 from ridgepole.analysis.accuracy.measures import covered, percent_errors
 from ridgepole.arrays import Array, exact_center
+from ridgepole.features.columns.roles import Roles
 from ridgepole.features.columns.schema import Raw
 from ridgepole.features.labelled import Labelled, own_copy
 from ridgepole.features.split import ROW, sampled
@@ -43,6 +44,8 @@ class Scored:
     predicted: Array
     lower: Array  # NaN where there is no range
     upper: Array
+    # These two are filled in for a report.
+    roles: Roles = field(default_factory=Roles)  # of the table that the rows are from
     # The identifiers of the rows with the largest residuals, by position and then by column.
     identifiers: dict[int, dict[str, str]] = field(default_factory=dict)
 

@@ -102,12 +102,6 @@ def coordinates_of(frame: pl.DataFrame, columns: Sequence[str], unit: str | None
     return Coordinates(tuple(columns[::-1] if east_first else columns), unit, False, assumed)
 
 
-def named_as_coordinates(names: Sequence[str]) -> list[str]:
-    """The columns that are worth reading in search of coordinates, where not all are read."""
-    pairs = [name for columns, _ in _named_pairs(names) for name in columns]
-    return list(dict.fromkeys([*pairs, *(name for name in names if named_as(name, _CELL))]))
-
-
 def _named_pairs(names: Sequence[str]) -> Iterator[tuple[tuple[str, str], Hint]]:
     """North and east, for each way of naming them. "long" is preferred to "long lease"."""
     by_length = sorted(names, key=len)

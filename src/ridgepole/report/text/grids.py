@@ -95,15 +95,6 @@ def reasons(row: Mapping[str, Any], typical: Mapping[str, Any], most: int) -> li
     ]
 
 
-def identifiers(found: Explanation, at: int) -> dict[str, str]:
-    """A subject's labels: its address, then its numbers, then its neighbourhoods."""
-    labels, cells = found.subjects.labels, found.subjects.cells
-    order = sorted(
-        labels, key=lambda name: ("address", "parcel", "id", "deal", "area").index(labels[name])
-    )
-    return {name: text for name in order if (text := label_text(cells[name][at]))}
-
-
 def label_text(value: Any) -> str:
     """A cell that names something, on one line and with no separators added to a number."""
     return "" if value is None else " ".join(cell_text(value).split())
@@ -134,13 +125,9 @@ class _GridWriter:
     def heading(self) -> list[GridLine]:
         """Which sale each comparable is, and its price."""
         register = self.sales.register
-        address = [
-            name for name in register.named("address") if name not in register.schema.numbers
-        ]
-        address.sort(
-            key=lambda name: -len(register.codes[name].known)
-        )  # what varies most says most
-        labels = [self._column(name, label_text) for name in [*address, *register.ids[:1]][:2]]
+        address = [name for name in register.address if name not in register.schema.numbers]
+        names = [*address, *self.sales.rows.roles.identifiers[:1]]
+        labels = [self._column(name, label_text) for name in names[:2]]
         title = "Sale price" if self.sales.relative else self.sales.schema.target
         prices = self._each(title, lambda sale: self.amount(sale.price))
         return [*(line for line in labels if any(line.values)), prices]

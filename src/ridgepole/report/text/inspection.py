@@ -14,9 +14,9 @@ def inspection_text(inspection: Inspection) -> str:
     titles = ["Column", "kind", "missing", "from", "to", "outliers"]
     return paragraphs(
         [f"{inspection.name}: {size} ({inspection.format})."],
+        roles_lines(inspection.roles),
         _first_rows(inspection),
         grid([titles, *map(_column_line, inspection.columns)], left=2),
-        roles_lines(inspection.roles),
         bullets(inspection.notes),
     )
 

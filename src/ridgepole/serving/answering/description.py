@@ -12,7 +12,7 @@ import numpy as np
 from ridgepole.analysis.interpretation.effects import importances
 from ridgepole.analysis.interpretation.probing import as_dates
 from ridgepole.arrays import Array
-from ridgepole.features.columns.schema import Raw, Schema, Text
+from ridgepole.features.columns.schema import Raw, Text
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.variance import COLUMN_KNOTS
 from ridgepole.settings import LEVEL
@@ -44,7 +44,7 @@ def describe(pipeline: Pipeline, sales: Sales | None) -> dict[str, Any]:
         "test": test and {name: getattr(test, name) for name in ("rows", "mae", "median_percent_error", "coverage")},
         "clock": list(schema.clock) if pipeline.knows_sale_date else [],
         "as_of": _latest(pipeline),
-        "comparables": None if sales is None else _about(sales, schema),
+        "comparables": None if sales is None else _about(sales),
         "columns": [
             {"name": name, **columns[name], "optional": name in schema.free, "importance": move}
             for name, move in moves.items()
@@ -52,13 +52,13 @@ def describe(pipeline: Pipeline, sales: Sales | None) -> dict[str, Any]:
     }
 
 
-def _about(sales: Sales, schema: Schema) -> dict[str, Any]:
+def _about(sales: Sales) -> dict[str, Any]:
     """`as_of` is the last sale's day, if the sales have dates and the model reads none of them."""
-    apart = sales.dated and sales.rows.clock[0] not in schema.kinds
+    roles = sales.rows.roles
     return {
         "rows": len(sales),
-        "labels": sales.register.named("address") or sales.register.ids[:1],
-        "as_of": str(as_dates(sales.rows.days[-1]))[:10] if apart else None,
+        "labels": list(roles.address or roles.identifiers[:1]),
+        "as_of": str(as_dates(sales.rows.days[-1]))[:10] if sales.dated_apart else None,
     }
 
 

@@ -56,7 +56,7 @@ def compare_with_sales(
     """
     if within is not None:
         _require_coordinates(sales.name, sales.located)
-        _require_coordinates("The table to explain", bool(subjects.coordinates))
+        _require_coordinates("The table to explain", subjects.roles.coordinates is not None)
     keys = sales.register.keys_of(subjects)
     traits = sales.similarity.kept(sales.columns.traits(subjects, keys))
     embedding = sales.similarity.embedding(traits)

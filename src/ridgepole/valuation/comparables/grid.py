@@ -7,7 +7,6 @@ import numpy as np
 
 from ridgepole.analysis.interpretation.probing import plain_row
 from ridgepole.arrays import Array
-from ridgepole.features.columns.coordinates import offsets
 from ridgepole.features.encoders.dates import YEAR
 from ridgepole.valuation.comparables.adjustments import (
     Differences,
@@ -75,8 +74,10 @@ def adjust(sales: Sales, subject: Subject, selection: Selection) -> AdjustmentGr
     distances = np.hypot(*around.T) if subject.located else np.sqrt((amounts**2).sum(axis=1))
 
     # Each line of the grid is named for the columns that it adjusts for. Any other is left out.
-    time_line = rows.clock[0] if sales.dated else None
-    location_line = ", ".join(rows.coordinates) if subject.located else None
+    clock = rows.roles.time
+    coordinates = rows.roles.coordinates
+    time_line = clock.columns[0] if clock and sales.dated else None
+    location_line = ", ".join(coordinates.columns) if coordinates and subject.located else None
     lines = [time_line, location_line, *columns]
     comparables = [
         Comparable(
@@ -113,7 +114,7 @@ def _local_sales(sales: Sales, subject: Subject, selection: Selection) -> LocalS
             levels=np.vstack([subject.traits.levels, sales.traits.levels[used]]),
         ),
         ages=np.append(0, subject.day - sales.rows.days[used]) / YEAR,
-        offsets=offsets(subject.keys.places, places),
+        offsets=sales.rows.offsets(subject.keys.places, places),
         y=sales.y[used],
         weight=1 / (1 + FALLOFF * excess_cost / (excess_cost.max() or 1)),
     )

@@ -1,169 +1,143 @@
 """Subjects or sales as an appraiser sees them: what each is, where, when, and for how much.
 
-A date of sale, coordinates and labels count even where the model does not read them.
+A date of sale, coordinates and identifiers count even where the model does not read them.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
-from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns.schema import MICROSECONDS_A_DAY, Raw, Schema, Text
-from ridgepole.features.roles.labels import (
-    coordinate_columns,
-    degrees,
-    labels_among,
-    year_and_month,
-)
-from ridgepole.features.roles.names import Label, is_day_of_sale, is_sale_date
+from ridgepole.features.columns.clock import numbers_of
+from ridgepole.features.columns.coordinates import Coordinates
+from ridgepole.features.columns.roles import Roles
+from ridgepole.features.columns.schema import Raw, Schema, Text
+from ridgepole.features.roles.find import complete_roles, with_unread_columns
+from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Matched
-from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.tables import Kind, ReadOptions, open_table
 from ridgepole.tables.values.columns import cell_text
-
-FEWEST_ADDRESSES = 10  # a category with fewer levels, such as a street's surface, is no part of one
+from ridgepole.valuation.describing import respelled, role_columns
+from ridgepole.valuation.market.periods import short_date
 
 
 @dataclass(frozen=True)
 class Properties:
+    """Some rows of a table. Whatever a row does not tell is NaN."""
+
+    roles: Roles  # of this table's columns
     raw: Raw
     cells: pl.DataFrame  # as the table holds them, under the model's names where it has them
-    prices: Array  # NaN where there is none, as in `days` and `places`
-    days: Array  # since 1970, whole; a year or a month is taken at its first day
-    places: Array  # (rows, 2) latitude and longitude
-    clock: tuple[str, ...]  # the columns that gave `days`
-    unit: str  # that they tell: NumPy's D, M or Y
-    coordinates: tuple[str, ...]  # the columns that gave `places`
-    labels: dict[str, Label]
+    prices: Array
+    days: Array  # whole days since 1970
+    period: str  # the finest that those tell apart
+    places: Array  # (rows, 2): the positions that `roles.coordinates` gives
 
     def __len__(self) -> int:
         return len(self.raw)
 
     def __getitem__(self, rows: Array) -> "Properties":
-        arrays = {
-            name: getattr(self, name)[rows] for name in ("raw", "cells", "prices", "days", "places")
-        }
-        return replace(self, **arrays)
+        return replace(
+            self,
+            raw=self.raw[rows],
+            cells=self.cells[rows],
+            prices=self.prices[rows],
+            days=self.days[rows],
+            places=self.places[rows],
+        )
 
     @staticmethod
-    def of(
-        pipeline: Pipeline, table: Matched, frame: pl.DataFrame, cells: pl.DataFrame
+    def of_sales(
+        schema: Schema, table: Matched, typed: pl.DataFrame, cells: pl.DataFrame
     ) -> "Properties":
-        """`frame` is some of the table's rows, typed, and `cells` the same rows as they were written."""
-        schema, renames, options = (
-            pipeline.schema,
-            table.partitions[0].renames,
-            table.table.source.options,
-        )
-        raw, gaps = schema.gather(frame), np.full(frame.height, np.nan)
-        cells = cells.select(
-            column.alias(renames.get(column.name, column.name))
-            for column in cells
-            if column.name in renames or column.name not in renames.values()
-        )
+        """`typed` holds the model's columns of a table, and `cells` the same rows as written."""
+        cells = _under_known_names(cells, table, schema, schema.roles)
+        frame = with_unread_columns(typed.drop(ROW), cells, table.table.source.options)
+        roles = complete_roles(schema.roles, frame.drop(_absent(schema, cells)), schema.target)
+        return Properties._of(schema, roles, frame, cells)
 
-        def typed(name: str, kind: Kind | None) -> pl.Series:
-            known = frame.get_column(name, default=None)
-            return (
-                known
-                if known is not None and known.dtype != pl.String
-                else _typed(cells[name], kind, options)
-            )
+    @staticmethod
+    def of_subjects(
+        schema: Schema, table: Matched, typed: pl.DataFrame, cells: pl.DataFrame, known: Roles
+    ) -> "Properties":
+        """Subjects may be too few to judge a column by, so they start from `known` roles."""
+        cells = _under_known_names(cells, table, schema, known)
+        frame = with_unread_columns(typed.drop(ROW), cells, table.table.source.options)
+        plain_features = schema.kinds.keys() - role_columns(known)
+        judged = frame.drop(plain_features | _absent(schema, cells))
+        roles = complete_roles(known, judged, schema.target)
+        roles = replace(roles, coordinates=_comparable(roles.coordinates, known.coordinates))
+        subjects = Properties._of(schema, roles, frame, cells)
+        if roles.time and roles.time.is_date and roles.time != known.time:
+            return replace(subjects, period="day")  # a lone date looks like any period's
+        return subjects
 
-        days, clock, unit = _when(schema, raw, cells.columns, typed)
-        places, pair = np.column_stack([gaps, gaps]), coordinate_columns(cells.columns)
-        if pair:
-            places = degrees(pl.DataFrame([typed(name, "number") for name in pair]), pair)
-        priced = (
-            schema.target
-            if schema.target in frame.columns
-            else table.table.source.find(schema.target)
+    @staticmethod
+    def _of(schema: Schema, roles: Roles, frame: pl.DataFrame, cells: pl.DataFrame) -> "Properties":
+        raw = schema.gather(frame)
+        gaps = np.full(frame.height, np.nan)
+        if schema.roles.time:  # the model's own reading makes gaps of stand-ins such as 1900-01-01
+            days = schema.days(raw.numbers)
+        else:
+            days = roles.time.days(frame) if roles.time else gaps
+        coordinates = roles.coordinates
+        return Properties(
+            roles=roles,
+            raw=raw,
+            cells=cells,
+            prices=numbers_of(frame[schema.target]) if schema.target in frame else gaps,
+            days=np.floor(days),
+            period=roles.time.period if roles.time else "day",
+            places=coordinates.positions(frame) if coordinates else np.column_stack([gaps, gaps]),
         )
-        prices = typed(priced, "number").cast(pl.Float64).to_numpy() if priced else gaps
-        readable = [
-            name
-            for name, dtype in cells.schema.items()
-            if not dtype.is_nested() and dtype != pl.Binary
-        ]
-        labels = labels_among(
-            [name for name in readable if name not in (priced, *clock)],
-            pipeline.training.identifiers,
-        )
-        for name, levels in zip(schema.categories, pipeline.encoder.levels, strict=False):
-            if labels.get(name) == "address" and len(levels.labels) < FEWEST_ADDRESSES:
-                del labels[name]
-        return Properties(raw, cells, prices, days, places, clock, unit, pair or (), labels)
-
-    @property
-    def time_and_place(self) -> tuple[str, ...]:
-        """The columns that say when and where a property sold, and not what it is."""
-        return (*self.clock, *self.coordinates)
 
     def text(self, name: str) -> Text:
         """Any of the table's columns, as text."""
         column = self.cells[name]
         if column.dtype != pl.String:
-            column = pl.Series(
-                [None if cell is None else cell_text(cell) for cell in column], dtype=pl.String
-            )
+            texts = [None if cell is None else cell_text(cell) for cell in column]
+            column = pl.Series(texts, dtype=pl.String)
         return Text.of(column)
 
     def date(self, day: float) -> str | None:
-        """To the day, or to the month or year if the table tells no more."""
-        return (
-            None
-            if np.isnan(day)
-            else str(np.datetime64(int(day), "D").astype(f"datetime64[{self.unit}]"))
-        )
+        """A day as text, or its month, quarter or year if the table tells no more."""
+        return None if np.isnan(day) else short_date(day, self.period)
+
+    def in_space(self, places: Array) -> Array:
+        """(rows, 3): some of this table's places as points, in kilometres."""
+        if self.roles.coordinates is None:
+            return np.full((len(places), 3), np.nan)
+        return self.roles.coordinates.in_space(places)
+
+    def offsets(self, origin: Array, places: Array) -> Array:
+        """(rows, 2): the kilometres east and north from one of this table's places to others."""
+        if self.roles.coordinates is None:
+            return np.full((len(places), 2), np.nan)
+        return self.roles.coordinates.offsets(origin, places)
 
 
-def _typed(cells: pl.Series, kind: Kind | None, options: ReadOptions) -> pl.Series:
-    """A column that the model does not read, and whose faults therefore stop nothing."""
-    if kind == "number" and cells.dtype.is_numeric():
-        return cells
-    try:
-        source = open_table(
-            cells.to_frame(), ReadOptions(decimal=options.decimal, date_format=options.date_format)
-        )
-        with source.read({source.names[0]: kind}, predicting=True) as table:
-            return (
-                pl.concat([part.frame() for part in table.partitions]).to_series().alias(cells.name)
-            )
-    except RidgepoleError:
-        return pl.Series(cells.name, np.full(len(cells), np.nan))
+def _under_known_names(
+    cells: pl.DataFrame, table: Matched, schema: Schema, known: Roles
+) -> pl.DataFrame:
+    renames = table.partitions[0].renames
+    # A column that only happens to have the name that another is to take makes way for it.
+    displaced = set(renames.values()) - renames.keys()
+    cells = cells.drop(displaced, strict=False).rename(dict(renames), strict=False)
+    return respelled(cells, (schema.target, *role_columns(known)))
 
 
-def _when(
-    schema: Schema, raw: Raw, names: list[str], typed: Callable[[str, Kind | None], pl.Series]
-) -> tuple[Array, tuple[str, ...], str]:
-    """Each row's day, the columns that tell it, and how finely. The model's clock comes first."""
-    if schema.clock:
-        parts = raw.numbers[:, schema.clock_places[:3]]
-        if schema.clock[0] in schema.dates:
-            return np.floor(parts[:, 0]), schema.clock, "D"
-        return _days(parts), schema.clock, "YMD"[parts.shape[1] - 1]
-    for name in filter(is_sale_date, names):
-        dates = typed(name, "date" if is_day_of_sale(name) else None)
-        if dates.dtype == pl.Datetime and dates.count():
-            return np.floor(dates.to_physical().to_numpy() / MICROSECONDS_A_DAY), (name,), "D"
-    if clock := year_and_month(names):
-        columns = [typed(name, "number").cast(pl.Float64).to_numpy() for name in clock]
-        if not np.isnan(days := _days(np.column_stack(columns))).all():
-            return days, clock, "YM"[len(clock) - 1]
-    return np.full(len(raw), np.nan), (), "D"
+def _absent(schema: Schema, cells: pl.DataFrame) -> set[str]:
+    """The model's columns of free text that a table lacks. Its typed rows have gaps for them."""
+    return set(schema.free) - set(cells.columns)
 
 
-def _days(parts: Array) -> Array:
-    """Of a year, and perhaps a month and a day. NaN where they are no such thing."""
-    parts = np.hstack([parts, np.ones((len(parts), 3 - parts.shape[1]))])
-    known = ((parts >= (1000, 1, 1)) & (parts <= (3000, 12, 31))).all(axis=1)
-    year, month, day = np.where(known, parts.T, 1).astype(int)
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    return np.where(known, months.astype("datetime64[D]").astype(int) + day - 1, np.nan)
+def _comparable(own: Coordinates | None, known: Coordinates | None) -> Coordinates | None:
+    """Subjects' coordinates, if distances can be measured from them to the known ones.
 
-
-def rows_per_value(values: Array) -> float:
-    return len(values) / max(len(np.unique(values)), 1)
+    Degrees cannot be laid on an unknown grid. Two tables' grids are taken to be the same one.
+    """
+    if own is None or known is None:
+        return own
+    if own.on_globe != known.on_globe:
+        return None
+    return replace(own, unit=known.unit) if own.unit_assumed else own

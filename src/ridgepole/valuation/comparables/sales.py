@@ -9,14 +9,13 @@ import polars as pl
 
 from ridgepole.arrays import Array, scale_of
 from ridgepole.errors import Message, Option, Remedy, RidgepoleError
-from ridgepole.features.columns.coordinates import in_space
 from ridgepole.features.columns.schema import Schema
 from ridgepole.features.labelled import NamedPartition
-from ridgepole.features.roles.names import is_day_of_sale, is_price
-from ridgepole.features.roles.prices import can_be_prices, token_amount
+from ridgepole.features.roles.names import is_day_of_sale
+from ridgepole.features.roles.prices import token_amount
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.tables.words import counted, quoted
+from ridgepole.tables.words import counted, listed, quoted
 from ridgepole.valuation.comparables.identity import Register
 from ridgepole.valuation.comparables.properties import Properties
 from ridgepole.valuation.comparables.similarity import Similarity, periods_and_squares
@@ -62,6 +61,12 @@ class Sales:
         """Whether the sales have dates. If any has, those without one are not usable."""
         return not np.isnan(self.rows.days[0])
 
+    @property
+    def dated_apart(self) -> bool:
+        """Whether the sales have dates that the model does not read."""
+        clock = self.rows.roles.time
+        return self.dated and clock is not None and clock.columns[0] not in self.schema.kinds
+
     @cached_property
     def others(self) -> list[str]:
         """The table's columns that the model does not read."""
@@ -89,12 +94,12 @@ class Sales:
         """Prepare a table. `flagged` are the positions of the rows that are not to be believed."""
         source = table.table.source
         rows = _read(pipeline, table)
-        relative = _are_prices(pipeline, rows)
+        relative = pipeline.training.logged or pipeline.schema.roles.price
         usable, reasons = _usable(pipeline, rows, flagged, relative)
         if not usable.any():
             raise RidgepoleError(f"{source.name} has no sale to compare with: it has {reasons}.")
         notes = [f"Never used as comparables: {reasons}."] if reasons else []
-        notes += _unread_dates(rows)
+        notes += [*_unread_dates(rows), *_assumed_unit(rows)]
 
         positions = np.flatnonzero(usable)[np.argsort(rows.days[usable], kind="stable")]
         rows = rows[positions]
@@ -102,11 +107,11 @@ class Sales:
         mean, spread = map(float, scale_of(y, "standard"))
         y = (y - mean) / (spread or 1)
 
-        points = in_space(rows.places)
+        points = rows.in_space(rows.places)
         located = not np.isnan(points).all()
         center = np.nanmedian(points, axis=0) if located else np.zeros(3)
 
-        register = Register.of(pipeline.schema, rows)
+        register = Register.of(pipeline.schema, rows, stated_id=bool(pipeline.training.settings.id))
         columns = ComparedColumns.of(pipeline.encoder, register, relative)
         traits = columns.traits(rows, register.keys)
         areas = [j for j, name in enumerate(columns.category_names) if name in register.areas]
@@ -134,17 +139,11 @@ def _read(pipeline: Pipeline, table: Matched) -> Properties:
     parts = table.workers.map(_typed_and_written, table.partitions, "Reading")
     typed, written = zip(*parts, strict=True)
     cells = pl.concat(written, how="vertical_relaxed")
-    return Properties.of(pipeline, table, pl.concat(typed), cells)
+    return Properties.of_sales(pipeline.schema, table, pl.concat(typed), cells)
 
 
 def _typed_and_written(partition: NamedPartition) -> tuple[pl.DataFrame, pl.DataFrame]:
     return partition.frame(), partition.source.original()
-
-
-def _are_prices(pipeline: Pipeline, rows: Properties) -> bool:
-    priced = ~np.isnan(rows.prices)
-    signed = (rows.prices < 0).any() and not can_be_prices(rows.prices[priced])
-    return pipeline.training.logged or (is_price(pipeline.schema.target) and not signed)
 
 
 def _usable(
@@ -168,6 +167,17 @@ def _usable(
             reasons.append(f"{counted(count, 'row')} {reason}")
         usable &= ~faulty
     return usable, ", ".join(reasons)
+
+
+def _assumed_unit(rows: Properties) -> list[str]:
+    """A note, if nothing proved whether the coordinates are metres or feet."""
+    coordinates = rows.roles.coordinates
+    if not (coordinates and coordinates.unit_assumed):
+        return []
+    names = listed([quoted(name) for name in coordinates.columns])
+    other = "ft" if coordinates.unit == "m" else "m"
+    assumed = f"Distances take {names} to be in {coordinates.unit}."
+    return [Message(assumed, Remedy(" If not, train with ", Option("coordinate_unit", other), "."))]
 
 
 def _unread_dates(rows: Properties) -> list[str]:

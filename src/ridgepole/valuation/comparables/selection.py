@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.columns.coordinates import EARTH_RADIUS, MILE, in_space
+from ridgepole.features.columns.coordinates import EARTH_RADIUS, MILE
 from ridgepole.features.encoders.dates import YEAR
 from ridgepole.valuation.comparables.codes import BLANK
 from ridgepole.valuation.comparables.identity import Keys
@@ -131,15 +131,18 @@ def _candidates(
         start = int(sales.rows.days.searchsorted(_years_before(subject.day, limits.years)))
     allowed = costs[start:] < np.inf
     if limits.km < np.inf:
-        allowed &= squared_km[start:] <= _chord(limits.km) ** 2
+        allowed &= squared_km[start:] <= _straight_line(sales, limits.km) ** 2
     if limits.area is not None:
         areas = sales.register.keys.areas[limits.area, start : len(costs)]
         allowed &= areas == subject.keys.areas[limits.area]
     return start + np.flatnonzero(allowed)
 
 
-def _chord(km: float) -> float:
-    """The straight line through the Earth between two places that are this far apart on it."""
+def _straight_line(sales: Sales, km: float) -> float:
+    """The distance in space between places so far apart on the ground. On a globe it is a chord."""
+    coordinates = sales.rows.roles.coordinates
+    if not (coordinates and coordinates.on_globe):
+        return km
     return float(2 * EARTH_RADIUS * np.sin(min(km / EARTH_RADIUS, np.pi) / 2))
 
 
@@ -154,7 +157,7 @@ def _squared_distances(sales: Sales, subject: Subject, count: int) -> Array:
     """The square of the straight line in km to each of the first `count` sales; NaN if unknown."""
     if not subject.located:
         return np.full(count, np.nan, np.float32)
-    point = in_space(subject.keys.places[None])[0] - sales.center
+    point = sales.rows.in_space(subject.keys.places[None])[0] - sales.center
     apart = sales.points[:, :count] - point.astype(np.float32)[:, None]
     return np.einsum("ds,ds->s", apart, apart)
 

@@ -16,14 +16,12 @@ from ridgepole.analysis.summary import Summary
 from ridgepole.arrays import Array
 from ridgepole.errors import Option, RidgepoleError
 from ridgepole.features.columns.schema import Raw
-from ridgepole.features.roles.names import is_price
-from ridgepole.features.roles.prices import can_be_prices
 from ridgepole.features.split import ROW
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Evaluation, SetAside
 from ridgepole.valuation.evidence.points import Points
-from ridgepole.valuation.market.index import MarketIndex, market_index, sale_period
+from ridgepole.valuation.market.index import MarketIndex, market_index
 from ridgepole.valuation.ratios.exclusions import real_sales, token_of
 from ridgepole.valuation.ratios.study import RatioStudy, StudyOptions, ratio_study
 
@@ -103,7 +101,7 @@ class Evidence:
             options,
             token_of(self.pipeline),
             amounts=(schema.target,),
-            codes=schema.texts,
+            codes=(*schema.texts, *rows.roles.areas, *rows.roles.identifiers),
         )
 
     @cached_property
@@ -116,12 +114,12 @@ class Evidence:
     @cached_property
     def relative(self) -> bool:
         """Whether the target is a price, whose errors are ratios, whatever the model's loss."""
-        named = (
-            self.scored is not None
-            and is_price(self.pipeline.schema.target)
-            and can_be_prices(self.rows.y)
-        )
-        return self.pipeline.training.loss == "relative" or named
+        if self.pipeline.training.loss == "relative":
+            return True
+        if self.scored is None or not self.pipeline.schema.roles.price:
+            return False
+        sales, _ = real_sales(self.rows, token_of(self.pipeline))
+        return len(sales.y) > 0
 
     @cached_property
     def shown(self) -> Scored:
@@ -131,10 +129,6 @@ class Evidence:
     @cached_property
     def raw(self) -> Raw:
         return self.pipeline.schema.gather(self.rows.frame)
-
-    @property
-    def period(self) -> tuple[float, float] | None:
-        return None if self.scored is None else sale_period(self.pipeline.schema, self.raw.numbers)
 
     @cached_property
     def index(self) -> MarketIndex:

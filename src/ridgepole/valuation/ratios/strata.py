@@ -8,14 +8,14 @@ import polars as pl
 from ridgepole.arrays import Array
 from ridgepole.features.columns.levels import BLANK
 from ridgepole.features.columns.schema import Text, level_key
-from ridgepole.features.roles.names import CODE, OTHER_ID, OWN_ID, spaced
+from ridgepole.features.roles.names import CODE, label_of, named_as
 
 MOST_VALUES = 30  # a measurement with more is grouped into fifths
 MOST_YEARS = 3  # that are given by quarter
+# An office's own ways of dividing properties, besides the areas and codes that any table has.
 _STRATUM = re.compile(
-    r"(.* )?(neighbou?rhood|nbhd|nghbd|ngh|district|ward|precinct|block|zone|class|region"
-    r"|borough|town(ship)?|county|municipality|subdivision|stratum|(sub)?market( area)?"
-    r"|(tax|assessment) area|group|cluster|type)( (no|num|number|cd))?"
+    r"(.* )?(nghbd|ngh|precinct|block|zone|class|stratum|(sub)?market|(tax|assessment) area"
+    r"|group|cluster|type)( (no|num|number|cd))?"
 )
 # No measurement is this large while it varies by so small a factor, but postcodes are.
 CODE_SIZE = 10_000
@@ -84,7 +84,7 @@ def _are_codes(name: str, distinct: Array) -> bool:
     """Whether a column's numbers are names for things, such as districts, and measure nothing."""
     if (distinct % 1).any():
         return False
-    if any(kind.fullmatch(spaced(name)) for kind in (CODE, OWN_ID, OTHER_ID, _STRATUM)):
+    if label_of(name) not in (None, "address") or named_as(name, CODE, _STRATUM):
         return True
     low, high = np.quantile(distinct, [0.1, 0.9])
     return bool(CODE_SIZE <= low <= high < CODE_SPREAD * low)
