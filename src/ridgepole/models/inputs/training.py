@@ -23,6 +23,10 @@ FEWEST_LEVELS = 3  # to encode; two levels have no order to learn
 REMEMBERED_CELLS = 500_000  # in an encoding that is kept for each fold; larger ones are not
 
 
+def has_levels_to_encode(layout: Layout) -> bool:
+    return layout.most_levels >= FEWEST_LEVELS
+
+
 @dataclass(frozen=True)
 class TrainingInputs:
     """An InputTransform, and what the training rows give it."""
@@ -40,14 +44,14 @@ class TrainingInputs:
     @staticmethod
     def learn(batch: Batch, layout: Layout) -> "TrainingInputs":
         directions = Directions.learn(batch.numbers)
-        has_levels = layout.most_levels >= FEWEST_LEVELS
-        if not has_levels and not layout.vocabularies:
+        has_levels = has_levels_to_encode(layout)
+        jointly = is_sparse(layout)
+        if not has_levels and not jointly:
             return TrainingInputs(
                 InputTransform.learn(batch.numbers, directions), (), batch.numbers
             )
 
         # An encoding measures what a fit of the numbers leaves. Only the joint one follows curves.
-        jointly = is_sparse(layout)
         if jointly:
             scaled = scaled_numbers(batch.numbers)
         else:
