@@ -1,4 +1,8 @@
-"""Whitened directions: extra inputs that show what correlated columns hide, such as one's excess over another."""
+"""Whitened directions: extra inputs that show what correlated columns hide.
+
+Area and rooms rise together, so neither says that a house is large for its rooms. The smaller
+principal components do, once each is scaled to unit variance.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -9,11 +13,9 @@ from ridgepole.arrays import Array, evenly, scale_of
 
 MOST_DIRECTIONS = 12  # each is one more column for the kernel to weigh
 FEWEST_VALUES = 20  # a column with fewer is a count or a setting, and mixing it in blurs its steps
-ROWS, MOST_COLUMNS = (
-    5000,
-    200,
-)  # that the directions are learned from; with more columns they are mostly noise
-SKEWED = 1.0  # a positive column beyond this skewness is logged, so that a direction can be a ratio
+ROWS = 5000  # that the directions are learned from
+MOST_COLUMNS = 200  # with more, the directions are mostly noise
+RATIO_SKEWNESS = 1.0  # a positive column beyond this is logged, so that a direction can be a ratio
 FAINT = 1e-8  # of the total variance: a direction with less is rounding
 
 
@@ -22,7 +24,7 @@ class Directions:
     """The leading principal components of some of the numbers, each at unit variance."""
 
     columns: Annotated[Array, "int64 columns"]
-    low: Annotated[Array, "float64 columns"]  # values are held to the range that it was learned on
+    low: Annotated[Array, "float64 columns"]  # values are held to the range that it learned from
     high: Annotated[Array, "float64 columns"]
     logged: Annotated[Array, "int64 logged"]  # places among the columns
     center: Annotated[Array, "float64 columns"]
@@ -37,29 +39,28 @@ class Directions:
             return None
         some = some[:, columns]
         low, high = some.min(axis=0), some.max(axis=0)
+
         center, spread = scale_of(some, "standard")
-        logged = np.flatnonzero(
-            (low > 0) & ((((some - center) / spread) ** 3).mean(axis=0) > SKEWED)
-        )
+        skewness = (((some - center) / spread) ** 3).mean(axis=0)
+        logged = np.flatnonzero((low > 0) & (skewness > RATIO_SKEWNESS))
         some[:, logged] = np.log(some[:, logged])
+
         center, spread = scale_of(some, "standard")
         standard = (some - center) / spread
         variances, vectors = np.linalg.eigh(standard.T @ standard / len(some))
         kept = np.flatnonzero(variances > FAINT * len(columns))[-MOST_DIRECTIONS:]
-        loadings = np.ascontiguousarray((vectors[:, kept] / np.sqrt(variances[kept])).T / spread)
-        return Directions(columns, low, high, logged, center, loadings)
+        loadings = (vectors[:, kept] / np.sqrt(variances[kept])).T / spread
+        return Directions(columns, low, high, logged, center, np.ascontiguousarray(loadings))
 
     def rotated(self, seed: int) -> "Directions":
         """Other directions in the same space, chosen at random and just as white."""
-        rotation = np.linalg.qr(np.random.default_rng(seed).normal(size=(len(self.loadings),) * 2))[
-            0
-        ]
+        count = len(self.loadings)
+        rotation, _ = np.linalg.qr(np.random.default_rng(seed).normal(size=(count, count)))
         return replace(self, loadings=rotation @ self.loadings)
 
     def __call__(self, numbers: Array) -> Array:
-        values = np.ascontiguousarray(
-            np.minimum(np.maximum(numbers[:, self.columns], self.low), self.high)
-        )
+        held = np.minimum(np.maximum(numbers[:, self.columns], self.low), self.high)
+        values = np.ascontiguousarray(held)
         if len(self.logged):
             values[:, self.logged] = np.log(values[:, self.logged])
         # Not a BLAS product, whose rounding would depend on the batch's size.

@@ -1,217 +1,196 @@
-"""Fitting the monotone block, by non-negative least squares on what an additive model of the free columns leaves."""
+"""Fitting the monotone block.
 
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import pairwise, product
+1. An additive fit takes out the levels and words, and shows which products are worth a place.
+2. Non-negative least squares weighs the ramps, beside the free columns.
+3. Each level of a category gets a multiplier.
+4. The slopes beyond the training range are read off the finished block.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from ridgepole.arrays import Array, evenly, slices
-from ridgepole.features.batch import FOLDS, Batch, InMemoryRows
+from ridgepole.features.batch import FOLDS, Batch, InMemoryRows, Layout
 from ridgepole.features.columns.levels import commonest
 from ridgepole.models.additive.backfitting import ALL, Design
 from ridgepole.models.additive.terms import Terms
-from ridgepole.models.inputs.transform import InputTransform, scaled_numbers
+from ridgepole.models.inputs.transform import BOUND, InputTransform, scaled_numbers
 from ridgepole.models.robust import huber_weights
-from ridgepole.models.stages.monotone.block import Block, Inputs, Product, Ramps, scaled
+from ridgepole.models.stages.monotone.block import Block, Product, RampInputs, Ramps, multiplied
+from ridgepole.models.stages.monotone.products import curves, interactions
+from ridgepole.models.stages.monotone.solve import NonNegativeRidge
 from ridgepole.models.stages.winsorise import BASE, ColumnRanges
 
 ROWS = 40_000  # are plenty for a few hundred weights
-# The quantiles at which ramps meet: in a column's own curve, beside a free input, and beside another constrained one.
-FINE = (0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)
-MIDDLING = (0, 0.05, 0.3, 0.7, 0.95, 1)
-COARSE = (0.005, 0.25, 0.75, 0.995)
-WHOLE, ALWAYS_ONE = (0, 1), (-2.0, -1.0)
-TIED = 0.05  # of the rows: the most that one value counts for among those quantiles
-MOST_PRODUCTS, MOST_LEVELS, LEVEL_SHARE = (
-    600,
-    60,
-    0.02,
-)  # terms; levels that may be in one; and how common they must be
-# Ridge penalties, for each unit of the noise's variance. That of the products is chosen by cross-validation.
-FREE_PENALTY, STEP_PENALTY, PRODUCT_PENALTIES = 1.0, 8.0, (10.0, 50.0, 250.0, 1250.0)
+MOST_LEVELS = 60  # that may be in a product
+LEVEL_SHARE = 0.02  # of the rows, which each of those must have
 LEAST_NOISE = 1e-4  # of the target's variance, which keeps the problem well conditioned
 SLOPE_ROWS = 500  # that the slopes beyond the range are averaged over
-PILOT_TIME = 0.3  # of a time limit
-UNIT = 3.0  # the size of a term, as in `scaled_numbers`
 
 
-def fit_block(rows_: InMemoryRows, control: Array) -> tuple[Block, Array]:
-    """The block, and its out-of-fold value for each row."""
-    batch, layout, options = rows_.batch, rows_.layout, rows_.options
-    signs, reach = (
-        np.array(options.signs, float),
-        ColumnRanges.learn(batch.numbers, layout, options.screen),
-    )
-    batch, spread = reach.held(batch), float(batch.y.std()) or 1.0
-    y, weight = (batch.y - np.median(batch.y)) / spread, batch.relative_weight()
-    free = np.column_stack(
-        [scaled_numbers(batch.numbers[:, signs == 0]), UNIT * (control - control.mean()) / spread]
-    )
-    terms = Terms.of(batch, layout)
-    rows, entries = terms.entries(batch)
+@dataclass(frozen=True)
+class _Problem:
+    """The rows, in the forms that the block is fitted from."""
 
-    # A first additive fit takes out the levels and words, and shows which products are worth a place.
-    inputs = Inputs(InputTransform.learn(batch.numbers), signs, _common_levels(batch))
-    x, held = inputs(batch), np.flatnonzero(signs[inputs.ranks.columns]).tolist()
-    curves = [Product((j, j), (step, ALWAYS_ONE)) for j in held for step in _steps(x[:, j], FINE)]
-    first = Design.of(
-        np.hstack([free, UNIT * Ramps.of(curves)(x)]), rows, entries, terms.starts(), batch.fold
-    )
-    fitted = first.fit(y, weight, robust=options.median)
-    residuals = first.out_of_fold(fitted.residuals)
-    weight = weight * huber_weights(residuals) if options.median else weight
-    noise = max(float(np.average(residuals**2, weights=weight)), LEAST_NOISE)
-    timed = np.flatnonzero(
-        np.isin(inputs.ranks.columns, [*layout.clock, *layout.cycles])
-    )  # the market has those
-    products = curves + _products(x, held, timed.tolist(), residuals * weight)
+    batch: Batch  # winsorised
+    layout: Layout
+    robust: bool  # the median is to be predicted
+    y: Array  # standardised
+    weight: Array
+    free: Array  # (rows, terms): the free numbers and the control, scaled
+    terms: Terms
+    inputs: RampInputs
+    x: Array  # (rows, inputs): the rows' values of those
 
-    ramps, some = Ramps.of(products), evenly(len(y), ROWS)
-    beside = np.hstack(
-        [np.ones((len(y), 1))[some], free[some], x[some, len(inputs.ranks.columns) :]]
-    )
-    target = y - np.bincount(rows, fitted.effects[entries, ALL], len(y))
-    grams = _grams(beside, ramps, x[some], target[some], weight[some], batch.fold[some])
-    weights = _solve(grams, beside.shape[1], len(curves), noise)
-    values = np.concatenate([ramps(x[part]) @ weights for part in slices(len(y), ROWS // 10)])
-    centers = values.mean(axis=0)
-    values = (values - centers)[np.arange(len(y)), batch.fold]
+    def additive_design(self, dense: Array) -> Design:
+        """These terms, with every level and word."""
+        return Design.of(
+            dense, *self.terms.entries(self.batch), self.terms.starts(), self.batch.fold
+        )
 
-    levels = Terms(terms.levels, ())
-    effects, own = np.zeros((2, levels.starts()[-1])), np.zeros((2, len(y)))
-    if effects.size and values.std() > 0:
-        others = Design.of(free, rows, entries, terms.starts(), batch.fold)
-        left = others.out_of_fold(others.fit(y - values, weight, robust=options.median).residuals)
-        effects, own = _by_level(batch, levels, values, left, weight)
+
+def fit_block(rows: InMemoryRows, control: Array) -> tuple[Block, Array]:
+    """The block, and its out-of-fold value for each row. `control` is one more free term."""
+    ranges = ColumnRanges.learn(rows.batch.numbers, rows.layout, rows.options.screen)
+    spread = float(rows.batch.y.std()) or 1.0
+    problem = _problem_of(rows, ranges, control, spread)
+    problem, products, weights = _weighed_ramps(problem)
+
+    ramps = Ramps.of(products)
+    parts = slices(rows.count, ROWS // FOLDS)
+    by_fit = np.concatenate([ramps(problem.x[part]) @ weights for part in parts])
+    centers = by_fit.mean(axis=0)
+    values = (by_fit - centers)[np.arange(rows.count), rows.batch.fold]
+    levels = Terms(problem.terms.levels, ())
+    effects, out_of_fold = _level_effects(problem, levels, values)
+
     used = np.flatnonzero(weights[:, ALL])
     block = Block(
-        inputs,
-        Ramps.of([products[at] for at in used]),
-        spread * weights[used, ALL],
-        levels,
-        effects * [[spread], [1]],
-        spread * float(centers[ALL]),
-        reach.ends,
-        np.zeros(reach.ends.shape),
-        logged=layout.target.power == 0,
+        problem.inputs,
+        Ramps.of([products[term] for term in used]),
+        weights=spread * weights[used, ALL],
+        terms=levels,
+        effects=effects * [[spread], [1]],
+        center=spread * float(centers[ALL]),
+        ends=ranges.ends,
+        slopes=np.zeros(ranges.ends.shape),
+        logged=rows.layout.target.power == 0,
     )
-    return replace(
-        block, slopes=_slopes(block, batch[evenly(len(y), SLOPE_ROWS)])
-    ), spread * scaled(values, *own)
+    slopes = _slopes(block, problem.batch[evenly(rows.count, SLOPE_ROWS)])
+    return replace(block, slopes=slopes), spread * multiplied(values, *out_of_fold)
+
+
+def _problem_of(
+    rows: InMemoryRows, ranges: ColumnRanges, control: Array, spread: float
+) -> _Problem:
+    batch = ranges.held(rows.batch)
+    signs = np.array(rows.options.signs, float)
+    scaled_control = BOUND * (control - control.mean()) / spread
+    inputs = RampInputs(InputTransform.learn(batch.numbers), signs, _common_levels(batch))
+    return _Problem(
+        batch,
+        rows.layout,
+        robust=rows.options.median,
+        y=(batch.y - np.median(batch.y)) / spread,
+        weight=batch.relative_weight(),
+        free=np.column_stack([scaled_numbers(batch.numbers[:, signs == 0]), scaled_control]),
+        terms=Terms.of(batch, rows.layout),
+        inputs=inputs,
+        x=inputs(batch),
+    )
 
 
 def _common_levels(batch: Batch) -> Array:
+    """The levels that may be in a product. One that every row has would add nothing."""
     counts = (np.bincount(codes[codes >= 0]) for codes in batch.codes.T)
-    return commonest(
-        (rows * (rows < len(batch)) for rows in counts), MOST_LEVELS, LEVEL_SHARE * len(batch)
-    )
+    telling = (rows * (rows < len(batch)) for rows in counts)
+    return commonest(telling, MOST_LEVELS, LEVEL_SHARE * len(batch))
 
 
-def _steps(ranks: Array, shares: tuple[float, ...]) -> Iterable[tuple[float, float]]:
-    """Between quantiles of the rows' ranks, in which no one value counts for more than a few of the rows."""
-    values, counts = np.unique(ranks, return_counts=True)
-    thinned = values.repeat(np.minimum(counts, 1 + int(TIED * len(ranks))))
-    return pairwise(np.unique(np.quantile(thinned, shares, method="nearest")).tolist())
+def _weighed_ramps(problem: _Problem) -> tuple[_Problem, list[Product], Array]:
+    """The problem with its rows' final weights, the ramps, and their (ramps, folds + 1) weights."""
+    numbers = problem.inputs.ranks.columns
+    constrained = np.flatnonzero(problem.inputs.signs[numbers]).tolist()
+    own_curves = curves(problem.x, constrained)
+
+    dense = np.hstack([problem.free, BOUND * Ramps.of(own_curves)(problem.x)])
+    design = problem.additive_design(dense)
+    additive = design.fit(problem.y, problem.weight, robust=problem.robust)
+    residuals = design.out_of_fold(additive.residuals)
+    if problem.robust:
+        problem = replace(problem, weight=problem.weight * huber_weights(residuals))
+    noise = max(float(np.average(residuals**2, weights=problem.weight)), LEAST_NOISE)
+
+    times = [*problem.layout.clock, *problem.layout.cycles]  # the market has those
+    barred = np.flatnonzero(np.isin(numbers, times)).tolist()
+    products = own_curves + interactions(problem.x, constrained, barred, residuals * problem.weight)
+
+    rows, terms = problem.terms.entries(problem.batch)
+    left = problem.y - np.bincount(rows, additive.effects[terms, ALL], len(problem.y))
+    free = np.column_stack([np.ones(len(left)), problem.free, problem.x[:, len(numbers) :]])
+    grams = _grams(problem, free, Ramps.of(products), left)
+    weights = NonNegativeRidge(grams, free.shape[1], len(own_curves), noise).weights()
+    return problem, products, weights
 
 
-def _products(x: Array, held: list[int], barred: list[int], residuals: Array) -> list[Product]:
-    """Of a constrained input and another, for the pairs that go most with the residuals."""
-    some, centred = x[evenly(len(x), ROWS // 10)], x - x.mean(axis=0)
-    crossed = centred[:, held] * residuals[:, None]
-    strength = abs(crossed.T @ centred) / np.sqrt(crossed.T**2 @ centred**2 + 1e-300)
-    found: list[Product] = []
-    for place in np.argsort(-strength, axis=None).tolist():
-        j, other = held[place // x.shape[1]], place % x.shape[1]
-        if len(found) >= min(MOST_PRODUCTS, len(x)):
-            break
-        if other in barred or (other in held and other <= j):
-            continue
-        shares = (COARSE, COARSE) if other in held else (MIDDLING, WHOLE)
-        for a, b, flipped in product(
-            _steps(some[:, j], shares[0]), _steps(some[:, other], shares[1]), (False, True)
-        ):
-            pivot = flipped if other in held else np.interp(some[:, j], a, (0, 1)).mean()
-            found.append(Product((j, other), (a, b), flipped, float(pivot)))
-    return found
-
-
-def _grams(free: Array, ramps: Ramps, x: Array, y: Array, weight: Array, fold: Array) -> Array:
-    """Each fold's, of the free columns, the ramps and y."""
+def _grams(problem: _Problem, free: Array, ramps: Ramps, y: Array) -> Array:
+    """Each fold's Gram matrix of the free terms, the ramps and y."""
+    some = np.arange(len(y))[evenly(len(y), ROWS)]
     grams = []
-    for rows in (np.flatnonzero(fold == k) for k in range(FOLDS)):
-        design = np.hstack([free[rows], ramps(x[rows]), y[rows, None]]) * np.sqrt(
-            weight[rows, None]
-        )
+    for fold in range(FOLDS):
+        rows = some[problem.batch.fold[some] == fold]
+        design = np.hstack([free[rows], ramps(problem.x[rows]), y[rows, None]])
+        design *= np.sqrt(problem.weight[rows, None])
         grams.append(design.T @ design)
     return np.array(grams)
 
 
-def _solve(grams: Array, width: int, curves: int, noise: float) -> Array:
-    """(terms, FOLDS + 1): the ramps' weights without each fold, and then with all. The first `width` terms are free."""
-    from scipy.linalg import solve_triangular
-    from scipy.optimize import nnls
+def _level_effects(problem: _Problem, levels: Terms, values: Array) -> tuple[Array, Array]:
+    """Each level's part in the block's typical value and in its multiplier.
 
-    def solved(gram: Array, penalty: float) -> Array:
-        """The free weights, the ramps', and −1 for y."""
-        counts = (1, width - 1, curves, len(gram) - width - curves - 1, 1)
-        penalties = noise * np.repeat([1e-6, FREE_PENALTY, STEP_PENALTY, penalty, 1], counts)
-        root = np.linalg.cholesky(gram + np.diag(penalties)).T
-        # The R factor's rows below the free columns are the problem that is left once those are fitted.
-        own = (
-            nnls(root[width:-1, width:-1], root[width:-1, -1], maxiter=50 * len(root))[0]
-            if curves
-            else np.zeros(0)
-        )
-        own = np.append(own, -1)
-        return np.append(solve_triangular(root[:width, :width], -root[:width, width:] @ own), own)
+    They are (2, levels); and then (2, rows), the sums of each row's, out of fold.
+    """
+    batch, weight = problem.batch, problem.weight
+    count = levels.starts()[-1]
+    if not count or not values.std() > 0:
+        return np.zeros((2, count)), np.zeros((2, len(values)))
+    free_design = problem.additive_design(problem.free)
+    free_fit = free_design.fit(problem.y - values, weight, robust=problem.robust)
+    residuals = free_design.out_of_fold(free_fit.residuals)
 
-    def error(penalty: float) -> float:
-        halves = grams[::2].sum(axis=0), grams[1::2].sum(axis=0)
-        return sum(
-            (fit := solved(train, penalty)) @ check @ fit for train, check in (halves, halves[::-1])
-        )
+    rows, terms = levels.entries_of_levels(batch)
+    design = Design.of(batch.numbers[:, :0], rows, terms, levels.starts(), batch.fold)
 
-    whole, penalty = grams.sum(axis=0), min(PRODUCT_PENALTIES, key=error)
-    return np.array([solved(whole - gram, penalty)[width:-1] for gram in (*grams, 0)]).T
-
-
-def _by_level(
-    batch: Batch, levels: Terms, values: Array, residuals: Array, weight: Array
-) -> tuple[Array, Array]:
-    """(2, levels): each one's part in the block's typical value and in its multiplier; and (2, rows), out of fold."""
-    rows, entries = levels.entries_of_levels(batch)
-    design = Design.of(batch.numbers[:, :0], rows, entries, levels.starts(), batch.fold)
-
-    def fit(y: Array, weight: Array) -> tuple[Array, Array]:
+    def fit_levels(y: Array, weight: Array) -> tuple[Array, Array]:
         size = np.sqrt(np.average(y**2, weights=weight)) or 1.0
-        effects = size * design.fit(y / size, weight / weight.mean(), relaxed=1.0).effects.astype(
-            float
-        )
-        return effects[:, ALL], np.bincount(rows, effects[entries, batch.fold[rows]], len(y))
+        effects = design.fit(y / size, weight / weight.mean(), relaxed=1.0).effects
+        effects = size * effects.astype(float)
+        return effects[:, ALL], np.bincount(rows, effects[terms, batch.fold[rows]], len(y))
 
-    typical, own_typical = fit(values, weight)
-    apart = values - own_typical
+    typical, row_typical = fit_levels(values, weight)
+    apart = values - row_typical
     apart = np.where(abs(apart) > 1e-6, apart, 1e-6)
-    more, own_more = fit(residuals / apart, weight * apart**2)
-    gain = own_more * apart  # only as much of it is kept as helps rows that it was not fitted on
+    more, row_more = fit_levels(residuals / apart, weight * apart**2)
+    # Only as much of the multipliers is kept as helps the rows that they were not fitted on.
+    gain = row_more * apart
     kept = np.clip((weight * gain) @ residuals / ((weight * gain) @ gain or 1), 0, 1)
-    return np.array([typical, kept * more]), np.array([own_typical, kept * own_more])
+    return np.array([typical, kept * more]), np.array([row_typical, kept * row_more])
 
 
-def _slopes(block: Block, some: Batch) -> Array:
-    """Each end's is that of the line from a point well inside the range, as in `extrapolation`."""
-    slopes, bases = np.zeros(block.ends.shape), np.quantile(some.numbers, [BASE, 1 - BASE], axis=0)
+def _slopes(block: Block, rows: Batch) -> Array:
+    """At each end of each constrained column: that of the line from a point well inside."""
+    bases = np.quantile(rows.numbers, [BASE, 1 - BASE], axis=0)
     bases = np.where(bases == block.ends, block.ends[::-1], bases)
-    for side, j in product((0, 1), np.flatnonzero(block.inputs.signs).tolist()):
-        column = np.arange(len(block.inputs.signs)) == j
-        change = abs(
-            np.mean(
-                block(some.holding(column, block.ends[side]))
-                - block(some.holding(column, bases[side]))
-            )
-        )
-        slopes[side, j] = (-np.expm1(-change) if block.logged else change) / (
-            abs(block.ends - bases)[side, j] or 1
-        )
+    distances = abs(block.ends - bases)
+    slopes = np.zeros(block.ends.shape)
+    for side, column in product((0, 1), np.flatnonzero(block.inputs.signs).tolist()):
+        marked = np.arange(len(block.inputs.signs)) == column
+        at_end = block(rows.holding(marked, block.ends[side]))
+        at_base = block(rows.holding(marked, bases[side]))
+        change = abs(np.mean(at_end - at_base))
+        if block.logged:
+            change = -np.expm1(-change)
+        slopes[side, column] = change / (distances[side, column] or 1)
     return slopes
