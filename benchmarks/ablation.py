@@ -47,7 +47,9 @@ def members_but(name: str, *arguments: Any) -> tuple:
 
 PARTS = {
     "Screening": Part("models.stages.screen.ScreenStage.learn"),
+    "Pairs": Part("models.stages.pairs.PairsStage.learn"),
     "The market": Part("models.stages.market.stage.MarketStage.learn"),
+    "A choice of forecasts": Part("models.stages.market.forecast.methods_within", lambda *_: []),
     "Extrapolation": Part("models.stages.extrapolate.ExtrapolateStage.learn"),
     "The last correction": Part("models.stages.correct.CorrectStage.learn"),
     "The kernel": Part("models.blend.fit.members_of", partial(members_but, "kernel")),

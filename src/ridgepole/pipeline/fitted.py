@@ -19,7 +19,7 @@ from ridgepole.models.base import SLICE_ROWS, Predictor, in_slices
 from ridgepole.models.least_squares.predictor import Equation
 from ridgepole.models.stages.market.index import Indexed, Market
 from ridgepole.models.stages.trend import Trending
-from ridgepole.pipeline.intervals import Intervals
+from ridgepole.pipeline.ranges.intervals import Intervals
 from ridgepole.pipeline.records import Training
 from ridgepole.settings import MLP
 from ridgepole.tables.values.shapes import filled_in

@@ -36,17 +36,11 @@ class Pair:
         return np.where(self.cells[nearest] == cell, nearest, -1)
 
 
-def find_pairs(
-    batch: Batch,
-    layout: Layout,
-    residuals: Array,
-    large: int = LARGE,
-    significant: float = SIGNIFICANT,
-) -> tuple[tuple[int, int], ...]:
+def find_pairs(batch: Batch, layout: Layout, residuals: Array) -> tuple[tuple[int, int], ...]:
     """The pairs whose cells differ in what the categories, each by itself, leave unexplained."""
     sizes = [len(levels.labels) for levels in layout.categories]
     largest_first = sorted(range(len(sizes)), key=lambda category: -sizes[category])
-    tried = sorted(category for category in largest_first[:MOST_TRIED] if sizes[category] >= large)
+    tried = sorted(category for category in largest_first[:MOST_TRIED] if sizes[category] >= LARGE)
 
     rows = _independent_rows(batch)
     rows = rows[evenly(len(rows), ROWS)]
@@ -61,7 +55,7 @@ def find_pairs(
         for first, second in combinations(tried, 2)
     }
     strongest = sorted(strengths, key=strengths.__getitem__, reverse=True)[:MOST_PAIRS]
-    return tuple(pair for pair in strongest if strengths[pair] > significant)
+    return tuple(pair for pair in strongest if strengths[pair] > SIGNIFICANT)
 
 
 def _strength(cells: Array, ranks: Array, levels: int) -> float:

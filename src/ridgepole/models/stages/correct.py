@@ -13,7 +13,6 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.features.batch import Batch, InMemoryRows
 from ridgepole.models.additive.backfitting import ALL, Design
-from ridgepole.models.additive.pairs import find_pairs
 from ridgepole.models.additive.terms import Terms, is_sparse
 from ridgepole.models.base import Fit, Job, Predictor
 from ridgepole.models.blend.predictor import Blend
@@ -22,9 +21,8 @@ from ridgepole.models.stages.market.index import Timeline
 
 LIMIT = 3.0  # times the median residual, to which each is held when the median is predicted
 FORGETTING = 3.0  # the earliest row counts for e⁻³ of the latest
-# The model has fitted these very rows, which hides part of each effect. So less evidence will do.
+# The model has fitted these very rows, which hides part of each effect. So penalties are relaxed.
 RELAXED = 0.15
-SIGNIFICANT = 2.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class CorrectStage(Stage[InMemoryRows]):
             return fit
         if isinstance(model, Blend) and model.is_a_line:  # which has fitted every level already
             return fit
-        batch, layout = self.rows.batch, self.rows.layout
+        batch = self.rows.batch
         residuals = batch.y - model.predict(batch, job.workers.threads)
         scale = LIMIT * np.median(abs(residuals))
         if not scale > 0:
@@ -67,10 +65,7 @@ class CorrectStage(Stage[InMemoryRows]):
         if self.rows.options.median:
             residuals = np.clip(residuals, -1, 1)
 
-        pairs = dict.fromkeys(
-            (*find_pairs(batch, layout, residuals, 2, SIGNIFICANT), *layout.pairs)
-        )
-        terms = Terms.of(batch, replace(layout, pairs=tuple(pairs)))
+        terms = Terms.of(batch, self.rows.layout)
         no_numbers = batch.numbers[:, :0]
         design = Design.of(no_numbers, *terms.entries(batch), terms.starts(), batch.fold)
         effects = design.fit(residuals, self._weight(), relaxed=RELAXED).effects[:, ALL]

@@ -14,7 +14,7 @@ from ridgepole.analysis.interpretation.probing import as_dates
 from ridgepole.arrays import Array
 from ridgepole.features.columns.schema import Raw, Text
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.pipeline.variance import COLUMN_KNOTS
+from ridgepole.pipeline.ranges.variance import COLUMN_KNOTS
 from ridgepole.settings import LEVEL
 from ridgepole.valuation.comparables.sales import Sales
 

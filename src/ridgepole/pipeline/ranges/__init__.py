@@ -1,0 +1,1 @@
+"""The range around each prediction: how it is calibrated, and how it is read."""
