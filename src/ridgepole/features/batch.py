@@ -162,7 +162,7 @@ class Rows(Protocol):
 
     @property
     def whole(self) -> bool:
-        """Whether `map` passes all the rows as one batch, and so leaves the threads to the model."""
+        """Whether `map` passes all the rows as one batch, and leaves the threads to the model."""
 
     @property
     def validation(self) -> Batch | None:

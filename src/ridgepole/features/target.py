@@ -101,7 +101,7 @@ class TargetTransform:
         return [TargetTransform(power).scaled(y) for power in powers]
 
     def additive(self, y: Array) -> "TargetTransform":
-        """The transform, on top of this, under which effects add. A positive target moves by shares."""
+        """The further transform under which effects add: a positive target moves by shares."""
         return LOGARITHM if self.power == 1 and y.min() > 0 else IDENTITY
 
 

@@ -1,6 +1,7 @@
 """Records ↔ the JSON and arrays of a model file. A field's type says what the file must hold there.
 
-An array's type is `Annotated[Array, "dtype axis …"]`. Within one record, axes of one name have one length.
+An array's type is `Annotated[Array, "dtype axis …"]`. Within one record, axes of one name have one
+length.
 """
 
 import math
@@ -16,8 +17,9 @@ import numpy as np
 from ridgepole.arrays import Array
 from ridgepole.settings import MODELS, Model, Settings
 
-# Where a field can hold several kinds of record, the file says which, by these names. They and the fields' names are
-# the format; a class can be renamed or moved freely. Its module is imported only if a file uses it.
+# Where a field can hold several kinds of record, the file says which, by these names. They and
+# the fields' names are the format; a class can be renamed or moved freely. Its module is imported
+# only if a file uses it.
 KINDS = {
     "numbers": "features.encoders.numbers.Numbers",
     "dates": "features.encoders.dates.Dates",
@@ -54,7 +56,9 @@ def to_json(value: Any, store: Callable[[Array], str]) -> Any:
         return store(value)
     if is_dataclass(value):
         kind = _NAMES.get(f"{type(value).__module__}.{type(value).__name__}")
-        value = ({"kind": kind} if kind else {}) | {item.name: getattr(value, item.name) for item in fields(value)}
+        value = ({"kind": kind} if kind else {}) | {
+            item.name: getattr(value, item.name) for item in fields(value)
+        }
     if isinstance(value, dict):
         return {key: to_json(item, store) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -63,8 +67,13 @@ def to_json(value: Any, store: Callable[[Array], str]) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def from_json(wanted: Any, value: Any, fetch: Callable[[str], Array], place: str, axes: Any = None) -> Any:
-    """A value of the `wanted` type, or a ValueError that names its `place`. `fetch` gives an array by its name."""
+def from_json(
+    wanted: Any, value: Any, fetch: Callable[[str], Array], place: str, axes: Any = None
+) -> Any:
+    """A value of the `wanted` type, or a ValueError that names its `place`.
+
+    `fetch` gives an array by its name.
+    """
     origin, parts = get_origin(wanted), get_args(wanted)
 
     def expect(sound: bool, what: str) -> None:
@@ -77,15 +86,24 @@ def from_json(wanted: Any, value: Any, fetch: Callable[[str], Array], place: str
         array = value if isinstance(value, np.ndarray) else fetch(value)
         dtype, *names = parts[1].split()
         lengths = [
-            int(n) if n.isdigit() else axes.setdefault(n, size) for n, size in zip(names, array.shape, strict=False)
+            int(n) if n.isdigit() else axes.setdefault(n, size)
+            for n, size in zip(names, array.shape, strict=False)
         ]
-        expect(array.dtype == dtype and array.ndim == len(names) and array.shape == tuple(lengths), "the right array")
+        expect(
+            array.dtype == dtype and array.ndim == len(names) and array.shape == tuple(lengths),
+            "the right array",
+        )
         expect(dtype != "int64" or not (array < 0).any(), "an array of counts or places")
         return array
     if origin is tuple:
-        expect(isinstance(value, list) and (parts[-1] is ... or len(value) == len(parts)), "the right list")
+        expect(
+            isinstance(value, list) and (parts[-1] is ... or len(value) == len(parts)),
+            "the right list",
+        )
         kinds = parts[:1] * len(value) if parts[-1] is ... else parts
-        return tuple(from_json(kind, item, fetch, place) for kind, item in zip(kinds, value, strict=True))
+        return tuple(
+            from_json(kind, item, fetch, place) for kind, item in zip(kinds, value, strict=True)
+        )
     if wanted is float:
         expect(type(value) in (int, float) or value in _NOT_FINITE, "a number")
         return float(value)
@@ -93,21 +111,33 @@ def from_json(wanted: Any, value: Any, fetch: Callable[[str], Array], place: str
         expect(type(value) is int and 0 <= value < 2**63, "a count")
         return value
     if wanted in (str, bool, Any):
-        expect(value is None if wanted is Any else type(value) is wanted, f"of type {wanted.__name__}")
+        expect(
+            value is None if wanted is Any else type(value) is wanted, f"of type {wanted.__name__}"
+        )
         return value
     expect(isinstance(value, dict), "a record")
     if origin is dict:
-        return {key: from_json(parts[1], item, fetch, f"{place}.{key}") for key, item in value.items()}
+        return {
+            key: from_json(parts[1], item, fetch, f"{place}.{key}") for key, item in value.items()
+        }
     value, kind = dict(value), wanted
     if "kind" in value:
         module, _, name = KINDS.get(str(value.pop("kind")), "").rpartition(".")
         kind = getattr(import_module(f"ridgepole.{module}"), name) if module else object
-    expect(not wanted.__subclasses__() if kind is wanted else issubclass(kind, wanted), "of a known kind")
+    expect(
+        not wanted.__subclasses__() if kind is wanted else issubclass(kind, wanted),
+        "of a known kind",
+    )
     if issubclass(kind, Model | Settings):  # these check whatever a user gives them
         return kind(**value)
     types, axes = _field_types(kind), {}
     expect(value.keys() == types.keys(), f"a record of {', '.join(types)}")
-    return kind(**{name: from_json(types[name], item, fetch, f"{place}.{name}", axes) for name, item in value.items()})
+    return kind(
+        **{
+            name: from_json(types[name], item, fetch, f"{place}.{name}", axes)
+            for name, item in value.items()
+        }
+    )
 
 
 @cache

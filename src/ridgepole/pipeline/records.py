@@ -37,7 +37,8 @@ class Evaluation:
     ratio_study: Any = None  # added for one answer, and never stored
     seen_share: float = 0.0  # about how many of these rows the model was trained on, as a share
     notes: tuple[str, ...] = ()
-    # Under the relative loss, with r = prediction / price: the median of 100 |r − 1|, a share, and the median of r.
+    # Under the relative loss, with r = prediction / price: the median of 100 |r − 1|, the share of
+    # rows for which that is within 10, and the median of r.
     median_percent_error: float | None = None
     within_10_percent: float | None = None
     median_ratio: float | None = None
@@ -52,7 +53,7 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class SetAside:
-    """Rows that were not used, for one reason. It holds places in a table, and none of their values."""
+    """Rows that were not used, for one reason. It holds their places, and none of their values."""
 
     reason: str  # follows "rows with"
     rows: int
@@ -73,7 +74,9 @@ class SetAside:
         return asdict(self) | {"first": list(self.first)}
 
     def __str__(self) -> str:
-        return f"{counted(self.rows, 'row')} with {self.reason}" + (f" ({self.named})" if self.first else "")
+        return f"{counted(self.rows, 'row')} with {self.reason}" + (
+            f" ({self.named})" if self.first else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,12 @@ class Outcome:
     refitted: bool
     interrupted: bool
     notes: tuple[str, ...]
-    period: tuple[float, float] | None = None  # of a clock of several columns: the first and last day, since 1970
-    market_levels: tuple[float, ...] = ()  # the mean prediction for the same rows in each period of the market index
+    period: tuple[float, float] | None = (
+        None  # of a clock of several columns: the first and last day, since 1970
+    )
+    market_levels: tuple[
+        float, ...
+    ] = ()  # the mean prediction for the same rows in each period of the market index
     set_aside: tuple[SetAside, ...] | None = None  # a file of format 1 did not record them
 
 
@@ -104,8 +111,8 @@ class Trend:
     """How the market is carried on past the last training row."""
 
     forecast: str
-    slope: float  # in a year, or in one unit of a clock that is no date: a share if `relative`, and else an amount
-    relative: bool
+    slope: float  # in a year, or in one unit of a time that is no date
+    relative: bool  # the slope is a share, and not an amount
 
 
 @dataclass(frozen=True)

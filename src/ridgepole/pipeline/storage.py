@@ -1,4 +1,4 @@
-"""The model file: a zip of JSON and .npy arrays. Loading builds only known records, and runs no code."""
+"""The model file: a zip of JSON and .npy arrays. Loading it runs no code."""
 
 import io
 import json
@@ -25,7 +25,7 @@ from ridgepole.pipeline.records import Training
 FORMAT, VERSION = "ridgepole", 3
 INDEX = "model.json"
 DTYPES = ("float64", "float32", "int64")
-EXPANSION = 20  # times its size that a file may unpack to: room for one that was zipped again with compression
+EXPANSION = 20  # times its size that a file may unpack to, in case it was zipped with compression
 
 
 def save(pipeline: Pipeline, path: PathLike) -> None:
@@ -33,7 +33,9 @@ def save(pipeline: Pipeline, path: PathLike) -> None:
 
     def store(array: Array) -> str:
         name = f"arrays/{len(arrays)}.npy"
-        arrays[name] = np.ascontiguousarray(array, array.dtype if array.dtype.kind == "f" else np.int64)
+        arrays[name] = np.ascontiguousarray(
+            array, array.dtype if array.dtype.kind == "f" else np.int64
+        )
         return name
 
     index = {"format": FORMAT, "version": VERSION, "pipeline": to_json(pipeline, store)}
@@ -41,7 +43,9 @@ def save(pipeline: Pipeline, path: PathLike) -> None:
     with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(index))
         for name, array in arrays.items():
-            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 2**30) as entry:
+            with archive.open(
+                zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 2**30
+            ) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
 
 
@@ -50,7 +54,9 @@ def is_model_file(path: PathLike) -> bool:
         return False
     try:
         with open(path, "rb") as stream:
-            return stream.read(30 + len(INDEX))[30:] == INDEX.encode() or os.fspath(path).endswith(".ridgepole")
+            return stream.read(30 + len(INDEX))[30:] == INDEX.encode() or os.fspath(path).endswith(
+                ".ridgepole"
+            )
     except OSError:
         return False
 
@@ -79,14 +85,15 @@ def _blamed_on(path: PathLike) -> Iterator[None]:
         raise RidgepoleError(f"Cannot read the model {path}: {error.strerror}.") from None
     except _Newer as newer:
         raise RidgepoleError(
-            f"{path} was saved by a newer ridgepole (format version {newer}; this one reads up to {VERSION}). "
-            "Upgrade ridgepole to open it."
+            f"{path} was saved by a newer ridgepole (format version {newer}; "
+            f"this one reads up to {VERSION}). Upgrade ridgepole to open it."
         ) from None
     except Exception as error:
         if isinstance(error, _Foreign) or not is_model_file(path):
             raise RidgepoleError(f"{path} is not a ridgepole model file.") from None
         raise RidgepoleError(
-            f"{path} is damaged, or is not a ridgepole model file ({error}). Restore it or train again."
+            f"{path} is damaged, or is not a ridgepole model file ({error}). "
+            "Restore it or train again."
         ) from None
 
 
@@ -117,7 +124,10 @@ class _Reader:
     def entry(self, name: str) -> bytes:
         info = self.archive.getinfo(name)
         self.allowance -= info.file_size
-        if self.allowance < 0 or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if self.allowance < 0 or info.compress_type not in (
+            zipfile.ZIP_STORED,
+            zipfile.ZIP_DEFLATED,
+        ):
             raise ValueError("it unpacks to far more than its size")
         with self.archive.open(info) as entry:
             return entry.read(info.file_size)
@@ -126,7 +136,11 @@ class _Reader:
         stream = io.BytesIO(self.entry(name))
         np.lib.format.read_magic(stream)
         shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
-        if dtype.name not in DTYPES or fortran or max(shape, default=0) > self.allowance + len(stream.getvalue()):
+        if (
+            dtype.name not in DTYPES
+            or fortran
+            or max(shape, default=0) > self.allowance + len(stream.getvalue())
+        ):
             raise ValueError(f"{name} is not a plain array of numbers")
         return np.frombuffer(stream.read(), dtype).reshape(shape).astype(dtype.name)
 
@@ -136,7 +150,8 @@ def _typical_row(encoder: Encoder) -> Raw:
     schema, row = encoder.schema, encoder.typical_row()
     batch, columns = encoder.encode(row), (*schema.numbers, *schema.dates, *schema.texts)
     if (
-        (batch.numbers.shape[1], batch.codes.shape[1]) != (len(encoder.numbers), len(encoder.levels))
+        (batch.numbers.shape[1], batch.codes.shape[1])
+        != (len(encoder.numbers), len(encoder.levels))
         or len(encoder.levels) != len(schema.categories) + len(schema.mixed)
         or len(row_warnings(encoder, row)) != 1
         or not len(columns) == len(schema.kinds) == row.numbers.shape[1] + len(row.texts)
@@ -148,7 +163,7 @@ def _typical_row(encoder: Encoder) -> Raw:
 
 
 def _check(pipeline: Pipeline) -> None:
-    """Types cannot say that one record agrees with another. Compiled code trusts that, so it is checked first."""
+    """Checks that the records agree with each other, which compiled code will trust."""
     encoder, details = pipeline.encoder, pipeline.training.details
     row = _typical_row(encoder)
     if not pipeline.predictor.fits(len(encoder.numbers), encoder.sizes):
@@ -159,7 +174,9 @@ def _check(pipeline: Pipeline) -> None:
             errors and (len(errors.robust), len(equation.effects)) != (len(equation.weights), 0)
         ):
             raise ValueError("its coefficients do not fit its terms")
-    if (profile := pipeline.training.profile) and profile.quantiles.shape[1] != len(encoder.measured_columns):
+    if (profile := pipeline.training.profile) and profile.quantiles.shape[1] != len(
+        encoder.measured_columns
+    ):
         raise ValueError("its profile does not fit its columns")
     if np.isnan(pipeline.predict(row)).any():
         raise ValueError("it gives no prediction")

@@ -36,8 +36,8 @@ def fit_pipeline(
     """Fits the model on `rows`. `validation` is a table to choose settings and calibrate on.
 
     With a time, that is done on the latest rows, since it is the future that will test the model.
-    Folds that are stretches of time do so within one fit. Otherwise a trial is fitted on the earlier
-    rows, and what it chose is fitted again on them all.
+    Folds that are stretches of time do so within one fit. Otherwise a trial is fitted on the
+    earlier rows, and what it chose is fitted again on them all.
     """
     trial = rows
     latest = None
@@ -71,7 +71,7 @@ def _earlier_rows(model: Model, data: Dataset, rows: TableRows) -> Side | None:
 
 
 def _pipeline(model: Model, data: Dataset, rows: TableRows, fit: Fit, trial: TableRows) -> Pipeline:
-    """The predictor was fitted on `rows`, and its held-out predictions come from a fit on `trial`."""
+    """The predictor was fitted on `rows`, and its held-out predictions on `trial`."""
     never_negative = data.never_negative(rows.prepare.side)
     floor = 0.0 if data.assisted and never_negative else -LARGEST
     target = calibrated_target(rows, fit)

@@ -1,4 +1,4 @@
-"""The refit: the same fit again on every row, the test rows included, for the model that is kept."""
+"""The refit: the same fit again with the test rows too, for the model that is kept."""
 
 import math
 from collections.abc import Callable, Iterator

@@ -37,7 +37,7 @@ THREADED_CELLS = 20_000
 def fit_arrays(
     model: LeastSquares, settings: Settings, numbers: Array, y: Array, weight: Array | None
 ) -> Pipeline | None:
-    """The fitted pipeline, or None if the arrays need `train`: to prepare them, or to refuse them."""
+    """The fitted pipeline, or None if the arrays need `train` to prepare or refuse them."""
     count, width = numbers.shape
     cross_validates = model.alpha is None or model.degree is None
     has_zero_weights = weight is not None and not weight.all()

@@ -25,7 +25,7 @@ class Tables:
     by: str | None  # what the test rows call the column that a ratio study groups by
 
     def rows(self, side: Side) -> TableRows:
-        """One side of the split, encoded. With a validation table, folds need not stand for time."""
+        """One side of the split, encoded. With a validation table, folds are not in time."""
         return self.data.rows(side, self.data.in_blocks and self.validation is None)
 
     def test_notes(self) -> list[str]:

@@ -35,7 +35,9 @@ class Trained:
     train_rows: Scored
     test_rows: Scored | None
     by: str | None  # the name in `test_rows.frame` of the column to group by
-    notes: tuple[str, ...]  # what reading skipped or assumed; they may quote cells, so are not saved
+    notes: tuple[
+        str, ...
+    ]  # what reading skipped or assumed; they may quote cells, so are not saved
     failure: RidgepoleError | None = None  # in writing the test rows, which must not cost the model
     untested: tuple[SetAside, ...] = ()  # the rows of a test table that were skipped
 

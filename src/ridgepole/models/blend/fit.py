@@ -89,7 +89,7 @@ def _grown(pool: Pool, members: Sequence[Member], fitter: _Fitter, job: Job, sta
 
 
 def _with_high_effort(pool: Pool, fitter: _Fitter, job: Job) -> Pool:
-    """Adds the candidates. While a time limit lasts, those that count are then fitted for longer."""
+    """Adds the candidates. While a time limit lasts, the best are then fitted for longer."""
     usual = len(pool.members)
     more = list(candidates(pool.members))
     pool = _grown(pool, more, fitter, job, "Fitting more members")

@@ -12,12 +12,13 @@ from ridgepole.models.base import Fit, Job, Predictor
 from ridgepole.models.robust import huber_weights
 
 FITS = 3  # of a least-squares member; the first may be far off if some targets are
-STRETCH_ROWS, MOST_STRETCHES = 300, 8  # a median of fewer rows adds more noise than it takes away
+STRETCH_ROWS = 300  # a median of fewer rows adds more noise than it takes away
+MOST_STRETCHES = 8
 
 
 @dataclass(frozen=True)
 class Recentred(Predictor):
-    """Moved by the median held-out error of predictions like its own."""
+    """A model whose predictions are moved by the median held-out error of others like them."""
 
     inner: Predictor
     knots: Annotated[Array, "float64 knots"]
@@ -34,37 +35,45 @@ class Recentred(Predictor):
 
 
 def for_the_median(fit: Callable[[Rows, Job], Fit], rows: Rows, job: Job, squares: bool) -> Fit:
-    """A member that minimises `squares` is fitted again with Huber's weights, so that far-off targets count little."""
-    batch, fits = rows.sample(rows.count), FITS if squares else 1
-    found = fit(rows, job.share(1 / fits))
-    for left in range(fits - 1, 0, -1):
+    """Fits a member, and recentres it.
+
+    One that minimises `squares` is fitted again with Huber's weights, which damp outliers.
+    """
+    given = InMemoryRows.sampled(rows, rows.count)
+    fits = FITS if squares else 1
+    found = fit(given, job.share(1 / fits))
+    for fits_left in range(fits - 1, 0, -1):
         if job.seconds_left() <= 0:
             break
-        predicted, (held, held_out) = (
-            found.predictor.predict(batch, job.workers.threads),
-            found.validated(),
-        )
-        if held is not None and rows.validation is None:  # a fit hides the errors of its own rows
-            predicted[batch.position.searchsorted(held.position)] = held_out
-        weighted = replace(
-            batch, weight=batch.relative_weight() * huber_weights(batch.y - predicted)
-        )
-        found = fit(
-            InMemoryRows(weighted, rows.layout, rows.options, rows.validation), job.share(1 / left)
-        )
-    held, held_out = found.validated()
+        found = fit(_reweighted(given, found, job), job.share(1 / fits_left))
+    return _recentred(found, given)
+
+
+def _reweighted(rows: InMemoryRows, fit: Fit, job: Job) -> InMemoryRows:
+    """The rows, with Huber's weights for this fit's residuals."""
+    batch = rows.batch
+    predicted = fit.predictor.predict(batch, job.workers.threads)
+    held, held_out = fit.validated()
+    if held is not None and rows.validation is None:  # a fit hides the errors of its own rows
+        predicted[batch.position.searchsorted(held.position)] = held_out
+    weight = batch.relative_weight() * huber_weights(batch.y - predicted)
+    return replace(rows, batch=replace(batch, weight=weight))
+
+
+def _recentred(fit: Fit, rows: InMemoryRows) -> Fit:
+    held, held_out = fit.validated()
     if held is None:
-        return found
-    held = (batch if rows.validation is None else rows.validation).at(held.position)
-    errors, weight = held.y - held_out, held.relative_weight()
-    stretches = np.array_split(
-        held_out.argsort(), int(np.clip(len(held) // STRETCH_ROWS, 1, MOST_STRETCHES))
-    )
-    shifts = [
-        np.quantile(errors[own], 0.5, weights=weight[own], method="inverted_cdf")
-        for own in stretches
-    ]
-    predictor = Recentred(
-        found.predictor, np.array([np.median(held_out[own]) for own in stretches]), np.array(shifts)
-    )
-    return replace(found, predictor=predictor, validation=held, held_out=predictor.moved(held_out))
+        return fit
+    given = rows.batch if rows.validation is None else rows.validation
+    held = given.at(held.position)  # with their own weights, and not Huber's
+    errors = held.y - held_out
+    weight = held.relative_weight()
+
+    count = int(np.clip(len(held) // STRETCH_ROWS, 1, MOST_STRETCHES))
+    knots = []
+    shifts = []
+    for own in np.array_split(held_out.argsort(), count):
+        knots.append(np.median(held_out[own]))
+        shifts.append(np.quantile(errors[own], 0.5, weights=weight[own], method="inverted_cdf"))
+    predictor = Recentred(fit.predictor, np.array(knots), np.array(shifts))
+    return replace(fit, predictor=predictor, validation=held, held_out=predictor.moved(held_out))

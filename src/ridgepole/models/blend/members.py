@@ -81,7 +81,7 @@ FitOne = Callable[[Model, Rows, Job, Shared], Fit]
 
 
 def members_of(model: Auto, layout: Layout) -> tuple[Member, ...]:
-    """The usual members. The first is the baseline, which stands alone unless the others beat it."""
+    """The usual members. The first is the baseline, which stands alone unless it is beaten."""
     kernel_rows = min(KERNEL_ROWS, kernel_limit(layout))
     kernel = KernelRecipe(model.keep_rows)
     return (

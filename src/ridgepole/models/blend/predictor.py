@@ -45,7 +45,7 @@ class Blend(Predictor):
 
     @cached_property
     def _sources(self) -> list[int]:
-        """For each member, the first that has the same inputs. A model file holds each one's copy."""
+        """For each member, the first whose inputs are equal. A model file holds a copy for each."""
         transforms = [getattr(member, "input_transform", None) for member in self.members]
         return [[alike(own, other) for other in transforms].index(True) for own in transforms]
 

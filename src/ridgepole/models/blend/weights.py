@@ -1,4 +1,9 @@
-"""How much each member of a blend counts, from its errors on held-out rows. Weights are never negative."""
+"""How much each member of a blend counts, from its errors on held-out rows.
+
+The weights add up to 1, none is negative, and they give the least mean squared error. `errors` is
+always (members, rows), with the baseline, a line, first. `excess` is how much each member's mean
+square is known to overstate its error: a held-out prediction of `deep` is only one network's.
+"""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,128 +12,129 @@ import numpy as np
 
 from ridgepole.arrays import Array
 
-LEAST_WEIGHT, LEAST_IN_A_FAMILY = (
-    0.05,
-    0.03,
-)  # a member with less is not worth its time in every prediction
+LEAST_WEIGHT = 0.03  # a member with less is not worth its time in every prediction
 FEWEST_ROWS = 3  # to compare members on
-WINSORISED, FEWEST_TO_WINSORISE = 2, 30  # rows
-PULL = 0.5  # standard errors of the difference between two members; from 0.25 to 1 the error hardly changes
-LINE_PULL = 4.0  # toward nothing, since a line is the likeliest to be far off on an unusual row
+WINSORISED = 2  # of each member's worst rows
+FEWEST_TO_WINSORISE = 30  # rows
 MOST_EXCESS = 0.5  # of a member's squared error; networks that disagree by more have not settled
-FAMILY_PULL = 3.0  # within a family, where no excess is taken off: its noisiest member would win
-MIXED_EXCESS = 0.6  # of the excess that is left in a mix of several; the whole of it overrates them on noisy tables
-MOST_EXCHANGES, SETTLED = 1000, 1e-6  # of weight between two members, and the amount that ends them
-# The blend replaces the line if it is better by this many standard errors and by more than a trifle, or else by far.
-SIGNIFICANT, TRIFLE, BY_FAR = 2.3, 0.997, 0.4
+MIXED_EXCESS = 0.6  # of what is left in a mix of several; all of it overrates them on noisy tables
+FAMILY_PULL = 3.0  # toward equal weights, in standard errors of two members' difference
+# Where the truth may be a line, a mix replaces it only if it is better by one of these.
+SIGNIFICANT = 2.3  # standard errors
+BY_FAR = 0.4  # times the line's mean squared error
 
 
 def weights_by_family(
     errors: Array, excess: Array, families: Sequence[str], straight: bool
 ) -> Array:
-    """Weights for (members, rows) errors. Each family is mixed first, and then weighed as one member.
+    """Each member's weight. A family, such as the kernels, is mixed first and weighed as one.
 
-    Near-copies would otherwise trade their weight on noise, and a family would count for more by being large.
+    Otherwise near-copies would trade weight on noise, and a large family would count for more.
     """
-    mixes, tamed = (
-        np.array([np.equal(families, name) for name in dict.fromkeys(families)], float),
-        winsorised(errors),
-    )
-    for mix in mixes:
-        if len(own := np.flatnonzero(mix)) > 1:
-            products = _products(tamed[own]) + FAMILY_PULL * _doubt(tamed[own])
-            mix[own] = _least_mix(products, LEAST_IN_A_FAMILY)
-    excess = mixes**2 @ excess * np.where(np.count_nonzero(mixes, axis=1) > 1, MIXED_EXCESS, 1)
-    weights = choose_weights(winsorised(mixes @ errors), excess, straight) @ mixes
-    weights[weights < min(LEAST_IN_A_FAMILY, weights.max())] = 0
+    held = winsorised(errors)
+    mixes = np.zeros((len(set(families)), len(families)))
+    for mix, family in zip(mixes, dict.fromkeys(families), strict=True):
+        members = np.flatnonzero(np.equal(families, family))
+        mix[members] = _family_mix(held[members])
+    is_mixed = np.count_nonzero(mixes, axis=1) > 1
+    family_excess = mixes**2 @ excess * np.where(is_mixed, MIXED_EXCESS, 1)
+
+    weights = choose_weights(winsorised(mixes @ errors), family_excess, straight) @ mixes
+    weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()
 
 
 def choose_weights(errors: Array, excess: Array, straight: bool = True) -> Array:
-    """The mix of (members, rows) errors that has the least mean square, less each member's known `excess`.
+    """The best mix of unlike members.
 
-    By as much as the errors leave in doubt, the baseline is pulled toward nothing and the rest toward equal weights.
-    The baseline is a line, which stands alone unless the mix is better; clearly so, if the truth may be `straight`.
+    Only a line is safe beyond its range, so it stands alone unless the mix is better: clearly
+    better, if the truth may be `straight`.
     """
-    count, rows = errors.shape
-    line = np.eye(count)[0]
-    if count == 1 or rows < FEWEST_ROWS or not errors[0].any():
-        return line
-    products, typical = _products(errors), errors[1:].mean(axis=0)
+    members, rows = errors.shape
+    line_alone = np.eye(members)[0]
+    if members == 1 or rows < FEWEST_ROWS or not errors[0].any():
+        return line_alone
+    products = _mean_products(errors)
     excess = np.minimum(excess, MOST_EXCESS * products.diagonal())
-    products -= np.diag(excess)
-    products[0, 0] += LINE_PULL * ((errors[0] - typical) * typical).std() / np.sqrt(rows)
-    products[1:, 1:] += PULL * _doubt(errors[1:])
-    weights = _least_mix(products, LEAST_WEIGHT)
-    blend = weights @ errors
-    blend *= np.sqrt(max(1 - weights**2 @ excess / (np.mean(blend**2) or 1), 0))
-    return (
-        weights if _better(blend, errors[0], straight) else line
-    )  # only a line is safe beyond its range
+    weights = _least_mix(products - np.diag(excess), LEAST_WEIGHT)
+
+    mixed = weights @ errors
+    overstated = weights**2 @ excess / (np.mean(mixed**2) or 1)
+    mixed *= np.sqrt(max(1 - overstated, 0))
+    return weights if _beats(mixed, errors[0], clearly=straight) else line_alone
 
 
 def winsorised(errors: Array) -> Array:
-    """Each member's worst rows are scaled down to its next, in every member alike, so that no weight hangs on them."""
+    """Each member's worst rows are scaled down to its next, so that no weight hangs on them.
+
+    A row is scaled alike in every member.
+    """
     if errors.shape[1] < FEWEST_TO_WINSORISE:
         return errors
     sizes = abs(errors)
-    most = np.partition(sizes, -1 - WINSORISED, axis=1)[:, [-1 - WINSORISED]]
-    return errors * np.divide(
-        most, sizes, out=np.ones(sizes.shape), where=(sizes > most) & (most > 0)
-    ).min(axis=0)
+    limits = np.partition(sizes, -1 - WINSORISED, axis=1)[:, [-1 - WINSORISED]]
+    too_large = (sizes > limits) & (limits > 0)
+    scales = np.divide(limits, sizes, out=np.ones(sizes.shape), where=too_large)
+    return errors * scales.min(axis=0)
 
 
-def _products(errors: Array) -> Array:
+def _mean_products(errors: Array) -> Array:
+    """The matrix P for which wᵀ P w is the mean squared error of the mix w."""
     return errors @ errors.T / max(errors.shape[1], 1)
 
 
-def _doubt(errors: Array) -> Array:
-    """A penalty on the difference between each two members' weights, by the standard error of what they differ by."""
-    count, rows = errors.shape
-    penalty, alone = np.zeros((count, count)), np.eye(count)
-    typical = (
-        _least_mix(_products(errors), 0.0) @ errors
-    )  # the plain mean would be a poor member's errors
-    for i, j in combinations(range(count if rows else 0), 2):
-        apart = alone[i] - alone[j]
-        penalty += (
-            np.outer(apart, apart)
-            * ((errors[i] - errors[j]) * typical).std()
-            / np.sqrt(rows)
-            / (count - 1)
-        )
-    return penalty
+def _family_mix(errors: Array) -> Array:
+    """The weights within a family, pulled toward equal by as much as the errors leave in doubt.
+
+    No excess is taken off here, or the noisiest member would win.
+    """
+    members, rows = errors.shape
+    products = _mean_products(errors)
+    typical = _least_mix(products, 0.0) @ errors  # the plain mean would be a poor member's errors
+    alone = np.eye(members)
+    for first, second in combinations(range(members if rows else 0), 2):
+        apart = alone[first] - alone[second]
+        standard_error = ((apart @ errors) * typical).std() / np.sqrt(rows)
+        products += np.outer(apart, apart) * FAMILY_PULL * standard_error / (members - 1)
+    return _least_mix(products, LEAST_WEIGHT)
 
 
 def _least_mix(products: Array, least: float) -> Array:
-    """Weights w, adding up to 1 and each 0 or at least `least`, that make wᵀ products w small.
+    """The weights that make wᵀ P w least, once any member that gets under `least` is dropped."""
+    weights = _exchanged(products)
+    used = np.flatnonzero(weights)
+    if weights[used].min() >= least:
+        return weights / weights.sum()
+    used = np.delete(used, weights[used].argmin())
+    return _least_mix(products[np.ix_(used, used)], least) @ np.eye(len(products))[used]
 
-    From the best member, weight moves between two at a time (sequential minimal optimisation). Every move gains, so
-    this holds even where taking off the excess has left the problem without a minimum inside.
+
+def _exchanged(products: Array, most_steps: int = 1000, tolerance: float = 1e-6) -> Array:
+    """Sequential minimal optimisation: from the best member, weight moves between two at a time.
+
+    Every move gains, so this holds even where taking off the excess has left no minimum inside.
     """
     weights = np.eye(len(products))[products.diagonal().argmin()]
-    for _ in range(MOST_EXCHANGES):
+    for _ in range(most_steps):
         slopes = products @ weights
-        to, source = slopes.argmin(), np.where(weights > 0, slopes, -np.inf).argmax()
-        gain, curve = (
-            slopes[source] - slopes[to],
-            products[to, to] + products[source, source] - 2 * products[to, source],
-        )
-        if not gain > SETTLED * abs(curve):
+        taker = slopes.argmin()
+        giver = np.where(weights > 0, slopes, -np.inf).argmax()
+        gain = slopes[giver] - slopes[taker]
+        curvature = products[taker, taker] + products[giver, giver] - 2 * products[taker, giver]
+        if not gain > tolerance * abs(curvature):
             break
-        moved = min(gain / curve, weights[source]) if curve > 0 else weights[source]
-        weights[[to, source]] += moved, -moved
-    used = np.flatnonzero(weights)
-    if weights[used].min() < least:
-        used = np.delete(used, weights[used].argmin())
-        return _least_mix(products[np.ix_(used, used)], least) @ np.eye(len(products))[used]
-    return weights / weights.sum()
+        moved = min(gain / curvature, weights[giver]) if curvature > 0 else weights[giver]
+        weights[taker] += moved
+        weights[giver] -= moved
+    return weights
 
 
-def _better(blend: Array, line: Array, clearly: bool) -> bool:
-    """`clearly` in squared errors or in absolute ones, which a few wild rows cannot swamp."""
-    gains = (line**2 - blend**2, abs(line) - abs(blend))
-    significant = not clearly or any(
-        gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)) for gain in gains
-    )
-    return bool(np.mean(blend**2) / np.mean(line**2) < (TRIFLE if significant else BY_FAR))
+def _beats(mixed: Array, line: Array, clearly: bool) -> bool:
+    """Whether the mix's errors are smaller than the line's.
+
+    It may be so `clearly` in squared errors, or in absolute ones, which outliers cannot swamp.
+    """
+    ratio = np.mean(mixed**2) / np.mean(line**2)
+    gains = (line**2 - mixed**2, abs(line) - abs(mixed))
+    significant = any(gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)) for gain in gains)
+    return bool(ratio < (BY_FAR if clearly and not significant else 1))

@@ -31,7 +31,9 @@ TELLING_SHRINKAGE = 3.0  # under this, levels account for over a quarter of what
 class TargetEncoding:
     categories: Annotated[Array, "int64 columns"]  # the category behind each new column
     starts: Annotated[Array, "int64 columns"]  # of that column's values
-    values: Annotated[Array, "float64 values"]  # for each column: an unseen level's, then each one's
+    values: Annotated[
+        Array, "float64 values"
+    ]  # for each column: an unseen level's, then each one's
 
     def __call__(self, batch: Batch) -> Array:
         return self.values.take(self.starts + 1 + batch.places[:, self.categories], mode="clip")

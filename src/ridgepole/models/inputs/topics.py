@@ -40,7 +40,7 @@ class Topics:
         return Topics(start, rarity, np.ascontiguousarray(loadings[:, kept]))
 
     def __call__(self, batch: Batch) -> Array:
-        """The weighted words times the loadings. Sparse matrices would cost more than one row does."""
+        """The weighted words times the loadings. Sparse matrices are too slow for one row."""
         out = np.zeros((len(batch), self.loadings.shape[1]), np.float32)
         starts = batch.words.indptr.astype(np.int64, copy=False)
         words = batch.words.indices.astype(np.int64, copy=False)

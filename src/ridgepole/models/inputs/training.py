@@ -80,7 +80,7 @@ class TrainingInputs:
         return TrainingInputs(transform, tuple(encoders), numbers, encoded)
 
     def with_directions(self, kind: DirectionKind, seed: int) -> "TrainingInputs":
-        """These inputs with their whitened directions as they are, turned at random, or left out."""
+        """These inputs with their whitened directions kept, turned at random, or left out."""
         old = self.transform
         if kind == "principal" or old.directions is None:
             return self

@@ -42,7 +42,7 @@ class InputTransform:
     def learn(
         numbers: Array, directions: Directions | None = None, encoded: int = 0
     ) -> "InputTransform":
-        """The transform of these numbers, of which the last few may be `encoded` from the target."""
+        """The transform of these numbers. The last few may be `encoded` from the target."""
         given = numbers.shape[1]
         if directions:
             numbers = np.hstack([numbers, directions(numbers)])
@@ -106,7 +106,7 @@ def _knots(ordered: Array) -> tuple[Array, Array]:
 
 
 def scaled_numbers(numbers: Array) -> Array:
-    """Terms on which a line can follow a curve: each number bounded, its rank, and waves on that."""
+    """Terms on which a line can follow a curve: each number bounded, ranked, and in waves."""
     transform = InputTransform.learn(numbers)
     bounded, ranks = transform.of(numbers)
     smooth = ranks[:, transform.counts > 1 + WAVES]

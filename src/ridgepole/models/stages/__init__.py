@@ -1,1 +1,1 @@
-"""What is done before and after a model's own fit. `driver.py` has the interface that they share."""
+"""What is done before and after a model's own fit. `driver.py` has the stages' interface."""

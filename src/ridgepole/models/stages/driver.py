@@ -19,7 +19,7 @@ AnyRows = TypeVar("AnyRows", bound=Rows)
 
 
 class Stage(ABC, Generic[AnyRows]):
-    """Something that is learned before a fit, and undone after it. By default it changes nothing."""
+    """A step that is learned before a fit, and undone after it. By default it changes nothing."""
 
     @classmethod
     @abstractmethod

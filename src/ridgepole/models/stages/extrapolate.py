@@ -106,7 +106,7 @@ class Extrapolating(Predictor):
         return np.minimum(np.maximum(predicted, self.limits[0]), self.limits[1])
 
     def _extrapolated(self, given: Array, edge: Array) -> Array:
-        """Which values are outside and believed. One is a slip if its partner column is ordinary."""
+        """Which values are outside and believed. One is a slip if its partner is ordinary."""
         ranges = self.ranges
         base = np.where(given > edge, ranges.bases[1], ranges.bases[0])
         in_a_tail = (given <= ranges.anchors[0]) | (given >= ranges.anchors[1])

@@ -1,4 +1,4 @@
-"""The stage that finds pairs of categories which matter together, such as a block and its street."""
+"""The stage that finds categories which matter together, such as a block and its street."""
 
 from dataclasses import dataclass, replace
 from typing import Self

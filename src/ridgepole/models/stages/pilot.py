@@ -84,7 +84,7 @@ class Pilot:
         terms = Terms.of(batch, layout)
         rows, entries = terms.entries(batch)
         periods = 1 + period.max()
-        # Its folds are random even when the model's are stretches of time, so each sees every period.
+        # Its folds are never stretches of time, so that each fit sees every period.
         key = batch.group
         if key is None or key.min() == key.max():  # a lone group has only its own rows to go by
             key = scramble(batch.position, 0)
@@ -108,7 +108,7 @@ class Pilot:
 
 @dataclass(frozen=True)
 class PilotedRows(InMemoryRows):
-    """Rows in memory, with the pilot of the same rows as they were before any stage changed them."""
+    """Rows in memory, with a pilot of their own targets and weights, as those were given."""
 
     pilot: Pilot = field(kw_only=True)
 

@@ -82,7 +82,7 @@ def _precision(pilot: PilotFit) -> Array:
 
 
 def _deciding_targets(pilot: Pilot) -> Array:
-    """The rows that would decide a fit, in the target's own units or on the scale it is learned on."""
+    """The rows that would decide a fit, in the target's units or on the scale that is learned."""
     y = pilot.batch.y
     scales = {IDENTITY, pilot.layout.target}
     spreads = (scale.back(y) - np.median(scale.back(y)) for scale in scales)
@@ -94,7 +94,7 @@ def _deciding_targets(pilot: Pilot) -> Array:
 
 
 def deciding(errors: Array, surprise: float = DECIDING_SURPRISE) -> Array:
-    """The rows whose errors each outweigh all the others' together, and are no part of their tail."""
+    """The rows whose errors each outweigh all the others', and are no part of their tail."""
     order = np.argsort(-abs(errors), kind="stable")
     sizes = abs(errors[order])
     count = isolated(sizes, MOST_DECIDING - 1, surprise)

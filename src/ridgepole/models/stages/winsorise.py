@@ -85,7 +85,7 @@ def _partners(numbers: Array) -> Array:
 
 @dataclass(frozen=True)
 class Logarithms:
-    """The skewed sizes that enter as their logarithms, since a price moves by shares with a size."""
+    """The skewed sizes that enter as logarithms, since a price moves by shares with a size."""
 
     columns: Annotated[Array, "int64 columns"]
     shifts: Annotated[Array, "float64 columns"]  # added first

@@ -1,4 +1,4 @@
-"""Opening a model file of an earlier format. Each step rewrites one format, in memory, as the next."""
+"""Opening a model file of an earlier format. Each step rewrites one format as the next."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""A model file of format 1, rewritten in memory as format 2. Its predictions and its summary stay as they were."""
+"""A model file of format 1, rewritten as format 2. Its predictions stay as they were."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +24,10 @@ _RECORDS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
         {"signs": "features", "positive": "never_negative"},
     ),
     "Shaper": ({"directions": None, "joint": None, "topics": []}, {"levels": "encoding"}),
-    "Schema": ({"mixed": [], "worded": [], "free": [], "plausible": [], "convention": vars(Convention())}, {}),
+    "Schema": (
+        {"mixed": [], "worded": [], "free": [], "plausible": [], "convention": vars(Convention())},
+        {},
+    ),
     "ScaledInputs": ({}, {"levels": "encoding"}),
     "EmbeddedInputs": ({}, {"shaper": "transform"}),
 }
@@ -33,7 +36,9 @@ _AS_TRAINED: dict[str, dict[str, Any]] = {
     "kernel": {"keep_rows": True, "loss": "mse"},
     "deep": {"loss": "mse"},
 }
-_BUCKETS = 2**16  # format 1 kept whole hashes of a few rows; with this many buckets they still seldom meet
+_BUCKETS = (
+    2**16
+)  # format 1 kept whole hashes of a few rows; with this many buckets they still seldom meet
 
 
 def from_format_1(saved: Any, fetch: Callable[[str], Array]) -> dict[str, Any]:
@@ -43,11 +48,21 @@ def from_format_1(saved: Any, fetch: Callable[[str], Array]) -> dict[str, Any]:
     fingerprint = Fingerprint.of(marks, min(len(marks) / about["rows"], 1), _BUCKETS)
     return {
         "encoder": _encoder(old["encoder"]),
-        "target": {"power": 1 if gain is None else 0, "center": 0, "spread": 1, "gain": 1 if gain is None else gain},
+        "target": {
+            "power": 1 if gain is None else 0,
+            "center": 0,
+            "spread": 1,
+            "gain": 1 if gain is None else gain,
+        },
         "predictor": old["predictor"],
-        "intervals": old["ranges"] and old["ranges"] | {"independent": len(old["ranges"]["scores"])},
+        "intervals": old["ranges"]
+        and old["ranges"] | {"independent": len(old["ranges"]["scores"])},
         "training": {
-            "model": {"kind": about["model"], **about["options"], **_AS_TRAINED.get(about["model"], {})},
+            "model": {
+                "kind": about["model"],
+                **about["options"],
+                **_AS_TRAINED.get(about["model"], {}),
+            },
             **{name: about[name] for name in ("settings", "rows", "left_out")},
             "target_mean": _number(about["target_mean"]),
             "details": _details(about["model"], about["details"], about["rows"]),
@@ -73,7 +88,9 @@ def _unwrapped(value: Any, fetch: Callable[[str], Array]) -> Any:
     if "map" in value:
         return {key: _unwrapped(item, fetch) for key, item in value["map"].items()}
     added, renames = _RECORDS.get(value["class"], ({}, {}))
-    record = added | {renames.get(name, name): _unwrapped(item, fetch) for name, item in value["fields"].items()}
+    record = added | {
+        renames.get(name, name): _unwrapped(item, fetch) for name, item in value["fields"].items()
+    }
     if value["class"] == "Basis":  # `intercept=0` was stored as it was given
         record["baseline"] = bool(record["baseline"])
     return record
@@ -91,11 +108,16 @@ def _encoder(old: dict[str, Any]) -> dict[str, Any]:
         ({"kind": "dates", "cycles": old["cycles"]}, schema["dates"]),
         ({"kind": "gap flags", "columns": old["flagged"]}, old["flagged"]),
         (
-            {"kind": "categories", "levels": [c | {"own": len(c["labels"]), "pool": False} for c in old["levels"]]},
+            {
+                "kind": "categories",
+                "levels": [c | {"own": len(c["labels"]), "pool": False} for c in old["levels"]],
+            },
             schema["texts"],
         ),
     ]
-    imputer = {"median": old["fill"]} | {name: old[name] for name in ("floor", "ceiling", "low", "high")}
+    imputer = {"median": old["fill"]} | {
+        name: old[name] for name in ("floor", "ceiling", "low", "high")
+    }
     return {
         "schema": schema,
         "imputer": imputer,
@@ -109,19 +131,28 @@ def _profile(old: dict[str, Any], rows: int) -> dict[str, Any]:
     """It kept only each number's range and median, and whether there were gaps."""
     gaps = np.where(np.isnan(old["low"]), 1.0, 0.0)
     gaps[np.array(old["flagged"], int)] = np.nan
-    return {"quantiles": np.array([old["low"], old["fill"], old["high"]]), "gaps": gaps, "rows": rows}
+    return {
+        "quantiles": np.array([old["low"], old["fill"], old["high"]]),
+        "gaps": gaps,
+        "rows": rows,
+    }
 
 
 def _details(model: str, old: dict[str, Any], rows: int) -> dict[str, Any]:
     new: dict[str, Any] = {"rows": old.get("rows", rows), "rows_held": 0, "centres": 0}
     if model == "auto":
         members = [
-            {"model": m["model"], "weight": m["share"], "rmse": m["rmse"], "rows": m["rows"]} for m in old["members"]
+            {"model": m["model"], "weight": m["share"], "rmse": m["rmse"], "rows": m["rows"]}
+            for m in old["members"]
         ]
         held = sum(m["rows"] for m in members if m["model"] == "kernel" and m["weight"])
         return new | {"kind": "blend details", "members": members, "rows_held": held}
     if model == "kernel":
-        return new | {"kind": "kernel ridge details", "leaves": old["leaves"], "rows_held": old["rows"]}
+        return new | {
+            "kind": "kernel ridge details",
+            "leaves": old["leaves"],
+            "rows_held": old["rows"],
+        }
     if model == "deep":
         return new | {"kind": "network ensemble details", "networks": old["networks"]}
     if model == "mlp":
@@ -135,7 +166,11 @@ def _details(model: str, old: dict[str, Any], rows: int) -> dict[str, Any]:
             "degrees_of_freedom": old["freedom"],
         }
     new |= {name: old.get(name) for name in ("alpha", "degree", "shrink")}
-    return new | {"kind": "least squares details", "coefficients": old["weights"], "standard_errors": errors}
+    return new | {
+        "kind": "least squares details",
+        "coefficients": old["weights"],
+        "standard_errors": errors,
+    }
 
 
 def _outcome(about: dict[str, Any]) -> dict[str, Any]:
@@ -145,7 +180,15 @@ def _outcome(about: dict[str, Any]) -> dict[str, Any]:
             **{name: _number(old[name]) for name in errors},
             "baseline": old["baseline"] | {name: _number(old["baseline"][name]) for name in errors},
             "metrics": {name: _number(value) for name, value in old["metrics"].items()},
-            **dict.fromkeys(("ratio_study", "comparison", "median_percent_error", "within_10_percent", "median_ratio")),
+            **dict.fromkeys(
+                (
+                    "ratio_study",
+                    "comparison",
+                    "median_percent_error",
+                    "within_10_percent",
+                    "median_ratio",
+                )
+            ),
         }
 
     return {

@@ -1,8 +1,8 @@
 """Calibrating ranges on errors from rows that the fit did not see: conformal prediction.
 
 A log-linear model predicts each error's size, and so says where the model is less sure. An error
-over its predicted size is a score. A new row's score is as likely as any of these to be the largest,
-so their quantiles give its range.
+over its predicted size is a score. A new row's score is as likely as any of these to be the
+largest, so their quantiles give its range.
 """
 
 import numpy as np

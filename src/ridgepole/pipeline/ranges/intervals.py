@@ -87,7 +87,9 @@ class Intervals:
         what = what or f"A {100 * level:g}% range"
         return f"{what} needs {needed:,} rows that the fit did not see, not {len(self.scores):,}."
 
-    def place(self, batch: Batch, beyond: Array, doubt: Array | None, levels: tuple[Levels, ...]) -> Placed:
+    def place(
+        self, batch: Batch, beyond: Array, doubt: Array | None, levels: tuple[Levels, ...]
+    ) -> Placed:
         """`batch.y` holds the predictions, and `beyond` how far each value is outside its range."""
         predicted = np.log(np.maximum(batch.y, 1e-300)) if self.logged else batch.y
         design = self.features(batch, predicted, rows_known(levels, batch))

@@ -82,7 +82,9 @@ def rows_known(levels: tuple[Levels, ...], batch: Batch, left_out: bool = False)
     return known
 
 
-def choose_features(validation: Batch, predicted: Array, sizes: Array, levels: tuple[Levels, ...]) -> VarianceFeatures:
+def choose_features(
+    validation: Batch, predicted: Array, sizes: Array, levels: tuple[Levels, ...]
+) -> VarianceFeatures:
     some = evenly(len(sizes), KNOT_ROWS)
     numbers = validation.numbers[some]
     columns = np.arange(numbers.shape[1])

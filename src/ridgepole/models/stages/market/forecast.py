@@ -54,7 +54,9 @@ def forecast(smoothed: Smoothed) -> Forecast:
     trials = _trials(smoothed.readings.years, span)
     methods = [STEADY, *methods_within(span)]
     slopes = {method: _slopes(smoothed, method.window) for method in methods}
-    errors = {method: _squared_error(smoothed, trials, method, slopes[method]) for method in methods}
+    errors = {
+        method: _squared_error(smoothed, trials, method, slopes[method]) for method in methods
+    }
 
     unknowable = smoothed.readings.noise[trials.targets].sum() / 2
     scores = {method: error + unknowable for method, error in errors.items()}

@@ -14,7 +14,7 @@ FEWEST_PERIODS = 12
 MOST_PERIODS = 180
 PERIOD_ROWS = 5  # at least, on average
 NOMINAL_YEARS = 3.0  # that a time in unknown units is taken to span
-# A forecast's error grows by this power of the horizon: between a random walk's and a wrong slope's.
+# A forecast's error grows by this power of the horizon. A random walk has 0.5, and a wrong slope 1.
 ERROR_GROWTH = 0.75
 
 

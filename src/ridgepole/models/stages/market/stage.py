@@ -10,7 +10,6 @@ from ridgepole.errors import Option, Remedy, RidgepoleError, UsageError
 from ridgepole.features.batch import Batch
 from ridgepole.features.target import LOGARITHM
 from ridgepole.models.base import Fit, Job
-from ridgepole.models.robust import huber_weights
 from ridgepole.models.stages.driver import Stage
 from ridgepole.models.stages.market.forecast import forecast
 from ridgepole.models.stages.market.index import Indexed, Market, Timeline
@@ -53,10 +52,8 @@ class MarketStage(Stage[PilotedRows]):
 
 
 def _measured(rows: PilotedRows, timeline: Timeline) -> Market:
-    pilot = rows.pilot.fit
     years = timeline(rows.batch)
-    weight = rows.batch.relative_weight() * huber_weights(pilot.residuals, pilot.deviations)
-    readings = Readings.of(years, pilot.market, weight)
+    readings = Readings.of(years, rows.pilot.fit.market, rows.batch.relative_weight())
     smoothed = smooth(readings, years.max(), in_years=bool(rows.layout.clock_units))
 
     target = rows.layout.target

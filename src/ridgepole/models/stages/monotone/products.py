@@ -1,4 +1,4 @@
-"""Which terms the monotone block is offered: each column's own curve, and the likeliest products."""
+"""The terms that the monotone block is offered: each column's own curve, and some products."""
 
 from itertools import pairwise, product
 
@@ -29,7 +29,7 @@ def curves(inputs: Array, constrained: list[int]) -> list[Product]:
 def interactions(
     inputs: Array, constrained: list[int], barred: list[int], residuals: Array
 ) -> list[Product]:
-    """Products of a constrained input and another, for the pairs that go most with the residuals."""
+    """Products of a constrained input and another, for the pairs that best fit the residuals."""
     centred = inputs - inputs.mean(axis=0)
     crossed = centred[:, constrained] * residuals[:, None]
     strength = abs(crossed.T @ centred) / np.sqrt(crossed.T**2 @ centred**2 + 1e-300)

@@ -1,4 +1,4 @@
-"""Ridge regression in which some weights may not be negative, solved from each fold's Gram matrix."""
+"""Ridge regression in which some weights may not be negative, solved from Gram matrices."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class NonNegativeRidge:
     noise: float
 
     def weights(self) -> Array:
-        """(ramps, folds + 1): the curves' and products' weights without each fold, then with all."""
+        """(ramps, folds + 1): each ramp's weight without each fold, and then with all."""
         penalty = min(PRODUCT_PENALTIES, key=self._validation_error)
         whole = self.grams.sum(axis=0)
         fits = [self._solve(whole - left_out, penalty) for left_out in (*self.grams, 0)]
@@ -50,7 +50,7 @@ class NonNegativeRidge:
             [1, free - 1, self.curves, products, 1],
         )
         root = np.linalg.cholesky(gram + np.diag(penalties)).T
-        # The R factor's rows below the free terms are the problem that is left once those are fitted.
+        # The R factor's rows below the free terms are what is left once those are fitted.
         ramps = np.zeros(0)
         if self.curves:
             ramps, _ = nnls(root[free:-1, free:-1], root[free:-1, -1], maxiter=50 * len(root))
