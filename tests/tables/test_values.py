@@ -122,6 +122,7 @@ def test_options_settle_doubt(column):
     assert column(["1.234"], decimal=",") == [1234]
     assert column(["03/04/2020"], date_format="%d/%m/%Y") == [datetime(2020, 4, 3)]
     assert column(["03/04/2020 10:30"], date_format="%m/%d/%Y") == [datetime(2020, 3, 4, 10, 30)]
+    assert column(["03日04月2020年"], date_format="%d日%m月%Y年") == [datetime(2020, 4, 3)]
     assert column(["2020|03"], date_format="%Y|%m") == [datetime(2020, 3, 1)]
     assert column(["5", "6"], date_format="%d/%m/%Y") == [5, 6]
     assert column(["0.5", "1.250"], decimal=",") == [0.5, 1.25]

@@ -167,9 +167,14 @@ def order_in(pattern: str | None) -> str | None:
     return DAY_FIRST if pattern.index("%d") < pattern.index("%m") else MONTH_FIRST
 
 
+def _example_in(pattern: str) -> str:
+    """Windows' strftime refuses letters that its code page lacks, so it gets only directives."""
+    return re.sub("%.", lambda directive: _EXAMPLE.strftime(directive[0]), pattern)
+
+
 def gives_year(pattern: str) -> bool:
     try:
-        written = _EXAMPLE.strftime(pattern)
+        written = _example_in(pattern)
         return datetime.strptime(written, pattern).year == _EXAMPLE.year
     except Exception:  # a repeated directive raises re.error
         return False
@@ -177,7 +182,7 @@ def gives_year(pattern: str) -> bool:
 
 def needs_stating(pattern: str) -> bool:
     """Whether knowing the order of day and month is too little to read a date of this pattern."""
-    example = pl.Series([_EXAMPLE.strftime(pattern)])
+    example = pl.Series([_example_in(pattern)])
     spelled = "%Y%m%d" if pattern == "%Y%m%d" else spell_date(example[0])
     if spelled is None:
         return True
