@@ -21,7 +21,7 @@ bench: .venv/has-bench
 	for name in accuracy quantiles nist studies; do $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
 	for name in sales constraints screening comparables; do $(BIN)/python benchmarks/$$name.py $(SALES) || exit; done
 	for name in small_tables ranges network least_squares reading streaming verbs extremes cores; do $(BIN)/python benchmarks/$$name.py || exit; done
-	$(BIN)/python benchmarks/serving.py $(DATA) $(SALES)
+	for name in serving ablation; do $(BIN)/python benchmarks/$$name.py $(DATA) $(SALES) || exit; done
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
-from sales import error, split
+from protocol import log_error, split_sales
 from timing import heading, row
 
 import ridgepole as rp
@@ -35,12 +35,11 @@ def ridgepole(train: pd.DataFrame, test: pd.DataFrame, columns: list[str], held:
         runner = rp.Runner(test_size=0, seed=seed, time=dated, increasing=columns if held else ()).train(train, "price")
         spent, predicted = time.perf_counter() - started, runner.predict(test)
         lowered = max((runner.predict(test.assign(**{name: 1.1 * test[name]})) < predicted).mean() for name in columns)
-        found.append((error(predicted, test), spent, lowered))
+        found.append((log_error(predicted, test), spent, lowered))
     return np.mean(found, axis=0)
 
 
-def lightgbm(train: pd.DataFrame, test: pd.DataFrame, cheap: float, columns: list[str]) -> float:
-    train = train[train["price"] > cheap]
+def lightgbm(train: pd.DataFrame, test: pd.DataFrame, columns: list[str]) -> float:
     x = pd.concat([train, test]).drop(columns="price")
     if "date" in x:
         x["date"] = (pd.to_datetime(x["date"]) - pd.Timestamp(0)).dt.days
@@ -54,7 +53,7 @@ def lightgbm(train: pd.DataFrame, test: pd.DataFrame, cheap: float, columns: lis
         monotone_constraints_method="advanced",
         verbose=-1,
     )
-    return error(np.exp(model.fit(x[: len(train)], np.log(train["price"])).predict(x[len(train) :])), test)
+    return log_error(np.exp(model.fit(x[: len(train)], np.log(train["price"])).predict(x[len(train) :])), test)
 
 
 if __name__ == "__main__":
@@ -63,7 +62,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    ridgepole(*(part[:300] for part in split(arguments.sales / "rentals.csv.gz")[:2]), ["beds"], held=True)  # compile
+    ridgepole(*(part[:300] for part in split_sales(arguments.sales / "rentals.csv.gz")[:2]), ["beds"], held=True)  # compile
     heading(
         "Table",
         "Free",
@@ -76,7 +75,7 @@ if __name__ == "__main__":
         "Constrained",
     )
     for name in arguments.only:
-        (train, test, cheap), columns = split(arguments.sales / f"{name}.csv.gz"), CASES[name]
+        (train, test, cleaned), columns = split_sales(arguments.sales / f"{name}.csv.gz"), CASES[name]
         free, held = (ridgepole(train, test, columns, held) for held in (False, True))
         own = [f"{free[0]:.4f}", f"{free[2]:.1%}", f"{held[0]:.4f}", f"{held[2]:.1%}", f"{held[0] / free[0] - 1:+.1%}"]
-        row(name, *own, f"{held[1] / free[1]:.1f}", *(f"{lightgbm(train, test, cheap, c):.4f}" for c in ([], columns)))
+        row(name, *own, f"{held[1] / free[1]:.1f}", *(f"{lightgbm(cleaned, test, c):.4f}" for c in ([], columns)))

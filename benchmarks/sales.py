@@ -11,65 +11,57 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from catboost import CatBoostRegressor
+from protocol import FIRST_SALES, NEWER_SALES, log_error, split_sales
 from timing import heading, row, seconds
 
 import ridgepole as rp
 from ridgepole.settings import EFFORTS
 
-BEST_PEER = {  # the least error of CatBoost, LightGBM and AutoGluon, from the folder's README
-    "queens": 0.2766,
-    "wimbledon": 0.2713,
-    "rentals": 0.2522,
-    "bengaluru": 0.2219,
-    "cars": 0.1493,
-    "singapore_hdb": 0.0404,
-    "king_2006": 0.1968,
-    "king_2015": 0.1189,
-    "melbourne": 0.1467,
-    "beijing": 0.1061,
-}
-CHEAP = 0.05  # of the median price: such test rows are not scored, and such training rows are kept from the peers
+BEST_PEER = FIRST_SALES | NEWER_SALES
 
 
-def split(path: Path) -> tuple[pd.DataFrame, pd.DataFrame, float]:
-    """The rows to train on, those to score, and the price that makes a row cheap."""
-    table = pd.read_csv(path, low_memory=False)
-    if "date" in table:
-        dates = pd.to_datetime(table["date"])
-        later = dates > dates.quantile(0.85)
-    else:
-        later = np.random.RandomState(0).rand(len(table)) < 0.2
-    train, test = table[~later], table[later]
-    cheap = CHEAP * train["price"][train["price"] > 0].median()
-    return train, test[test["price"] > cheap], cheap
-
-
-def error(predicted: np.ndarray, test: pd.DataFrame) -> float:
-    return float(abs(np.log(predicted / test["price"].to_numpy())).mean())
-
-
-def ridgepole(train: pd.DataFrame, test: pd.DataFrame, effort: str = rp.Auto.effort) -> tuple[float, float, float]:
+def ridgepole(train: pd.DataFrame, test: pd.DataFrame, effort: str) -> tuple[float, float, float]:
     """Its error, its seconds to train, and the share of prices inside its 90% ranges."""
     started = time.perf_counter()
     runner = rp.Runner(rp.Auto(effort=effort), test_size=0, time="date" if "date" in train else None)
     runner.train(train, "price")
-    spent, (lower, upper) = time.perf_counter() - started, runner.predict_interval(test)
-    return error(runner.predict(test), test), spent, float(test["price"].between(lower, upper).mean())
+    spent = time.perf_counter() - started
+    held = test["price"].between(*runner.predict_interval(test)).mean()
+    return log_error(runner.predict(test), test), spent, float(held)
 
 
-def catboost(train: pd.DataFrame, test: pd.DataFrame, cheap: float) -> tuple[float, float]:
+def catboost(train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float]:
+    """Its error, and its seconds to train."""
+    numeric = train.select_dtypes(["number", "bool"]).columns
+    texts = [name for name in train if name != "date" and name not in numeric]
+
     def features(table: pd.DataFrame) -> pd.DataFrame:
         if "date" in table:
             table = table.assign(date=(pd.to_datetime(table["date"]) - pd.Timestamp(0)).dt.days)
         return table.drop(columns="price").fillna(dict.fromkeys(texts, "NA"))
 
-    texts = [name for name in train if name != "date" and not pd.api.types.is_numeric_dtype(train[name])]
-    train = train[train["price"] > cheap]
-    known, started = features(train), time.perf_counter()
+    known = features(train)
+    started = time.perf_counter()
     model = CatBoostRegressor(verbose=0, cat_features=texts, allow_writing_files=False)
     model.fit(known, np.log(train["price"]))
     spent = time.perf_counter() - started
-    return error(np.exp(model.predict(features(test))), test), spent
+    return log_error(np.exp(model.predict(features(test))), test), spent
+
+
+def compare(sales: Path, names: list[str], effort: str, title: str) -> None:
+    """A row for each table, and one for them all."""
+    found = []
+    for name in names:
+        train, test, cleaned = split_sales(sales / f"{name}.csv.gz")
+        error, spent, held = ridgepole(train, test, effort)
+        peer, allowed = catboost(cleaned, test)
+        ratio = error / BEST_PEER[name]
+        ours = f"{error:.4f}", f"{ratio:.3f}", f"{held:.1%}", seconds(spent)
+        row(name, *ours, f"{peer:.4f}", f"{spent / allowed:.2f}")
+        found.append((ratio, held, spent, allowed))
+    ratios, held, spent, allowed = np.array(found).T
+    ours = f"{np.exp(np.log(ratios).mean()):.3f}", f"{held.mean():.1%}", seconds(spent.sum())
+    row(title, "", *ours, "", f"{spent.sum() / allowed.sum():.2f}")
 
 
 if __name__ == "__main__":
@@ -79,15 +71,9 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=list(BEST_PEER), default=list(BEST_PEER))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    ridgepole(*split(arguments.sales / "cars.csv.gz")[:2])  # compile
-    heading("Table", "Error", "Over the best peer", "90% ranges held", "Time", "CatBoost's error", "Over its time")
-    found = []
-    for name in arguments.only:
-        train, test, cheap = split(arguments.sales / f"{name}.csv.gz")
-        (own, spent, held), (peer, allowed) = ridgepole(train, test, arguments.effort), catboost(train, test, cheap)
-        ratio = own / BEST_PEER[name]
-        row(name, f"{own:.4f}", f"{ratio:.3f}", f"{held:.1%}", seconds(spent), f"{peer:.4f}", f"{spent / allowed:.2f}")
-        found.append((ratio, held, spent, allowed))
-    ratios, held, spent, allowed = np.array(found).T
-    geometric, total = np.exp(np.log(ratios).mean()), spent.sum() / allowed.sum()
-    row("All", "", f"{geometric:.3f}", f"{held.mean():.1%}", seconds(spent.sum()), "", f"{total:.2f}")
+    ridgepole(*split_sales(arguments.sales / "rentals.csv.gz")[:2], rp.Auto.effort)  # compile
+    ours = "Error", "Over the best peer", "90% ranges held", "Time"
+    heading("Table", *ours, "CatBoost's error", "Over its time")
+    for title, group in (("The first ten", FIRST_SALES), ("The seven newer", NEWER_SALES)):
+        if names := [name for name in group if name in arguments.only]:
+            compare(arguments.sales, names, arguments.effort, f"**{title}**")

@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from sales import BEST_PEER, CHEAP
+from protocol import CHEAP, FIRST_SALES
 from timing import heading, row, seconds
 
 import ridgepole as rp
@@ -20,7 +20,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     heading("Table", "Planted rows found", "Quarter prices found", "Others flagged", "As too high or low", "Time")
     rp.screen("boston", "MEDV")  # compile
-    for name in BEST_PEER:
+    for name in FIRST_SALES:
         table, found = rp.read_table(Path(sys.argv[1], f"{name}.csv.gz")), []
         price = table["price"].to_numpy()
         real = price > CHEAP * np.median(price[price > 0])

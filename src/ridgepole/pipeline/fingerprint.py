@@ -56,7 +56,7 @@ class Fingerprint:
         return Fingerprint.of(row_hashes(some, some.y), len(some) / rows)
 
     def agreement(self, hashes: Array) -> Array:
-        """A sum in which each of these rows that went in counts about 1, and its chance variance."""
+        """A sum to which each row that went in adds about 1, and its variance by chance."""
         distinct, counts = np.unique(hashes, return_counts=True)
         bucket, sign = _placed(distinct, len(self.sums))
         return np.array(
