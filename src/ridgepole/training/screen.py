@@ -88,7 +88,7 @@ def flagged_rows(pipeline: Pipeline, sales: Matched) -> Array:
         time=present(schema.clock) if given.time else (),
         drop=[name for name in source.names if name not in (*used, own[schema.target])],
         categorical=present({*schema.categories} - {*schema.worded}),
-        numeric=present(schema.numbers),
+        numeric=present({*schema.numbers} - {*schema.clock}),
     )
     judge = Auto(loss="relative" if training.loss == "relative" else None)
     if sales.labelled(schema.target, pipeline.token).count < 2:

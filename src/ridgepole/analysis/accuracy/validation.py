@@ -9,6 +9,7 @@ import polars as pl
 from ridgepole.analysis.accuracy.measures import covered, percent_errors
 from ridgepole.analysis.accuracy.paired import Comparison
 from ridgepole.arrays import Array
+from ridgepole.features.roles.prices import can_be_prices
 
 
 class HeldOut(NamedTuple):
@@ -46,7 +47,7 @@ class FoldErrors:
         predicted = held.predicted[rows]
         errors = abs(predicted - y)
         percents = None
-        if held.y.min() >= 0 and y.max() > 0:
+        if can_be_prices(held.y) and y.max() > 0:
             percents = percent_errors(predicted[y > 0], y[y > 0])
         has_range = ~np.isnan(held.lower[rows])
         inside = covered(y, held.lower[rows], held.upper[rows])[has_range]

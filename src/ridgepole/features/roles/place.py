@@ -27,6 +27,7 @@ FEWEST_PLACES = 20  # distinct ones, to tell coordinates by their values
 INHABITED = (-56, 82)  # degrees of latitude
 # On a national grid, in metres or feet. A zone's number may lead an easting.
 LARGEST_ON_A_GRID = (2.1e7, 6.1e7)
+FAR_FROM_ORIGIN = 1e4  # as nearly every place on such a grid is
 # North and east, in metres, of the United States and Canada in the UTM grid.
 UTM_IN_AMERICA = ((3.1e6, 1.6e5), (6.5e6, 8.4e5))
 
@@ -36,7 +37,8 @@ class Hint(IntEnum):
 
     NONE = 0
     WEAK = 1  # x and y
-    STRONG = 2  # latitude and longitude, easting and northing, a WKT point
+    GRID = 2  # x_coord and y_coord, which may also be on a drawing or in a picture
+    STRONG = 3  # latitude and longitude, easting and northing, a WKT point
 
 
 _NORTH = (
@@ -50,7 +52,7 @@ _EAST = (
 _AXIS = r"(.* )?{0} ?(coord\w*|koord\w*|坐标|座標|좌표)( .*)?|(.* )?(coord\w*|point|utm|centroid) ?{0}( .*)?"
 _NAMES = [
     (Hint.STRONG, re.compile(_NORTH), re.compile(_EAST)),
-    (Hint.STRONG, re.compile(_AXIS.format("y")), re.compile(_AXIS.format("x"))),
+    (Hint.GRID, re.compile(_AXIS.format("y")), re.compile(_AXIS.format("x"))),
     (Hint.WEAK, re.compile(r"(.* )?(y|north)( .*)?"), re.compile(r"(.* )?(x|east)( .*)?")),
 ]
 _CELL = re.compile(
@@ -149,7 +151,9 @@ def _known_pairs(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
 
 
 def _are_degrees(pairs: Array) -> bool:
-    return bool((np.sort(np.median(abs(pairs), axis=0)) <= LARGEST_DEGREES).all())
+    """Whether nearly all fit on the globe. A stand-in such as -999 counts only once."""
+    sizes = np.quantile(abs(np.unique(pairs, axis=0)), 0.9, axis=0, method="lower")
+    return bool((np.sort(sizes) <= LARGEST_DEGREES).all())
 
 
 def _are_coordinates(pairs: Array, hint: Hint) -> bool:
@@ -158,7 +162,7 @@ def _are_coordinates(pairs: Array, hint: Hint) -> bool:
     centre = np.median(abs(pairs), axis=0)
     if (np.sort(centre) > LARGEST_ON_A_GRID).any():
         return False
-    if hint == Hint.STRONG:
+    if hint == Hint.STRONG or (hint == Hint.GRID and centre.max() >= FAR_FROM_ORIGIN):
         return True
     low, high = np.quantile(pairs, [0.05, 0.95], axis=0)
     extent = high - low
@@ -166,7 +170,7 @@ def _are_coordinates(pairs: Array, hint: Hint) -> bool:
         return False
     # A region has two dimensions, where two measures of one thing rise together.
     correlation = abs(np.corrcoef(np.clip(pairs, low, high).T)[0, 1])
-    if correlation > (0.95 if hint == Hint.WEAK else 0.8):
+    if correlation > (0.95 if hint else 0.8):
         return False
     if _are_degrees(pairs):
         return _look_like_degrees(pairs, centre, extent, hint)
@@ -176,26 +180,29 @@ def _are_coordinates(pairs: Array, hint: Hint) -> bool:
 def _look_like_degrees(pairs: Array, centre: Array, extent: Array, hint: Hint) -> bool:
     """Whether they are precise to 100 m, and cover a country, or without any hint, one city."""
     precise = (np.round(pairs, 2) != pairs).mean() > 0.5
-    if hint == Hint.WEAK:
+    if hint:
         return bool(precise and extent.max() < 0.5 * np.hypot(*centre))
     one_city = extent.max() < min(1.0, centre.max() / 20)
-    return bool(precise and one_city and _is_compact(extent))
+    return bool(precise and one_city and _elongation(extent) < 4)
 
 
 def _look_like_a_grid(pairs: Array, centre: Array, extent: Array, hint: Hint) -> bool:
     """Whether they are far from the grid's origin, and without any hint, cover one county."""
-    if hint == Hint.WEAK:
-        return bool(centre.max() >= 1e4)
+    are_amounts = (pairs % 100 == 0).mean(axis=0).max() > 0.5
+    if hint:
+        return bool(
+            centre.max() >= FAR_FROM_ORIGIN and _elongation(extent) < 10 and not are_amounts
+        )
     one_county = centre.min() >= 1e5 and extent.min() >= 1000 and (extent < centre / 5).all()
-    # Amounts are round, and serial numbers and dates use up most of the values in their range.
-    is_round = (pairs % 10 == 0).mean(axis=0).max() > 0.5
-    is_dense = not (pairs % 1).any() and (len(np.unique(pairs[:, 0])) > extent / 2).any()
-    return bool(one_county and _is_compact(extent) and not is_round and not is_dense)
+    # Serial numbers use up most of the values in their range.
+    distinct = np.array([len(np.unique(values)) for values in pairs.T])
+    are_serial = not (pairs % 1).any() and (distinct > extent / 2).any()
+    return bool(one_county and _elongation(extent) < 4 and not are_amounts and not are_serial)
 
 
-def _is_compact(extent: Array) -> bool:
-    """Whether a region is about as wide as it is long."""
-    return bool(extent.max() < 4 * extent.min())
+def _elongation(extent: Array) -> float:
+    """How many times longer a region is than it is wide."""
+    return float(extent.max() / extent.min())
 
 
 def _is_east_first(

@@ -77,40 +77,37 @@ def coarsest_first(frame: pl.DataFrame, names: Sequence[str]) -> tuple[str, ...]
 def _parts_of_a_year(numbers: dict[str, Array]) -> dict[str, str]:
     """The column for each unit that these columns count within a year."""
     found: dict[str, str] = {}
-    unnamed = {}
+    tops = {}  # of the columns whose names say nothing
     for name, values in numbers.items():
         unit = time_unit_of(name)
-        if unit is None:
-            unnamed[name] = values
-        elif unit in UNIT_RANGES and _fits(values, *UNIT_RANGES[unit]):
+        if unit is None and _fits(values, *UNIT_RANGES["day"]):
+            tops[name] = np.quantile(values, NEARLY_ALL, method="lower")
+        elif unit in UNIT_RANGES and unit != "year" and _fits(values, *UNIT_RANGES[unit]):
             found.setdefault(unit, name)
-    # Without a name, a column has the coarsest unit that is free and that its values fit.
-    in_order = sorted(unnamed, key=lambda name: np.quantile(unnamed[name], NEARLY_ALL))
-    for name in in_order:
-        for unit in _free_units(found, unnamed[name], others=len(numbers) - 1):
-            if _fits(unnamed[name], *UNIT_RANGES[unit]):
-                found[unit] = name
-                break
+    has_month = "month" in found or any(top <= 12 for top in tops.values())
+    for name in sorted(tops, key=lambda name: -tops[name]):
+        if unit := _unit_by_values(tops[name], found, has_month):
+            found.setdefault(unit, name)
     if "month" in found or "day" in found:
         found.pop("week", None)
     if "month" not in found and found.keys() & {"week", "day"}:  # these count through the year
         found.pop("quarter", None)
-    found.pop("year", None)
     return found
 
 
-def _free_units(found: dict[str, str], values: Array, others: int) -> list[str]:
-    """The units that a column with no telling name could still have, the coarsest first."""
+def _unit_by_values(top: float, found: dict[str, str], has_month: bool) -> str | None:
+    """The unit of a column that counts up to `top`, once those that count higher are `found`."""
+    if top > DAYS_A_MONTH:
+        if has_month:
+            return None
+        return "week" if top <= UNIT_RANGES["week"][1] else "day"
+    if top > 12:
+        return "day"
     if "month" in found:
-        return [] if "day" in found else ["day"]
-    # Beside a day, the numbers 1 to 4 are months. Alone they are quarters, unless they stop at 2,
-    # as half-years do.
-    if values.max() <= 2 and not others:
-        return []
-    units = ["month"] if others == 1 else ["quarter", "month"]
-    if not others:
-        units += ["week", "day"]
-    return [unit for unit in units if unit not in found]
+        return "quarter" if top <= 4 else "day"
+    if top > 4 or "day" in found:
+        return "month"
+    return "quarter" if top > 2 else None  # what stops at 2 may be half-years
 
 
 def _column_of(unit: str, numbers: dict[str, Array], most: int) -> str | None:

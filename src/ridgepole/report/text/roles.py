@@ -17,7 +17,7 @@ def roles_lines(roles: Roles, target: str = "") -> list[str]:
     if roles.price:
         sentences.append(f"{target} is a price.")
     if roles.time:
-        sentences.append(_time(roles.time))
+        sentences.append(_time(roles.time, roles.price or not target))
     elif roles.order:
         sentences.append(f"Order of rows: {listed(roles.order)}.")
     if roles.id:
@@ -31,8 +31,8 @@ def roles_lines(roles: Roles, target: str = "") -> list[str]:
     return textwrap.wrap(" ".join(sentences), WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
-def _time(clock: Clock) -> str:
-    what = "Time of sale" if clock.of_sale and clock.is_date else "Time"
+def _time(clock: Clock, of_sales: bool) -> str:
+    what = "Time of sale" if clock.of_sale and of_sales else "Time"
     how_finely = "" if clock.period in ("hour", "day") else f", by {clock.period}"
     return f"{what}: {listed(clock.columns)}{how_finely}."
 
