@@ -244,3 +244,9 @@ def test_ranges_come_from_the_errors_of_the_network_that_is_kept(scale):
     lower, upper = runner.predict_interval(new)
     # A 90% range of normal errors is 3.3 standard deviations wide.
     assert 2.3 < np.mean(upper - lower) / runner.evaluate(new).rmse < 4.5
+
+
+@pytest.mark.parametrize("median", [False, True])
+@pytest.mark.parametrize(("rows", "batch"), [(200, 50), (9000, 128), (10_000, 256), (10**6, 256)])
+def test_smaller_tables_take_smaller_batches(rows, batch, median):
+    assert schedule(DeepRecipe(), rows, 5, median, lambda _: 0.03).plan.batch == batch

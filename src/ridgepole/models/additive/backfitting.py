@@ -17,9 +17,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ridgepole.arrays import HUBER, NORMAL_MAD, Array
+from ridgepole.arrays import NORMAL_MAD, Array
 from ridgepole.features.batch import FOLDS
 from ridgepole.models.compiled import compiled
+from ridgepole.models.robust import huber_weights
 from ridgepole.settings import FEWEST_ROWS_HELD
 
 LANES = 16  # lane k leaves out fold k
@@ -29,8 +30,7 @@ SETTLING = 3  # the last sweeps, in which the penalties stay as they are
 SCALE_ROWS = 2000  # are enough to estimate the residuals' scale
 
 # Penalties are in rows: a term of n rows keeps n / (n + penalty) of its mean residual.
-DENSE_PENALTY = 3.0  # on the numbers' slopes, at least
-FIRST_PENALTY = 4.0  # on each block's effects, until the data say otherwise
+PENALTY = 3.0  # the least on the numbers' slopes, and the first on each block's effects
 PENALTY_LIMITS = (0.5, 1000.0)
 # MacKay's rule counts each of several overlapping terms in full, and so overstates the penalties.
 RELAXED = 0.4  # the share of them that is kept in the end
@@ -83,7 +83,7 @@ class Design:
 
         If `robust`, the loss is Huber's, and each lane is reweighted from its own residuals.
         """
-        lanes = _Lanes(self, y, weight)
+        lanes = _Backfitter(self, y, weight)
         learning_sweeps = sweeps - SETTLING
         for sweep in range(1, sweeps + 1):
             if robust:
@@ -97,7 +97,7 @@ class Design:
         return AdditiveFit(lanes.effects, lanes.residuals)
 
 
-class _Lanes:
+class _Backfitter:
     """All the fits of one target while they converge. The last axis of each array is the lane."""
 
     def __init__(self, design: Design, y: Array, weight: Array) -> None:
@@ -110,7 +110,7 @@ class _Lanes:
         self.residuals = y.astype(np.float32)[:, None].repeat(LANES, axis=1)
 
         self.slopes = np.zeros((width, LANES))
-        self.slope_penalty = np.full(width, max(DENSE_PENALTY, width**2 / row_count))
+        self.slope_penalty = np.full(width, max(PENALTY, width**2 / row_count))
         self.slope_penalty[0] = 1e-6  # the constant is as good as free
         # No lane's Gram matrix exceeds that of all the rows, so one inverse gives each a safe step.
         gram = (design.dense * self.given_weights[:, -1:]).T @ design.dense
@@ -118,7 +118,7 @@ class _Lanes:
 
         self.effects = np.zeros((design.blocks[-1], LANES), np.float32)
         self.degrees_of_freedom = np.zeros_like(self.effects)
-        self.penalties = np.full((len(design.blocks) - 1, LANES), FIRST_PENALTY, np.float32)
+        self.penalties = np.full((len(design.blocks) - 1, LANES), PENALTY, np.float32)
         # A term of too few rows has no effect in a model, so it has none in a lane either.
         left_out = np.bincount(design.cells, (weight > 0)[design.rows], self.effects.size)
         left_out = left_out.reshape(self.effects.shape)
@@ -131,8 +131,10 @@ class _Lanes:
         used = self.given_weights[sample] > 0
         sizes = np.sort(np.where(used, abs(self.residuals[sample]), np.inf), axis=0)
         medians = sizes[used.sum(axis=0) // 2, np.arange(LANES)]
-        delta = np.clip(HUBER * NORMAL_MAD * medians, 1e-4, 1e30)
-        self.weights = self.given_weights * (delta / np.maximum(abs(self.residuals), delta))
+        # A lane's median is 0 if it fits exactly, and infinite if it has no rows.
+        deviations = np.clip(NORMAL_MAD * medians, 1e-4, 1e20)
+        self.weights = huber_weights(self.residuals, deviations)
+        self.weights *= self.given_weights
 
     def update_slopes(self) -> None:
         """Take one Newton step in the numbers' slopes."""

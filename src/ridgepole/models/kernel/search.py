@@ -31,7 +31,6 @@ START_AMPLITUDES = (0, -2, -3)
 START_NOISE = -3
 
 NEGLIGIBLE = 0.05  # the share of the noise that pruned columns may add up to
-LOUD_NOISE = 0.2  # more noise than this excuses no more pruning
 NOISE_FLOOR = 2e-6  # of the amplitudes: above the rounding of float32 kernel values
 
 
@@ -68,7 +67,7 @@ class MarginalLikelihood:
         weights, amplitudes, noise = self._values()
         gaps = weights * self.spread[self.feature]
         effects = amplitudes[self.term] * np.where(self.term == 0, gaps**2, gaps)
-        least = NEGLIGIBLE * min(noise, LOUD_NOISE) / max(self.term_width, 10)
+        least = NEGLIGIBLE * noise / max(self.term_width, 10)
         return self._kernel_of(self._in_pairs(effects >= least))
 
     def gradient(self, features: Array, y: Array, weight: Array) -> Array:

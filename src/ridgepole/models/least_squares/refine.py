@@ -23,17 +23,22 @@ from ridgepole.models.least_squares.solve import WELL_CONDITIONED
 from ridgepole.models.least_squares.statistics import rows_in_a_turn
 from ridgepole.workers import Workers
 
-MOST_PASSES = 8  # needing more would mean that the corrections diverge
 LANES = 32  # rows that move together, so that the loops over them vectorise
 
 
 def refine(
-    rows: Rows, basis: Basis, weights: Array, whitener: Array, condition: float, threads: int
+    rows: Rows,
+    basis: Basis,
+    weights: Array,
+    whitener: Array,
+    condition: float,
+    threads: int,
+    most_passes: int = 8,
 ) -> Array:
     """Correct the least-squares weights until they settle, and return their high and low parts."""
     precise = np.array([weights, np.zeros_like(weights)])
     previous = np.inf
-    for _ in range(MOST_PASSES):
+    for _ in range(most_passes):
         gradient = _total(rows.map(_Gradient(basis, precise, threads if rows.whole else 1)))
         whitened = gradient[0] @ whitener
         size = float(np.linalg.norm(whitened))  # how far the correction moves the fitted values

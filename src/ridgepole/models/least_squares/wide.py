@@ -21,13 +21,16 @@ from ridgepole.models.least_squares.statistics import Gram
 # Conjugate gradients stop when the squared residual has fallen to one of these shares.
 EXACT = 1e-26  # leaves 13 digits
 ROUGH = 1e-9  # is enough to compare settings by
-MOST_STEPS = 1000
 
 OVERLAPPING = 1.5  # pairs of levels that occur, for each level of the larger of two categories
 
 
 def eliminate(
-    statistics: Gram, shrink: float, sizes: list[int], tolerance: float = EXACT
+    statistics: Gram,
+    shrink: float,
+    sizes: list[int],
+    tolerance: float = EXACT,
+    most_steps: int = 1000,
 ) -> tuple[Gram, Array]:
     """Return the problem that is left, and the level fits. `sizes` counts each category's levels.
 
@@ -39,7 +42,7 @@ def eliminate(
     direction = precondition(residual)
     size = _column_dots(residual, direction)
     small_enough = tolerance * size
-    for _ in range(MOST_STEPS):
+    for _ in range(most_steps):
         if (size <= small_enough).all():
             break
         image = statistics.pairs @ direction + shrink * direction

@@ -18,9 +18,9 @@ from ridgepole.models.network.shape import Shape, weights_of
 GD, ADAM, SOAP = range(3)  # the first two in the order of settings.OPTIMIZERS
 
 MOMENTUM = 0.9  # Adam's usual first decay; SOAP's covariances forget at the same rate
+WARM_UP = 20  # steps in which the averages are new: each updates the covariances, at a rising rate
 WIDEST_BASIS = 400  # a side with more units is not rotated, since the cost grows with their cube
 TRACK_EVERY = 4  # steps between updates of a covariance, which moves slowly
-EARLY_STEPS = 20  # in which the covariances are new, and so are updated at every step
 REFRESH_EVERY = 40  # steps between updates of its eigenvectors, which cost more than a step
 TINY = np.float32(1e-30)  # keeps values out of the subnormal range, where arithmetic is very slow
 
@@ -158,7 +158,7 @@ def _rotate_gradient(
         g = weights_of(shape, gradient, layer)
         left = _side(state, 2 * layer)
         right = _side(state, 2 * layer + 1)
-        if not back and (step <= EARLY_STEPS or step % TRACK_EVERY == 0):
+        if not back and (step <= WARM_UP or step % TRACK_EVERY == 0):
             _track_covariances(g, left, right, state.spare)
         # Before their first regular turn, the bases are refreshed at each power of two.
         if not back and (

@@ -12,10 +12,15 @@ from ridgepole.features.batch import Batch
 from ridgepole.models.compiled import compiled
 from ridgepole.models.network.layers import backward, build_embedding, forward, load, predict
 from ridgepole.models.network.losses import MSE, loss_and_grads
-from ridgepole.models.network.optimisers import OptimiserState, descend, initial_state, to_direction
+from ridgepole.models.network.optimisers import (
+    WARM_UP,
+    OptimiserState,
+    descend,
+    initial_state,
+    to_direction,
+)
 from ridgepole.models.network.shape import BLOCK, Activations, Shape, make_activations, weights_of
 
-WARM_UP = 20  # steps in which the rate rises, while the optimiser learns the gradients' size
 HOLD = 1 / 3  # the share of the steps before the rate starts to fall
 DIVERGENCE = 1e4  # a loss this many times the first one has diverged
 BURST = 3e8  # multiply-adds between pauses: a few hundredths of a second
