@@ -10,7 +10,7 @@ from samples import fit, homes, rmse
 import ridgepole as rp
 from ridgepole.interrupts import Stop
 from ridgepole.models.network.ensemble import Ensemble
-from ridgepole.models.network.folds import Assignment, FoldTrainer
+from ridgepole.models.network.folds import FoldTrainer, NetworkTask
 from ridgepole.models.network.losses import HUBER, MSE
 from ridgepole.models.network.optimisers import ADAM, GD, SOAP
 from ridgepole.models.network.products import multiply, multiply_transposed
@@ -166,7 +166,7 @@ def test_a_network_learns_from_its_own_fold_only_after_predicting_it():
     def history(y):
         data = Examples(x, y.astype(np.float32), np.ones(100, np.float32))
         train = FoldTrainer(Ensemble(3, (7,), False), plan, 0.2, data, fold, 0, Stop(), None)
-        return train(Assignment(network=0, fold=4, deadline=np.inf))
+        return train(NetworkTask(network=0, fold=4, deadline=np.inf))
 
     given = history(x[:, 0])
     changed = history(x[:, 0] + 5 * (fold == 4))

@@ -9,7 +9,12 @@ import numpy as np
 
 from ridgepole.arrays import Array
 from ridgepole.models.least_squares import wide
-from ridgepole.models.least_squares.problem import Holdout, Hyperparameters, Problem, Solution
+from ridgepole.models.least_squares.problem import (
+    Holdout,
+    Hyperparameters,
+    LeastSquaresProblem,
+    Solution,
+)
 from ridgepole.models.least_squares.solve import factor, squared_errors
 from ridgepole.settings import LeastSquares
 from ridgepole.workers import Workers
@@ -49,7 +54,7 @@ class _PenaltyPath(NamedTuple):
 
 
 def choose(
-    model: LeastSquares, problem: Problem, validating: bool, threads: int
+    model: LeastSquares, problem: LeastSquaresProblem, validating: bool, threads: int
 ) -> tuple[Hyperparameters, dict[int, Solution]]:
     """Settle what the model leaves open, and return the solution without each fold too."""
     shrinks = _shrinks(model, problem)
@@ -76,7 +81,7 @@ def choose(
 class _CrossValidator:
     """Scores settings on some of a problem's folds."""
 
-    problem: Problem
+    problem: LeastSquaresProblem
     holdouts: list[Holdout]
     alpha: float | None  # if the user gave one
     threads: int
@@ -122,7 +127,7 @@ class _CrossValidator:
         return 10 ** np.arange(low, high, step)
 
 
-def _shrinks(model: LeastSquares, problem: Problem) -> list[float]:
+def _shrinks(model: LeastSquares, problem: LeastSquaresProblem) -> list[float]:
     """List the penalties to try on wide categories."""
     if not problem.basis.wide:
         return [0.0]

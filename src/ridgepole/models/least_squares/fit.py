@@ -17,7 +17,7 @@ from ridgepole.models.least_squares.basis import MOST_TERMS, Basis, make_basis
 from ridgepole.models.least_squares.choose import choose
 from ridgepole.models.least_squares.inference import standard_errors
 from ridgepole.models.least_squares.precision import needs_qr, pilot_weights, to_full_precision
-from ridgepole.models.least_squares.problem import Hyperparameters, Problem, Solution
+from ridgepole.models.least_squares.problem import Hyperparameters, LeastSquaresProblem, Solution
 from ridgepole.models.least_squares.signs import Pinned, to_pin
 from ridgepole.models.least_squares.solve import Factorisation
 from ridgepole.settings import LeastSquares
@@ -34,7 +34,7 @@ AFFORDABLE = 2e10  # multiply-adds: about a second
 class _Solved(NamedTuple):
     """A problem, the settings that were chosen for it, and its solution at those."""
 
-    problem: Problem
+    problem: LeastSquaresProblem
     chosen: Hyperparameters
     solution: Solution
     factors: Factorisation
@@ -85,7 +85,7 @@ def _choose_and_solve(model: LeastSquares, rows: Rows, job: Job) -> _Solved:
 
     by_qr = rows.count < basis.size() and not basis.wide  # R is then the smaller summary
     while True:
-        problem = Problem.of(model, rows, basis, folds, by_qr, threads, pilot)
+        problem = LeastSquaresProblem.of(model, rows, basis, folds, by_qr, threads, pilot)
         chosen, without_fold = choose(model, problem, validating, threads)
         solution, factors = problem.solve(chosen)
         if by_qr or basis.wide or not needs_qr(model, problem, chosen, factors, bool(without_fold)):

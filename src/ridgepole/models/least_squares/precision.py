@@ -14,7 +14,7 @@ from ridgepole.arrays import Array
 from ridgepole.features.batch import InMemoryRows, Rows
 from ridgepole.models.least_squares.basis import Basis
 from ridgepole.models.least_squares.predictor import Equation
-from ridgepole.models.least_squares.problem import Hyperparameters, Problem, Solution
+from ridgepole.models.least_squares.problem import Hyperparameters, LeastSquaresProblem, Solution
 from ridgepole.models.least_squares.solve import WELL_CONDITIONED, Factorisation
 from ridgepole.models.least_squares.statistics import EPS, SufficientStatistics
 from ridgepole.settings import LeastSquares
@@ -27,7 +27,7 @@ PILOT_ROWS = 1000
 
 def needs_qr(
     model: LeastSquares,
-    problem: Problem,
+    problem: LeastSquaresProblem,
     chosen: Hyperparameters,
     factors: Factorisation,
     validated: bool,
@@ -49,7 +49,7 @@ def pilot_weights(model: LeastSquares, rows: Rows, basis: Basis) -> Array | None
     if not ordinary or rows.count < max(MANY_ROWS, 100 * basis.size()):
         return None
     sample = rows.sample(max(PILOT_ROWS, 5 * basis.size()))
-    problem = Problem.of(model, InMemoryRows(sample, rows.layout, rows.options), basis)
+    problem = LeastSquaresProblem.of(model, InMemoryRows(sample, rows.layout, rows.options), basis)
     solution, factors = problem.solve(Hyperparameters(basis.degree, alpha=0.0, shrink=0.0))
     every_term_varies = len(factors.terms) == basis.size() - 1
     if factors.condition() > WELL_CONDITIONED or not every_term_varies:
@@ -64,7 +64,7 @@ def pilot_weights(model: LeastSquares, rows: Rows, basis: Basis) -> Array | None
 
 def to_full_precision(
     rows: Rows,
-    problem: Problem,
+    problem: LeastSquaresProblem,
     equation: Equation,
     solution: Solution,
     factors: Factorisation,

@@ -44,7 +44,7 @@ class Holdout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class LeastSquaresProblem:
     """The rows' summaries, in which y is less `offset`, and less the fit of any `pilot` weights."""
 
     basis: Basis
@@ -67,7 +67,7 @@ class Problem:
         by_qr: bool = False,
         threads: int = 1,
         pilot: Array | None = None,
-    ) -> "Problem":
+    ) -> "LeastSquaresProblem":
         """Make the pass over the rows."""
         offset = rows.layout.target_center if model.intercept else 0.0
         summarise = Summariser(basis, offset, folds, by_qr, threads if rows.whole else 1, pilot)
@@ -86,7 +86,7 @@ class Problem:
         weight = float(whole.sums_of_squares()[0])  # the constant term's
         spread = _spread_of_numbers(rows, basis, whole, weight)
         scale = basis.over_terms(spread / basis.unit)
-        return Problem(
+        return LeastSquaresProblem(
             basis, model.intercept, offset, pilot, whole, folds, holdouts, rows.count, weight, scale
         )
 

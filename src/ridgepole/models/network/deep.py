@@ -19,8 +19,8 @@ from ridgepole.models.inputs.training import TrainingInputs
 from ridgepole.models.network.embedded import DeepEnsemble, EmbeddedInputs
 from ridgepole.models.network.ensemble import Ensemble
 from ridgepole.models.network.folds import (
-    Assignment,
     FoldTrainer,
+    NetworkTask,
     TrainingHistory,
     final_weights,
     still_improving,
@@ -47,10 +47,10 @@ def fit_deep(
     inputs = len(problem.embedded.transform.columns)
     planned = schedule(recipe, problem.count, inputs, rows.options.median, problem.pilot)
     trainer = problem.trainer(planned)
-    assignments = _assignments(problem, trainer, planned.networks)
+    tasks = _tasks(problem, trainer, planned.networks)
 
     histories = []
-    for history in job.workers.map(trainer, assignments, "Training networks"):
+    for history in job.workers.map(trainer, tasks, "Training networks"):
         if history is None:
             continue
         histories.append(history)
@@ -131,13 +131,13 @@ class DeepProblem:
 
     def pilot(self, planned: Schedule) -> float:
         """Train one network, and return its mean squared error on held-out rows."""
-        history = self.trainer(planned)(Assignment(0, self.validation_folds[0], self.job.deadline))
+        history = self.trainer(planned)(NetworkTask(0, self.validation_folds[0], self.job.deadline))
         if history is None or not len(history.rows):
             return NOISY
         return history.least_loss()
 
 
-def _assignments(problem: DeepProblem, trainer: FoldTrainer, networks: int) -> list[Assignment]:
+def _tasks(problem: DeepProblem, trainer: FoldTrainer, networks: int) -> list[NetworkTask]:
     """Give each network a fold and a deadline. They train in waves, of one for each core."""
     cores = problem.job.workers.cores
     seconds = max(problem.job.seconds_left(), 0.0)
@@ -152,7 +152,7 @@ def _assignments(problem: DeepProblem, trainer: FoldTrainer, networks: int) -> l
     now = time.time()
     folds = problem.validation_folds
     return [
-        Assignment(n, folds[n % len(folds)], deadline=now + seconds * (n // cores + 1) / waves)
+        NetworkTask(n, folds[n % len(folds)], deadline=now + seconds * (n // cores + 1) / waves)
         for n in range(min(networks, waves * cores))
     ]
 

@@ -57,7 +57,7 @@ def final_weights(histories: list[TrainingHistory]) -> list[Array]:
     return [own.finished if still_improving([own]) else own.best([own]) for own in histories]
 
 
-class Assignment(NamedTuple):
+class NetworkTask(NamedTuple):
     """What sets one network's training apart from the others'."""
 
     network: int  # its number, which seeds it
@@ -78,9 +78,9 @@ class FoldTrainer:
     stop: Stop
     encoded: TrainingInputs | None  # given if a target encoding must not see the network's fold
 
-    def __call__(self, assignment: Assignment) -> TrainingHistory | None:
+    def __call__(self, task: NetworkTask) -> TrainingHistory | None:
         """Train one network. Any but the first is skipped if its time has already run out."""
-        network, fold, deadline = assignment
+        network, fold, deadline = task
         if network and not self._has_time(deadline):
             return None
         random = np.random.default_rng([self.seed, network])
