@@ -124,10 +124,9 @@ def test_a_doubtful_value_is_settled_by_training_or_the_request_and_never_by_ano
 ):
     doubtful, sure = house | {"sold": "03/04/2017"}, house | {"sold": "25/04/2017"}
     refused = client.predict(sure, doubtful).json
-    assert (refused["row"], refused["column"]) == (
-        2,
-        "sold",
-    ) and "Pass date_format %d/%m/%Y" in refused["error"]
+    assert (refused["row"], refused["column"]) == (2, "sold")
+    assert 'Pass date_format="%d/%m/%Y"' in refused["error"]
+    assert refused["remedies"] == [{"option": "date_format", "choices": ["%d/%m/%Y", "%m/%d/%Y"]}]
     meant = [house | {"sold": "2017-04-03", "area": 1200}]
     written = doubtful | {"area": "1.200"}
     assert (
@@ -208,7 +207,7 @@ def test_a_bad_cell_is_refused_by_its_row_and_column(client, house, column, valu
         ({"quantiles": [0.5, "x"]}, 422, "each quantile"),
         ({"quantiles": [(at + 1) / 200 for at in range(101)]}, 422, "limit is 100"),
         ({"as_of": "soon"}, 422, "is not a date"),
-        ({"as_of": ["2020-01-01"]}, 422, "as_of must be"),
+        ({"as_of": {"day": "2020-01-01"}}, 422, "as_of must be"),
         ({"decimal": ";"}, 422, "decimal must be"),
     ],
     ids=lambda value: str(value)[:24],
@@ -437,9 +436,45 @@ def test_the_schema_is_valid_and_describes_the_real_exchange(client):
         post, shared = document["paths"][path]["post"], {"components": document["components"]}
         asked = post["requestBody"]["content"]["application/json"]
         jsonschema.validate(asked["example"], asked["schema"] | shared)
-        for body, status in [(asked["example"], "200"), ({"rows": [{}]}, "4XX")]:
+        undated = {"rows": [{"area": 80, "rooms": 2, "town": "Ash"}]}  # its error has a remedy
+        for body, status in [(asked["example"], "200"), ({"rows": [{}]}, "4XX"), (undated, "4XX")]:
             schema = post["responses"][status]["content"]["application/json"]["schema"]
             jsonschema.validate(client.send(path, body).json, schema | shared)
+
+
+def test_an_error_offers_only_a_requests_own_options(serving, client, house):
+    undated = client.send("/predict", b"area,rooms,town\n80,2,Ash\n", Content_Type="text/csv").json
+    assert undated["error"].endswith("For rows with no date yet, pass as_of.")
+    assert undated["remedies"] == [{"option": "as_of", "choices": []}]
+    table = sales().with_columns(built=pl.col("sold").shuffle(0)).rename({"sold": "seen"})
+    with serving(fit(rp.Ridge(), table)) as unsure:
+        row = house | {"seen": "2017-01-01", "built": "2016-01-01"}
+        refused = unsure.predict(row, as_of="2018-01-01").json
+    assert refused == {"error": "This model has no date of sale, so as_of would change nothing."}
+
+
+def test_a_cell_that_looks_like_a_flag_is_quoted_as_it_was_sent(client, house):
+    for text in ("--as-of", "The stream"):
+        refused = client.predict(house | {"area": text}).json
+        assert f'"{text}" is not a number' in refused["error"]
+
+
+def test_notes_name_no_flags(serving, house):
+    rangeless = fit(rp.MLP(hidden=2, epochs=2, patience=0), sales())
+    with serving(rangeless) as client:
+        (note,) = client.predict(house).json["notes"]
+    assert note == "There are no ranges, since training set no rows aside to calibrate them."
+
+
+def test_each_row_may_have_its_own_valuation_date(client, runner, house):
+    dates = ["2016-02-01", None, "2019-06-30"]
+    found = client.predict(house, house, house, as_of=dates).json["rows"]
+    expected = [runner.predict(house, as_of=date)[0] for date in dates]
+    assert [row["prediction"] for row in found] == expected
+    assert len(set(expected)) == 3
+    for wrong in (dates[:2], ["soon", None, None], [[], None, None]):
+        assert "as_of must be" in client.predict(house, house, house, as_of=wrong).json["error"]
+    assert client.send("/explain", {"rows": [house], "as_of": dates[:1]}).status == 422
 
 
 def test_a_fault_is_logged_without_the_row(client, house, monkeypatch, caplog):

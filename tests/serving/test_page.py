@@ -70,6 +70,51 @@ def shows(page, runner, row):
     expect(page.locator("#price")).to_have_text(f"{price:,.{1 if price < 1000 else 0}f}")
 
 
+SOLD = pl.col("sold").dt
+CLOCKS = {  # the columns, what they hold on 20 August 2017, and the last period of training
+    "quarters": ({"y": SOLD.year(), "q": SOLD.quarter()}, {"y": 2017, "q": 3}, "2018 Q4"),
+    "day first": (
+        {"day": SOLD.day(), "month": SOLD.month(), "year": SOLD.year()},
+        {"day": 20, "month": 8, "year": 2017},
+        "2018-12-",
+    ),
+    "Taiwan's": ({"t": SOLD.strftime("%Y%m%d").cast(int) - 19_110_000}, {"t": 1060820}, "2018-12-"),
+}
+
+
+@pytest.mark.parametrize(("columns", "cells", "last"), CLOCKS.values(), ids=CLOCKS)
+def test_one_date_field_stands_for_any_clock(opened, serving, house, columns, cells, last):
+    runner = fit(rp.Ridge(), sales().with_columns(**columns).drop("sold"), time=list(columns))
+    with serving(runner) as client, opened(client.url) as page:
+        expect(page.locator(".field label")).to_have_text(
+            ["Valuation date", "area", "town", "rooms"]
+        )
+        expect(page.locator("#fields")).to_contain_text(f"Trained up to {last}")
+        fill(page, house | {"sold": "2017-08-20"})
+        shows(page, runner, house | cells)
+        page.locator("#along").select_option("Valuation date")
+        expect(page.locator("#curve .path")).to_be_visible()
+        expect(page.locator("#reasons table")).to_be_visible()
+
+
+def test_one_cell_of_coordinates_starts_at_a_typical_point(opened, serving):
+    random = np.random.default_rng(0)
+    north = random.uniform(41.7, 41.9, 400)
+    east = random.uniform(-87.9, -87.7, 400)
+    points = [f"POINT ({x:.5f} {y:.5f})" for x, y in zip(east, north, strict=True)]
+    table = homes(400).with_columns(pl.col("price") + 9000 * (north - 41.7), at=pl.Series(points))
+    runner = fit(rp.Ridge(), table)
+    with serving(runner) as client, opened(client.url) as page:
+        expect(page.locator(".field label").first).to_have_text("at")  # it matters most
+        expect(field(page, "at")).to_have_value(re.compile(r"POINT \(-87\.[78]\d* 41\.[78]\d*\)"))
+        row = {"area": 80, "rooms": 2, "at": "POINT (-87.75 41.88)"}
+        for name, value in row.items():
+            field(page, name).fill(str(value))
+        field(page, "town").select_option("Ash")
+        shows(page, runner, row | {"town": "Ash"})
+        expect(page.locator("#warning")).to_be_hidden()
+
+
 def test_typing_shows_the_librarys_price_reasons_and_curve(opened, client, runner, house):
     with opened(client.url) as page:
         expect(page.locator(".field label")).to_have_text(
@@ -244,6 +289,6 @@ def test_it_works_mounted_behind_a_token_and_follows_a_new_model(
         while client.send("/homes/value/health").json["model"] == version:
             page.wait_for_timeout(100)
         field(page, "rooms").fill("5")
-        expect(page.locator("#fields")).to_contain_text(re.compile("Trained up to 2018(?!-)"))
+        expect(page.locator("#fields")).to_contain_text(re.compile("Trained up to 2018-12(?!-)"))
         field(page, "Valuation date").fill("2017-07-01")
         shows(page, monthly, house | {"rooms": 5, "year": 2017, "month": 7})

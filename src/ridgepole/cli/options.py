@@ -137,7 +137,9 @@ roles = group(
     columns("--numeric", "Take a column as a number."),
     columns("--text", "Read a column as words."),
     click.option(
-        "--id", metavar="COL", help="The column that identifies a property, such as a parcel number."
+        "--id",
+        metavar="COL",
+        help="The column that identifies a property, such as a parcel number.",
     ),
     click.option(
         "--deed", metavar="COL", help="The column that identifies one sale over several rows."

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
+from ridgepole.errors import Message, Option, Remedy
 from ridgepole.features.batch import Batch
 from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.encoding.encoder import Encoded, Encoder
@@ -92,11 +93,16 @@ class Pipeline:
     def shortfall(self, level: float, what: str = "") -> str | None:
         """Why there are no ranges at this level, or no `what`, if there are none."""
         if self.intervals is None:
-            way = " An mlp needs --patience above 0, and 30 rows." if isinstance(self.training.model, MLP) else ""
-            return f"There are no ranges, since training set no rows aside to calibrate them.{way}"
+            way = Remedy(" An mlp needs ", Option("patience"), " above 0, and 30 rows.")
+            return Message(
+                "There are no ranges, since training set no rows aside to calibrate them.",
+                way if isinstance(self.training.model, MLP) else "",
+            )
         return self.intervals.shortfall(level, what)
 
     def quantile_shortfall(self, shares: Sequence[float]) -> str | None:
+        if shares and self.intervals is None:
+            return self.shortfall(shares[0])  # the reason is the same for all
         reasons = (self.shortfall(max(share, 1 - share), f"Quantile {share!r}") for share in shares)
         return " ".join(dict.fromkeys(filter(None, reasons))) or None
 

@@ -25,12 +25,12 @@ from ridgepole.tables.words import quoted
 BOSTON = Path(__file__).parent.parent / "data" / "boston.csv"
 
 
-def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Sequence[str] = ()) -> Source:  # noqa: B008
+def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Sequence[str] = (), stream_name: str = "The stream") -> Source:  # noqa: B008
     """Find a table's layout. `expect`, the names hoped for, helps to find the header, separator and sheet."""
     if isinstance(source, Source):
         return source
     if hasattr(source, "read") and not hasattr(source, "columns") and not hasattr(source, "index"):
-        return _open_stream("The stream", source, options, expect)
+        return _open_stream(stream_name, source, options, expect)
     if not isinstance(source, str | os.PathLike):
         return open_frame(source, options)
     name = os.fsdecode(source)

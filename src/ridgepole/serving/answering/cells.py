@@ -1,19 +1,19 @@
 """Rows of JSON → plain rows, under the model's own column names.
 
-The reader settles a column as a whole, so that in a file one "3,5" decides every "1,200". A request's rows may be
-strangers to each other, so here each cell is read as if it stood alone. Cells that are written alike are read together,
-which gives the same and costs one call.
+The reader settles a column as a whole, so that in a file one "3,5" decides every "1,200". A
+request's rows may be strangers to each other, so here each cell is read as if it stood alone. Cells
+that are written alike are read together, which gives the same and costs one call.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
 import polars as pl
 
-from ridgepole.errors import suggestion
+from ridgepole.errors import Option, Remedy, suggestion
 from ridgepole.features.columns.plain_rows import NOT_PLAIN, plain_date, plain_number, plain_text
 from ridgepole.features.columns.schema import Schema
 from ridgepole.serving.answering.messages import Refusal
@@ -27,51 +27,74 @@ from ridgepole.tables.values.survey import survey
 from ridgepole.tables.words import quoted
 
 LONGEST = 200  # characters of a number or a date
+MOST_CANDIDATES = 1000  # names that are compared with an absent one
 REMEMBERED = 4096  # lone cells; the reader takes a few milliseconds over one
 _DIGITS = re.compile(r"\d+")
 _HALF = re.compile("[\ud800-\udfff]")  # of a character: JSON can spell it, and UTF-8 cannot
 Record = dict[str, Any]
+# The positions of the rows whose cells are written alike, by their column and that way of writing.
+Alike = dict[tuple[str, str], list[int]]
 
 
 def read_rows(
     schema: Schema, rows: list[Any], supplied: Mapping[str, Any], options: ReadOptions
 ) -> tuple[list[Record], list[str]]:
     """The rows with every cell plain, and notes on what the reader assumed."""
-    plain: dict[Kind, Callable[[Any], Any]] = {
-        "number": plain_number,
-        "date": partial(plain_date, date_format=options.date_format),
-        "text": plain_text,
-    }
-    records, alike = [], defaultdict[tuple[str, str], list[int]](list)
-    for at, row in enumerate(rows):
-        records.append(record := _named(schema, at, row, supplied))
-        for name, kind in schema.kinds.items():
-            try:
-                record[name] = plain[kind](record[name])
-            except NOT_PLAIN:
-                record[name] = text = _as_written(at, name, kind, record[name])
-                if kind != "text":
-                    alike[name, _DIGITS.sub(partial(_spelling, kind), text)].append(at)
-    trained, notes = Habits.of({}, options, None), dict[str, None]()
+    records, alike = _plain_where_possible(schema, rows, supplied, options.date_format)
+    trained = Habits.of({}, options, None)
+    notes: dict[str, None] = {}
     for count, ((name, _), places) in enumerate(alike.items()):
         if count == MOST_SPELLINGS:
-            problem = f"the request writes its values in over {MOST_SPELLINGS:,} ways. Send plain numbers, or a CSV."
-            raise Refusal.of_cell(places[0], name, problem)
-        # What neither the request nor training settles is settled by JSON itself, whose decimal mark is a point.
-        habits = trained.remembered_mark(name) or ".", trained.remembered_forms(name)
-        texts, read = tuple(records[at][name] for at in places), _read_one if len(places) == 1 else _read
+            raise Refusal.of_cell(
+                places[0],
+                name,
+                f"the request writes its values in over {MOST_SPELLINGS:,} ways. "
+                "Send plain numbers, or a CSV.",
+            )
+        # What neither the request nor training settles, JSON does: its decimal mark is a point.
+        mark = trained.remembered_mark(name) or "."
+        forms = trained.remembered_forms(name)
+        texts = tuple(records[at][name] for at in places)
+        read = _read_one if len(places) == 1 else _read
         try:
-            values, assumed = read(name, schema.kinds[name], texts, options.decimal, options.date_format, *habits)
+            values, assumed = read(
+                name, schema.kinds[name], texts, options.decimal, options.date_format, mark, forms
+            )
         except Ambiguity as doubt:
-            raise Refusal.of_cell(places[doubt.row], name, doubt.problem.replace("\n", " ")) from None
+            raise Refusal.of_cell(places[doubt.row], name, doubt.problem) from None
         notes |= dict.fromkeys(assumed)
         for at, value in zip(places, values, strict=True):
             records[at][name] = value
     return records, list(notes)
 
 
+def _plain_where_possible(
+    schema: Schema, rows: list[Any], supplied: Mapping[str, Any], date_format: str | None
+) -> tuple[list[Record], Alike]:
+    """The rows, with text for each number or date that needs reading, and where those are."""
+    plain: dict[Kind, Callable[[Any], Any]] = {
+        "number": plain_number,
+        "date": partial(plain_date, date_format=date_format),
+        "text": plain_text,
+    }
+    records = []
+    alike: Alike = defaultdict(list)
+    for at, row in enumerate(rows):
+        record = _named(schema, at, row, supplied)
+        for name, kind in schema.kinds.items():
+            try:
+                record[name] = plain[kind](record[name])
+            except NOT_PLAIN:
+                record[name] = _as_written(at, name, kind, record[name])
+                if kind != "text":
+                    spelling = _DIGITS.sub(partial(_spelling, kind), record[name])
+                    alike[name, spelling].append(at)
+        records.append(record)
+    return records, alike
+
+
 def _named(schema: Schema, at: int, row: Any, supplied: Mapping[str, Any]) -> Record:
-    """Names match as a table's do. Columns that the model does not read are left aside, as in a table."""
+    """A row's cells in the model's columns. Names match as a table's do."""
     if type(row) is not dict:
         raise Refusal(f'Row {at + 1:,} must be an object, as in {{"column": value}}.', row=at + 1)
     record = {name: row[name] for name in schema.kinds if name in row} | dict(supplied)
@@ -82,20 +105,29 @@ def _named(schema: Schema, at: int, row: Any, supplied: Mapping[str, Any]) -> Re
         if name not in record:
             own = spare.get(name_key(name))
             if own is None and name not in schema.free:
-                way = "pass as_of" if name in schema.clock else "send null if it is unknown"
-                near = suggestion(name, [other for other in spare.values() if len(other) < LONGEST][:1000])
-                raise Refusal.of_cell(at, name, f"it is absent.{near} Give a value, or {way}.")
+                raise _absent(schema, at, name, spare.values())
             record[name] = None if own is None else row[own]
     return record
 
 
+def _absent(schema: Schema, at: int, name: str, spare: Iterable[str]) -> Refusal:
+    """The refusal of a row that lacks a column. One of its `spare` names may be a misspelling."""
+    candidates = [other for other in spare if len(other) < LONGEST][:MOST_CANDIDATES]
+    problem = f"it is absent.{suggestion(name, candidates)} Give a value"
+    if name in schema.clock:
+        return Refusal.of_cell(at, name, problem, Remedy(", or pass ", Option("as_of")), ".")
+    return Refusal.of_cell(at, name, f"{problem}, or send null if it is unknown.")
+
+
 def others_of(schema: Schema, row: Record) -> Record:
-    """The cells that the model does not read. An address or an identifier among them may tell which property it is."""
+    """The cells that the model does not read. One may tell which property it is, as an address."""
     taken = set(map(name_key, schema.kinds))
     return {
         name: value
         for name, value in row.items()
-        if name_key(name) not in taken and type(value) not in (list, dict) and not _HALF.search(f"{name}{value}")
+        if name_key(name) not in taken
+        and type(value) not in (list, dict)
+        and not _HALF.search(f"{name}{value}")
     }
 
 
@@ -118,11 +150,19 @@ def _as_written(at: int, name: str, kind: Kind, value: Any) -> str:
 
 
 def _spelling(kind: Kind, run: re.Match[str]) -> str:
-    """All that a run of digits can prove about how its cell is written: a leading zero, or that it is no month."""
+    """Digits that prove as much as this run does about how its cell is written.
+
+    A run can prove that there is a leading zero, or that it is no month.
+    """
     digits = run[0]
     if kind == "date" and len(digits) == 6:  # any of its pairs may be the year
         return digits
-    first = "0" if not int(digits[0]) else "1" if kind == "date" and int(digits) <= 12 else "9"
+    if not int(digits[0]):
+        first = "0"
+    elif kind == "date" and int(digits) <= 12:
+        first = "1"
+    else:
+        first = "9"
     return first.ljust(len(digits), "9")
 
 
@@ -135,11 +175,15 @@ def _read(
     mark: str,
     forms: tuple[str, ...],
 ) -> tuple[list[Any], list[str]]:
-    """`decimal` and `date_format` were stated. `mark` and `forms` are training's."""
+    """The values of some cells, and the reader's notes.
+
+    `decimal` and `date_format` were stated. `mark` and `forms` are training's.
+    """
     convention = Convention({name: mark}, forms={name: forms} if forms else {})
     wanted = convention.wanted(name, kind)
     options = ReadOptions(decimal=decimal, date_format=date_format).given(convention)
-    column = survey(pl.DataFrame({name: texts}, {name: pl.String}), {name: wanted}, date_format)[name]
+    frame = pl.DataFrame({name: texts}, {name: pl.String})
+    column = survey(frame, {name: wanted}, date_format)[name]
     inference = TypeInference(name, column.tally, wanted, Habits.of({}, options, None))
     rule = inference.rule()
     if inference.strays:

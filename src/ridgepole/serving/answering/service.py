@@ -1,4 +1,4 @@
-"""One model, warm and ready to answer. Nothing here knows of HTTP's machinery, or of which thread it is on."""
+"""One model, warm and ready to answer."""
 
 import io
 import json
@@ -6,59 +6,75 @@ import logging
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
-from itertools import islice
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns.plain_rows import NOT_PLAIN, PlainRow, gathered, moment_of, plain_row
+from ridgepole.features.columns.plain_rows import (
+    NOT_PLAIN,
+    PlainRow,
+    gathered,
+    moment_of,
+    plain_row,
+)
 from ridgepole.pipeline.fitted import output_names
 from ridgepole.runner import Runner
 from ridgepole.runner.arguments import keywords
 from ridgepole.runner.predicting import threads_for
 from ridgepole.serving.answering.cells import name_key, others_of, read_rows
 from ridgepole.serving.answering.description import describe
-from ridgepole.serving.answering.messages import CSV, JSON, XLSX, Message, Question, Refusal, Reply
-from ridgepole.settings import LEVEL
+from ridgepole.serving.answering.messages import CSV, JSON, SERVER, XLSX, Refusal, Reply, worded
+from ridgepole.serving.answering.questions import Question, RawRequest
 from ridgepole.tables import ReadOptions, Source, open_table, write_table
 from ridgepole.tables.words import quoted, shortened
 from ridgepole.valuation.comparables.sales import Sales
 from ridgepole.valuation.explanation import Explanation
 
 ENDINGS = {CSV: "csv", XLSX: "xlsx"}
-PACKED = (b"\x1f\x8b", b"PAR1")  # gzip and Parquet, of which a small body can unpack to more than memory
-NOTES_HEADER, HEADER_NOTES, HEADER_NOTE_LENGTH = "Ridgepole-Notes", 4, 150  # a proxy refuses long headers
+# How gzip and Parquet begin. A small body of either can unpack to more than the memory.
+PACKED = (b"\x1f\x8b", b"PAR1")
+NOTES_HEADER = "Ridgepole-Notes"
+HEADER_NOTES = 4  # at most, since a proxy refuses long headers
+HEADER_NOTE_LENGTH = 150
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Service:
+    """Answers questions with one model, on any thread or in any process."""
+
     runner: Runner
     version: str  # the same in every worker that has the same file
     sales: Sales | None
-    within: str | None  # these two are the defaults of a request's own
-    defaults: Mapping[str, str]
+    within: str | None  # unless a request gives its own
+    defaults: Mapping[str, str]  # likewise, of the reading options
     description: dict[str, Any] = field(repr=False)
 
     @staticmethod
-    def of(runner: Runner, version: str, *, comparables: Any, within: str | None, **reading: Any) -> "Service":
-        """Each kind of request is tried once, so that no caller waits for an import or the compiler."""
+    def of(
+        runner: Runner, version: str, *, comparables: Any, within: str | None, **reading: Any
+    ) -> "Service":
+        """Each kind of request is tried once, so that no caller waits for imports or compiling."""
         keywords(ReadOptions, reading)
-        sales = comparables if isinstance(comparables, Sales | None) else runner.comparables(comparables, **reading)
+        sales = comparables
+        if not isinstance(comparables, Sales | None):
+            sales = runner.comparables(comparables, **reading)
         defaults = {name: reading[name] for name in ("decimal", "date_format") if reading.get(name)}
         description: dict[str, Any] = describe(runner.pipeline, sales) | {"version": version}
         service = Service(runner, version, sales, within, defaults, description)
-        if typical := {column["name"]: column["typical"] for column in description["columns"]}:
+        typical = {column["name"]: column["typical"] for column in description["columns"]}
+        if typical:
             for explains in (False, True):
-                service.answer(Question(explains, [typical], LEVEL, (), None, None, {}, JSON))
+                service.answer(Question(explains, [typical]))
         return service
 
-    def reply(self, asked: Message | Question) -> Reply:
+    def reply(self, asked: RawRequest | Question) -> Reply:
+        """The answer, or else the refusal. It raises nothing."""
         try:
             return self.answer(asked if isinstance(asked, Question) else Question.of(asked))
         except (Exception, pl.exceptions.PanicException) as error:
@@ -69,18 +85,27 @@ class Service:
             return self._answer_file(question, question.rows)
         if question.explains:
             return self._explain_rows(question, question.rows)
-        schema, notes = self.runner.pipeline.schema, list[str]()
-        if (rows := self.plain(question)) is None:
-            records, notes = read_rows(schema, question.rows, self._supplied(question), self._options(question))
+        return self._predict_rows(self._with_dates_in_rows(question))
+
+    def _predict_rows(self, question: Question) -> Reply:
+        assert isinstance(question.rows, list)
+        schema = self.runner.pipeline.schema
+        notes: list[str] = []
+        rows = self.plain(question)
+        if rows is None:
+            supplied = self._supplied(question)
+            records, notes = read_rows(schema, question.rows, supplied, self._options(question))
             try:
                 rows = [plain_row(schema, record) for record in records]
             except NOT_PLAIN:  # a date that stands for none
                 return self._from_table(question, records, notes)
-        return self.predictions(question, list(self.predicted(rows, question.level, question.shares)), notes)
+        predicted = self.predicted(rows, question.level, question.shares)
+        return self.predictions(question, list(predicted), notes)
 
     def plain(self, question: Question) -> list[PlainRow] | None:
         """The rows, unless any needs reading or is at fault."""
         schema = self.runner.pipeline.schema
+        question = self._with_dates_in_rows(question)
         if isinstance(question.rows, bytes) or (schema.dates and self._date_format(question)):
             return None
         supplied = self._supplied(question)
@@ -89,7 +114,10 @@ class Service:
         except NOT_PLAIN:
             return None
 
-    def predicted(self, rows: Sequence[PlainRow], level: float, shares: tuple[float, ...]) -> Iterator[Row]:
+    def predicted(
+        self, rows: Sequence[PlainRow], level: float, shares: tuple[float, ...]
+    ) -> Iterator[Row]:
+        """Each row's prediction, range, quantiles and warning."""
         pipeline = self.runner.pipeline
         threads = threads_for(self.runner.settings, len(rows))
         names, values, warnings = pipeline.answers(gathered(rows), level, threads, shares)
@@ -97,19 +125,23 @@ class Service:
         return (dict(zip(names, row, strict=True)) for row in zip(*columns, warnings, strict=True))
 
     def predictions(self, question: Question, rows: list[Row], notes: Sequence[str] = ()) -> Reply:
+        """The reply that holds these predictions, with a note on any range that they lack."""
         pipeline = self.runner.pipeline
         reasons = [pipeline.shortfall(question.level)]
         if pipeline.intervals:
             reasons.append(pipeline.quantile_shortfall(question.shares))
-        notes = [*notes, *filter(None, reasons)]
+        notes = [SERVER.word(note) for note in (*notes, *reasons) if note]
         return Reply.of({"rows": rows, "notes": notes} if notes else {"rows": rows})
 
-    def _from_table(self, question: Question, table: Any, notes: Sequence[str], **how: Any) -> Reply:
+    def _from_table(
+        self, question: Question, table: Any, notes: Sequence[str], **how: Any
+    ) -> Reply:
         found = self.runner.predict_table(table, question.level, quantiles=question.shares, **how)
         return self.predictions(question, found[output_names(question.shares)].to_dicts(), notes)
 
     def _options(self, question: Question) -> ReadOptions:
-        return ReadOptions(**{**self.defaults, **question.reading}).given(self.runner.pipeline.schema.convention)
+        stated = ReadOptions(**{**self.defaults, **question.reading})
+        return stated.given(self.runner.pipeline.schema.convention)
 
     def _date_format(self, question: Question) -> str | None:
         return question.reading.get("date_format") or self.defaults.get("date_format")
@@ -119,17 +151,36 @@ class Service:
         return moment_of(question.as_of, self._date_format(question), convention)
 
     def _supplied(self, question: Question) -> dict[str, Any]:
-        """The columns that `as_of` stands for."""
+        """The cells that `as_of` stands for."""
         if question.as_of is None:
             return {}
-        pipeline = self.runner.pipeline
-        supplied = pipeline.schema.at(self._moment(question))
-        if not pipeline.knows_sale_date:
-            keys = set(map(name_key, supplied))
-            for at, row in enumerate(question.rows):
-                if type(row) is dict and (name := next((own for own in row if name_key(own) in keys), None)):
-                    raise Refusal.of_cell(at, name, "as_of would replace it, and it may not be the date of sale.")
+        supplied = self.runner.pipeline.schema.at(self._moment(question))
+        self._check_replaceable(question)
         return supplied
+
+    def _with_dates_in_rows(self, question: Question) -> Question:
+        """The same question, with each of a list of dates turned into cells of its own row."""
+        if not question.dates:
+            return question
+        cells_at = cache(self.runner.pipeline.schema.at)
+        rows = [
+            row | cells_at(date) if date and type(row) is dict else row
+            for row, date in zip(question.rows, question.dates, strict=True)
+        ]
+        self._check_replaceable(question)
+        return replace(question, rows=rows, dates=())
+
+    def _check_replaceable(self, question: Question) -> None:
+        """A valuation date may replace a row's own time only if that is surely the time of sale."""
+        pipeline = self.runner.pipeline
+        if pipeline.knows_sale_date:
+            return
+        clock = set(map(name_key, pipeline.schema.clock))
+        for at, row in enumerate(question.rows):
+            for name in row if type(row) is dict else ():
+                if name_key(name) in clock:
+                    problem = "as_of would replace it, and it may not be the date of sale."
+                    raise Refusal.of_cell(at, name, problem)
 
     def _explain(self, question: Question, table: Any, **how: Any) -> Explanation:
         if question.within and self.sales is None:
@@ -140,61 +191,86 @@ class Service:
 
     def _explain_rows(self, question: Question, rows: list[Row]) -> Reply:
         schema = self.runner.pipeline.schema
-        supplied = self._supplied(question) if schema.clock else {}  # or else a date can only be for the comparables
+        # If the model has no clock, a date can only be for the comparables.
+        supplied = self._supplied(question) if schema.clock else {}
         records, notes = read_rows(schema, rows, supplied, self._options(question))
-        if len(supplied) < len(schema.kinds):  # `explain` fills those in again, and a table needs some column
-            records = [{name: record[name] for name in record if name not in supplied} for record in records]
+        # `explain` fills the supplied columns in again, but a table needs some column.
+        if len(supplied) < len(schema.kinds):
+            records = [
+                {name: record[name] for name in record if name not in supplied}
+                for record in records
+            ]
+        others = [others_of(schema, row) for row in rows] if self.sales else []
         tables = [records]
-        if self.sales and any(others := [others_of(schema, row) for row in rows]):
-            tables = [[record | own] for record, own in zip(records, others, strict=True)]  # each is read by itself
+        if any(others):  # those cells have not been read, so each row is a table by itself
+            tables = [[record | own] for record, own in zip(records, others, strict=True)]
         as_of = None if question.as_of is None else self._moment(question)
-        return _explained([self._explain(question, table, as_of=as_of) for table in tables], notes)
+        parts = [self._explain(question, table, as_of=as_of) for table in tables]
+        return _explained(parts, notes)
 
     def _answer_file(self, question: Question, body: bytes) -> Reply:
         """A file is one table, and is read as `ridgepole predict` reads it."""
-        runner, source = self.runner, self._source(question, body)
+        source = self._source(question, body)
         reading: dict[str, Any] = {"as_of": question.as_of, **self.defaults, **question.reading}
         if question.explains:
             found = self._explain(question, source, **reading)
             if question.accepts == JSON:
                 return _explained([found])
-            return _file(question.accepts, lambda path: write_table([found.table()], path, found.source), found.notes)
+            write = partial(write_table, [found.table()], source=found.source)
+            return _file(question.accepts, write, found.notes)
         if question.accepts == JSON:
             return self._from_table(question, source, source.notes, **reading)
         how: dict[str, Any] = reading | {"level": question.level, "quantiles": question.shares}
-        return _file(question.accepts, partial(runner.write_predictions, source, **how))
+        return _file(question.accepts, partial(self.runner.write_predictions, source, **how))
 
     def _source(self, question: Question, body: bytes) -> Source:
         if body.startswith(PACKED):
             raise Refusal("Send JSON, a CSV or a workbook, without compression.", 415)
         schema = self.runner.pipeline.schema
-        source = open_table(io.BytesIO(body), self._options(question), expect=[*schema.kinds, schema.target])
+        expected = [*schema.kinds, schema.target]
+        options = self._options(question)
+        source = open_table(io.BytesIO(body), options, expect=expected, stream_name="The file")
         with source.read({}, predicting=True) as table:
             question.check_rows(table.rows)
         return source
 
 
-def _file(media_type: str, write: Callable[[Path], list[str] | None], notes: Sequence[str] = ()) -> Reply:
+def _file(
+    media_type: str, write: Callable[[Path], list[str] | None], notes: Sequence[str] = ()
+) -> Reply:
+    """The reply that holds what `write` writes. It may return notes, in place of `notes`."""
     name = f"valued.{ENDINGS[media_type]}"
     with tempfile.TemporaryDirectory(prefix="ridgepole-") as folder:
         notes = write(Path(folder, name)) or notes
         body = Path(folder, name).read_bytes()
-    told = json.dumps([shortened(note, HEADER_NOTE_LENGTH) for note in islice(notes, HEADER_NOTES)])
-    return Reply(body, 200, media_type, {"Content-Disposition": f'attachment; filename="{name}"', NOTES_HEADER: told})
+    told = [shortened(SERVER.word(note), HEADER_NOTE_LENGTH) for note in notes[:HEADER_NOTES]]
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}"',
+        NOTES_HEADER: json.dumps(told),
+    }
+    return Reply(body, 200, media_type, headers)
 
 
 def _explained(parts: list[Explanation], notes: Sequence[str] = ()) -> Reply:
-    first, *_ = found = [part.to_dict() for part in parts]
-    rows = [row | {"row": at} for at, row in enumerate((row for part in found for row in part["rows"]), 1)]
-    notes = list(dict.fromkeys([*notes, *(note for part in parts for note in part.notes)]))
-    return Reply.of(first | {"rows": rows} | ({"notes": notes} if notes else {}))
+    """The reply that joins some explanations, with their rows numbered from 1."""
+    found = [part.to_dict() for part in parts]
+    rows = (row for part in found for row in part["rows"])
+    joined = found[0] | {"rows": [row | {"row": number} for number, row in enumerate(rows, 1)]}
+    notes = [*notes, *(note for part in parts for note in part.notes)]
+    if notes:
+        joined["notes"] = list(dict.fromkeys(notes))
+    return Reply.of(worded(joined))
 
 
 def failed(error: BaseException) -> Reply:
-    """A fault of the server's own is logged by its place alone, since its message may quote a row."""
+    """The reply for an error.
+
+    A fault of the server's own is logged by its place alone, since its message may quote a row.
+    """
     if isinstance(error, RidgepoleError):
         return Reply.refusing(error)
     places = traceback.extract_tb(error.__traceback__)[-3:]
     where = " > ".join(f"{Path(place.filename).name}:{place.lineno}" for place in places)
-    logging.getLogger("ridgepole").error(f"A request failed with {type(error).__name__}, at {where}.")
-    return Reply.of({"error": f"The server failed with {quoted(type(error).__name__)}. Its log says where."}, 500)
+    kind = type(error).__name__
+    logging.getLogger("ridgepole").error(f"A request failed with {kind}, at {where}.")
+    return Reply.of({"error": f"The server failed with {quoted(kind)}. Its log says where."}, 500)

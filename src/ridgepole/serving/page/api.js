@@ -30,7 +30,7 @@ function askForToken() {
   return asking;
 }
 
-/** The response, or an Error with the server's message and, for a cell, its `column`. */
+/** The response, or an Error with the server's message, its `remedies` and, for a cell, its `column`. */
 export async function call(path, { headers, ...options } = {}) {
   for (;;) {
     const authorization = token ? { Authorization: `Bearer ${token}` } : {};
@@ -41,8 +41,8 @@ export async function call(path, { headers, ...options } = {}) {
     if (version) await server.answeredBy(version);
     if (response.ok) return response;
     if (response.status !== 401) {
-      const { error = `The server answered with error ${response.status}.`, column } = await response.json().catch(() => ({}));
-      throw Object.assign(new Error(error.replace(/^Row \d+, column/, "Column")), { column });
+      const { error = `The server answered with error ${response.status}.`, column, remedies = [] } = await response.json().catch(() => ({}));
+      throw Object.assign(new Error(error.replace(/^Row \d+, column/, "Column")), { column, remedies });
     }
     await askForToken();
   }

@@ -40,7 +40,7 @@ async function value(file, date) {
   say(html("p", {}, `Valuing ${file.name}…`));
   try {
     const response = await send().catch((error) => {
-      if (asOf || !date || !error.message.includes("pass as_of")) throw error;
+      if (asOf || !date || !error.remedies?.some(({ option }) => option === "as_of")) throw error;
       asOf = date; // the table has no dates of its own
       return send();
     });

@@ -20,28 +20,37 @@ let redrawCurve = () => {};
 
 const presentCase = () => new Map(fields.map((field) => [field.column.name, field.value]));
 const fieldOf = (name) => fields.find((field) => field.column.name === name);
-const isSplitClock = () => model.clock.length && model.columns.find(({ name }) => name === model.clock[0]).kind !== "date";
+const isSplitClock = () => model.clock.some((name) => model.columns.find((column) => column.name === name).kind !== "date");
 
-/** A model's clock may be a year and a month column, for which the one date field stands. */
+/** A model's clock may be numbers, such as a year and a quarter. The server fills those in from `as_of`. */
 function rowOf(values) {
   const row = new Map(model.columns.map(({ name, typical }) => [name, values.has(name) ? values.get(name) : typical]));
-  if (isSplitClock()) {
-    const parts = values.get(model.clock[0])?.split("-");
-    model.clock.forEach((name, j) => row.set(name, parts ? Number(parts[j]) : null));
-  }
+  if (isSplitClock()) for (const name of model.clock) row.set(name, null);
   return Object.fromEntries(row);
 }
 
+function predict(cases) {
+  const dates = isSplitClock() ? cases.map((values) => values.get(model.clock[0]) ?? null) : null;
+  return post("predict", cases.map(rowOf), { as_of: dates });
+}
+
+/** A day, only as exactly as the model's clock tells it. */
+function periodOf(day, period) {
+  const [year, month] = day.split("-");
+  return { year, quarter: `${year} Q${Math.ceil(month / 3)}`, month: `${year}-${month}` }[period] ?? day;
+}
+
 /** The valuation date comes first, at the last sale. Its curve runs on for a while, along the forecast. */
-function columnsOf({ columns, clock, as_of: last }) {
+function columnsOf({ columns: given, roles, clock, since: first, as_of: last }) {
+  const isPoint = ({ name, kind }) => kind === "text" && roles.coordinates.includes(name);
+  const columns = given.map((column) => (isPoint(column) ? { ...column, hint: `Both coordinates, in ${roles.coordinate_unit}` } : column));
   if (!clock.length) return columns;
   const own = columns.find(({ name }) => name === clock[0]);
-  const first = own.kind === "date" ? own.range[0].slice(0, 10) : `${String(own.range[0]).padStart(4, "0")}-01-01`;
   const ahead = Math.min((Date.parse(last) - Date.parse(first)) / 4, YEAR) || 0;
   const end = new Date(Date.parse(last) + ahead).toISOString().slice(0, 10);
   const time = own.kind === "date" && !own.whole ? "T00:00:00" : "";
   const [typical, ...span] = [last, first, end].map((day) => day + time);
-  const hint = own.kind === "date" ? `Trained up to ${last}` : `Trained up to ${own.range[1]}`;
+  const hint = `Trained up to ${periodOf(last, roles.period)}`;
   const date = { name: own.name, label: "Valuation date", kind: "date", typical, span, whole: !time, hint };
   return [date, ...columns.filter(({ name }) => !clock.includes(name))];
 }
@@ -87,7 +96,7 @@ function about({ model: name, rows, test }) {
 
 const refreshPrice = refresher($("#answer"), async () => {
   const cases = pinned ? [presentCase(), pinned] : [presentCase()];
-  const { rows: [row, other], notes } = await post("predict", cases.map(rowOf));
+  const { rows: [row, other], notes } = await predict(cases);
   return () => {
     const amount = amounts(row.prediction);
     $("#price").textContent = amount(row.prediction);
@@ -146,7 +155,7 @@ const refreshCurve = refresher($("#curve"), async () => {
   const values = valuesAlong(field.column, here);
   const differs = pinned && fields.some((own) => own !== field && pinned.get(own.column.name) !== own.value);
   const cases = (differs ? [present, pinned] : [present]).flatMap((own) => values.map((value) => new Map(own).set(name, value)));
-  const { rows } = await post("predict", cases.map(rowOf));
+  const { rows } = await predict(cases);
   const points = values.map((value, j) => ({ ...rows[j], value, pinned: rows[values.length + j]?.prediction }));
   const pick = (value) => {
     field.value = value;

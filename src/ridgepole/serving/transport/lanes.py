@@ -1,10 +1,12 @@
 """Where a request is answered, so that a large one never holds up a small one.
 
-- A few plain rows: on the event loop itself, since a thread would cost more than they do. Those that arrive together
-  are predicted as one batch, which changes no row's answer and costs little more than one of them.
+- A few plain rows: on the event loop itself, since a thread would cost more than they do. Those
+  that arrive together are predicted as one batch, which changes no row's answer and costs little
+  more than one of them.
 - Other small requests: on a thread. Predictions and explanations have their own queues, and so do
   single rows of each.
-- Large ones: in a second process, one at a time. A thread would not do, as parsing and writing JSON hold the GIL.
+- Large ones: in a second process, one at a time. A thread would not do, as parsing and writing
+  JSON hold the GIL.
 
 A request holds no thread while it waits, and leaves its queue if its client goes.
 """
@@ -19,7 +21,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from ridgepole.features.columns.plain_rows import FEW_ROWS, PlainRow
-from ridgepole.serving.answering.messages import Message, Question, Reply
+from ridgepole.serving.answering.messages import Reply
+from ridgepole.serving.answering.questions import Question, RawRequest
 from ridgepole.serving.answering.service import Service, failed
 from ridgepole.serving.transport.second import SecondProcess
 
@@ -42,37 +45,41 @@ class Lanes:
         }
         self._second = SecondProcess()
 
-    async def reply(self, service: Service, message: Message, receive: Receive) -> Reply:
+    async def reply(self, service: Service, raw: RawRequest, receive: Receive) -> Reply:
         """For a body of SMALL_BYTES at most. `receive` tells when the client has gone."""
-        if message.is_workbook:  # its size says little about its rows
-            return await self.reply_apart(service, message, receive)
+        if raw.is_workbook:  # its size says little about its rows
+            return await self.reply_apart(service, raw, receive)
         try:
-            question = Question.of(message)
-            count = len(question.rows) if message.is_json else len(message.body.splitlines()[1:])
-            rows = service.plain(question) if message.is_json and count <= FEW_ROWS and not message.explains else None
+            question = Question.of(raw)
+            count = len(question.rows) if raw.is_json else len(raw.body.splitlines()[1:])
+            is_tiny = raw.is_json and count <= FEW_ROWS and not raw.explains
+            rows = service.plain(question) if is_tiny else None
         except Exception as error:
             return failed(error)
         if rows is not None:
             return await self._with_others(service, question, rows)
-        if count > (FEW_ROWS if message.explains else SMALL_ROWS):
-            return await self.reply_apart(service, message, receive)
-        work = self._queues[message.explains, count <= 1].submit(service.reply, question)
+        if count > (FEW_ROWS if raw.explains else SMALL_ROWS):
+            return await self.reply_apart(service, raw, receive)
+        work = self._queues[raw.explains, count <= 1].submit(service.reply, question)
         return await _while_connected(asyncio.wrap_future(work), receive)
 
     async def reply_apart(
-        self, service: Service, message: Message, receive: Receive, upload: IO[bytes] | None = None
+        self, service: Service, raw: RawRequest, receive: Receive, upload: IO[bytes] | None = None
     ) -> Reply:
-        """From the second process. `upload` is the body, if the message has only its start."""
-        return await _while_connected(self._second.reply(service, message, upload), receive)
+        """From the second process. `upload` is the body, if `raw` has only its start."""
+        return await _while_connected(self._second.reply(service, raw, upload), receive)
 
-    def _with_others(self, service: Service, question: Question, rows: list[PlainRow]) -> asyncio.Future[Reply]:
-        """The batch runs as soon as the requests that have already arrived are in it. Nothing waits for more."""
+    def _with_others(
+        self, service: Service, question: Question, rows: list[PlainRow]
+    ) -> asyncio.Future[Reply]:
+        """Join the batch of the requests that have already arrived. It waits for no more."""
         loop = asyncio.get_running_loop()
         key = loop, service, question.level, question.shares
         if key not in self._batches:
             self._batches[key] = []
             loop.call_soon(lambda: _run_batch(service, self._batches.pop(key)))
-        self._batches[key].append(waiting := _Waiting(question, rows, loop.create_future()))
+        waiting = _Waiting(question, rows, loop.create_future())
+        self._batches[key].append(waiting)
         return waiting.reply
 
     def close(self) -> None:
@@ -95,9 +102,13 @@ async def _while_connected(work: Awaitable[Reply], receive: Receive) -> Reply:
 
 def _run_batch(service: Service, batch: list[_Waiting]) -> None:
     first = batch[0].question
+    rows = [row for waiting in batch for row in waiting.rows]
     try:
-        answers = service.predicted([row for waiting in batch for row in waiting.rows], first.level, first.shares)
-        replies = [service.predictions(first, list(islice(answers, len(waiting.rows)))) for waiting in batch]
+        answers = service.predicted(rows, first.level, first.shares)
+        replies = [
+            service.predictions(first, list(islice(answers, len(waiting.rows))))
+            for waiting in batch
+        ]
     except Exception:  # whichever request is to blame fails alone
         replies = [service.reply(waiting.question) for waiting in batch]
     for waiting, reply in zip(batch, replies, strict=True):

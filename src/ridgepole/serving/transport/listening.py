@@ -6,7 +6,7 @@ import sys
 import weakref
 from typing import Any
 
-from ridgepole.errors import RidgepoleError
+from ridgepole.errors import Option, Remedy, RidgepoleError
 from ridgepole.settings import require
 
 WINDOWS_CONNECTIONS = 500  # its `select` fails, and the event loop with it, at over 512 sockets
@@ -19,12 +19,18 @@ _REASONS = {
 
 def listen(host: str, port: int) -> socket.socket:
     """Before the model loads, so that a port in use is refused at once."""
-    require("port", port, type(port) is int and 0 <= port <= 65535, "a whole number from 0 to 65535")
+    require(
+        "port", port, type(port) is int and 0 <= port <= 65535, "a whole number from 0 to 65535"
+    )
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         why = _REASONS.get(getattr(error, "errno", 0), "this machine has no such address")
-        raise RidgepoleError(f"Cannot listen on {host}, port {port}: {why}. Choose another --port or --host.") from None
+        raise RidgepoleError(
+            f"Cannot listen on {host}, port {port}: {why}.",
+            Remedy(" Choose another ", Option("port"), " or ", Option("host"), "."),
+        ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return LimitedListener(listener, WINDOWS_CONNECTIONS) if sys.platform == "win32" else listener
 

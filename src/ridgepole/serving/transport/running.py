@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ridgepole.serving.options import is_loopback
+from ridgepole.serving.options import in_a_url, is_loopback
 from ridgepole.serving.transport.second import STOPPED
 
 GRACE = 20  # seconds for the requests under way at a stop; Kubernetes kills after 30
@@ -37,8 +37,9 @@ def run(app: Starlette, listener: socket.socket) -> None:
         try:
             await app(scope, receive, send)
         except asyncio.CancelledError:
+            stopped = Response(STOPPED.body, STOPPED.status, media_type=STOPPED.media_type)
             with suppress(RuntimeError):  # its answer had begun
-                await Response(STOPPED.body, STOPPED.status, media_type=STOPPED.media_type)(scope, receive, send)
+                await stopped(scope, receive, send)
 
     config = uvicorn.Config(
         stoppable,
@@ -52,11 +53,16 @@ def run(app: Starlette, listener: socket.socket) -> None:
     server = _Server(config)
     host, port, *_ = listener.getsockname()
     reach = "" if is_loopback(host) else " (and to other machines that have the token)"
-    host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-    gc.freeze()  # or each full collection would walk all that the imports made, and hold every request up
+    host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, in_a_url(host))
+    # Otherwise each full collection would walk all that the imports made, and hold requests up.
+    gc.freeze()
     try:
         with suppress(KeyboardInterrupt):
-            print(f"Serving at http://{host}:{port}/{reach} until Ctrl-C.", file=sys.stderr, flush=True)
+            print(
+                f"Serving at http://{host}:{port}/{reach} until Ctrl-C.",
+                file=sys.stderr,
+                flush=True,
+            )
             if _has_a_loop():
                 _run_on_a_thread(server, listener)
             else:

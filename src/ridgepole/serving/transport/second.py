@@ -16,7 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import IO
 
-from ridgepole.serving.answering.messages import Message, Reply
+from ridgepole.serving.answering.messages import Reply
+from ridgepole.serving.answering.questions import RawRequest
 from ridgepole.serving.answering.service import Service
 
 STOPPED = Reply.of({"error": "The server was stopped before it could answer."}, 503)
@@ -41,11 +42,11 @@ class _Child:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
-    def reply(self, service: Service, message: Message) -> Reply:
+    def reply(self, service: Service, raw: RawRequest) -> Reply:
         assert self.process.stdin and self.process.stdout
         new_service = None if service.version == self._version else service
         self.process.stdin.write(pickle.dumps(new_service))
-        pickle.dump(message, self.process.stdin)
+        pickle.dump(raw, self.process.stdin)
         self.process.stdin.flush()
         self._version = service.version
         return pickle.load(self.process.stdout)
@@ -59,8 +60,8 @@ class _Child:
 @dataclass(eq=False)
 class _Job:
     service: Service
-    message: Message
-    upload: IO[bytes] | None  # holds the whole body, if the message has only its start
+    raw: RawRequest
+    upload: IO[bytes] | None  # holds the whole body, if `raw` has only its start
     wanted: bool = True
     child: _Child | None = None  # while it is being answered
 
@@ -74,9 +75,9 @@ class SecondProcess:
         self._jobs: set[_Job] = set()
         self._lock = threading.Lock()  # over each job's `wanted` and `child`
 
-    async def reply(self, service: Service, message: Message, upload: IO[bytes] | None) -> Reply:
+    async def reply(self, service: Service, raw: RawRequest, upload: IO[bytes] | None) -> Reply:
         """Cancelling this takes the request out of the queue, or ends the work on it."""
-        job = _Job(service, message, upload)
+        job = _Job(service, raw, upload)
         self._jobs.add(job)
         try:
             return await asyncio.wrap_future(self._queue.submit(self._run, job))
@@ -99,21 +100,21 @@ class SecondProcess:
     def _run(self, job: _Job) -> Reply:
         if not job.wanted:
             return STOPPED
-        message = replace(job.message, body=job.upload.read()) if job.upload else job.message
+        raw = replace(job.raw, body=job.upload.read()) if job.upload else job.raw
         try:
-            return self._ask(job, message)
+            return self._ask(job, raw)
         except (OSError, EOFError, pickle.UnpicklingError):
             self._end_child()
             return Reply.of({"error": DIED}, 503) if job.wanted else STOPPED
 
-    def _ask(self, job: _Job, message: Message) -> Reply:
+    def _ask(self, job: _Job, raw: RawRequest) -> Reply:
         child = self._living_child()
         with self._lock:
             if not job.wanted:
                 return STOPPED
             job.child = child
         try:
-            return child.reply(job.service, message)
+            return child.reply(job.service, raw)
         finally:
             with self._lock:
                 job.child = None

@@ -70,4 +70,6 @@ class Uploads:
 
 def _check_size(size: int) -> None:
     if size > MOST_BYTES:
-        raise Refusal(f"The body is over the limit of {MOST_BYTES >> 20} MB. Send the rows in parts.", 413)
+        raise Refusal(
+            f"The body is over the limit of {MOST_BYTES >> 20} MB. Send the rows in parts.", 413
+        )
