@@ -91,7 +91,9 @@ def scorer(options: argparse.Namespace, table: str, seed: int) -> Callable[[Any]
     return error
 
 
-def with_everything(score: Callable[[Any], float], model: Any, names: list[str]) -> tuple[float, set]:
+def with_everything(
+    score: Callable[[Any], float], model: Any, names: list[str]
+) -> tuple[float, set]:
     """The model's error, and which of these parts the table used."""
     used = set()
 
@@ -126,7 +128,7 @@ def measure(options: argparse.Namespace, task: tuple[str, int]) -> list[dict]:
 
 
 def results(options: argparse.Namespace) -> Iterator[dict]:
-    """Those in the --keep file first. New ones are added to it, so that a run can be taken up again."""
+    """Those in the --keep file first. New ones are added to it, so that a run can be resumed."""
     kept = []
     if options.keep and options.keep.exists():
         kept = [json.loads(line) for line in options.keep.read_text("utf-8").splitlines()]

@@ -27,14 +27,21 @@ CASES = {
 }
 
 
-def ridgepole(train: pd.DataFrame, test: pd.DataFrame, columns: list[str], held: bool) -> np.ndarray:
-    """Its error, its seconds, and the largest share of values that a tenth more of one column lowers."""
+def ridgepole(
+    train: pd.DataFrame, test: pd.DataFrame, columns: list[str], held: bool
+) -> np.ndarray:
+    """Its error, its seconds, and the largest share of values that enlarging one column lowers."""
     found = []
     for seed in range(SEEDS):
         started, dated = time.perf_counter(), "date" if "date" in train else None
-        runner = rp.Runner(test_size=0, seed=seed, time=dated, increasing=columns if held else ()).train(train, "price")
+        runner = rp.Runner(
+            test_size=0, seed=seed, time=dated, increasing=columns if held else ()
+        ).train(train, "price")
         spent, predicted = time.perf_counter() - started, runner.predict(test)
-        lowered = max((runner.predict(test.assign(**{name: 1.1 * test[name]})) < predicted).mean() for name in columns)
+        lowered = max(
+            (runner.predict(test.assign(**{name: 1.1 * test[name]})) < predicted).mean()
+            for name in columns
+        )
         found.append((log_error(predicted, test), spent, lowered))
     return np.mean(found, axis=0)
 
@@ -53,7 +60,9 @@ def lightgbm(train: pd.DataFrame, test: pd.DataFrame, columns: list[str]) -> flo
         monotone_constraints_method="advanced",
         verbose=-1,
     )
-    return log_error(np.exp(model.fit(x[: len(train)], np.log(train["price"])).predict(x[len(train) :])), test)
+    return log_error(
+        np.exp(model.fit(x[: len(train)], np.log(train["price"])).predict(x[len(train) :])), test
+    )
 
 
 if __name__ == "__main__":
@@ -62,7 +71,11 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    ridgepole(*(part[:300] for part in split_sales(arguments.sales / "rentals.csv.gz")[:2]), ["beds"], held=True)  # compile
+    ridgepole(
+        *(part[:300] for part in split_sales(arguments.sales / "rentals.csv.gz")[:2]),
+        ["beds"],
+        held=True,
+    )  # compile
     heading(
         "Table",
         "Free",
@@ -75,7 +88,21 @@ if __name__ == "__main__":
         "Constrained",
     )
     for name in arguments.only:
-        (train, test, cleaned), columns = split_sales(arguments.sales / f"{name}.csv.gz"), CASES[name]
+        (train, test, cleaned), columns = (
+            split_sales(arguments.sales / f"{name}.csv.gz"),
+            CASES[name],
+        )
         free, held = (ridgepole(train, test, columns, held) for held in (False, True))
-        own = [f"{free[0]:.4f}", f"{free[2]:.1%}", f"{held[0]:.4f}", f"{held[2]:.1%}", f"{held[0] / free[0] - 1:+.1%}"]
-        row(name, *own, f"{held[1] / free[1]:.1f}", *(f"{lightgbm(cleaned, test, c):.4f}" for c in ([], columns)))
+        own = [
+            f"{free[0]:.4f}",
+            f"{free[2]:.1%}",
+            f"{held[0]:.4f}",
+            f"{held[2]:.1%}",
+            f"{held[0] / free[0] - 1:+.1%}",
+        ]
+        row(
+            name,
+            *own,
+            f"{held[1] / free[1]:.1f}",
+            *(f"{lightgbm(cleaned, test, c):.4f}" for c in ([], columns)),
+        )

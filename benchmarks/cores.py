@@ -1,6 +1,7 @@
 """How many cores the default model would keep busy, on a machine that may have few. Linux only.
 
-Training gets 16 threads. Each moment's work is then shared among as many of them as are ready to run.
+Training gets 16 threads. Each moment's work is then shared among as many of them as are ready to
+run.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The default model at the edges: very many rows, columns or levels, very few rows, pure noise, and time limits."""
+"""The default at the edges: many rows, columns or levels, few rows, pure noise, time limits."""
 
 import resource
 import subprocess
@@ -10,7 +10,8 @@ from timing import heading, row, seconds
 
 import ridgepole as rp
 
-# Rows, columns, levels of one category, the signal's size, and a time limit. The noise is N(0, 0.3²).
+# Rows, columns, levels of one category, the signal's size, and a time limit.
+# The noise is N(0, 0.3²).
 CASES = {
     "1,000,000 × 20": (1_000_000, 20, 0, 1, None),
     "200 × 2,000": (200, 2000, 0, 1, None),
@@ -32,12 +33,27 @@ def run(name: str) -> None:
     table["y"] = signal * (x[0] + np.sin(2 * x[1]) * x[2]) + 0.3 * random.normal(size=rows)
     if levels:
         level = random.integers(0, levels, rows)
-        table |= {"estate": np.char.add("e", level.astype(str)), "y": table["y"] + random.normal(size=levels)[level]}
+        table |= {
+            "estate": np.char.add("e", level.astype(str)),
+            "y": table["y"] + random.normal(size=levels)[level],
+        }
     rp.Runner(test_size=0).train(rp.generate("sine"), "y")  # load the compiled code
     started = time.perf_counter()
-    errors = rp.Runner(rp.Auto(keep_rows="keep_rows" in name), time_limit=limit).train(table, "y").evaluate()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    row(name, seconds(time.perf_counter() - started), f"{peak:,.0f} MB", f"{errors.rmse:.3f}", f"{errors.r2:.3f}")
+    errors = (
+        rp.Runner(rp.Auto(keep_rows="keep_rows" in name), time_limit=limit)
+        .train(table, "y")
+        .evaluate()
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e3
+    )
+    row(
+        name,
+        seconds(time.perf_counter() - started),
+        f"{peak:,.0f} MB",
+        f"{errors.rmse:.3f}",
+        f"{errors.r2:.3f}",
+    )
 
 
 if __name__ == "__main__" and sys.argv[1:]:

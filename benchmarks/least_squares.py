@@ -22,10 +22,29 @@ if __name__ == "__main__":
         y = x @ random.normal(size=columns) + random.normal(size=rows)
         for name, pair in PAIRS.items():
             repeats = 300 if rows < 1000 else 2 if "CV" in name else 4
-            ours, theirs = best_times(*(partial(model.fit, x, y) for model in pair), repeats=repeats)
-            row(f"{rows:,} × {columns}", name, seconds(theirs), seconds(ours), f"{theirs / ours:.1f}×")
+            ours, theirs = best_times(
+                *(partial(model.fit, x, y) for model in pair), repeats=repeats
+            )
+            row(
+                f"{rows:,} × {columns}",
+                name,
+                seconds(theirs),
+                seconds(ours),
+                f"{theirs / ours:.1f}×",
+            )
     for columns in (12, 30, 60):
-        x = (random.normal(size=(700_000, columns)) + random.uniform(5, 100, columns)) * np.logspace(-2, 5, columns)
-        y, (name, pair) = x @ random.normal(size=columns) + random.normal(size=len(x)), next(iter(PAIRS.items()))
+        x = (
+            random.normal(size=(700_000, columns)) + random.uniform(5, 100, columns)
+        ) * np.logspace(-2, 5, columns)
+        y, (name, pair) = (
+            x @ random.normal(size=columns) + random.normal(size=len(x)),
+            next(iter(PAIRS.items())),
+        )
         ours, theirs = best_times(*(partial(model.fit, x, y) for model in pair))
-        row(f"700,000 × {columns}, uneven", name, seconds(theirs), seconds(ours), f"{theirs / ours:.1f}×")
+        row(
+            f"700,000 × {columns}, uneven",
+            name,
+            seconds(theirs),
+            seconds(ours),
+            f"{theirs / ours:.1f}×",
+        )

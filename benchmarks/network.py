@@ -1,4 +1,4 @@
-"""`mlp` through Runner.train, beside scikit-learn and a plain NumPy loop: the same network, batches and steps."""
+"""`mlp` beside scikit-learn and a plain NumPy loop, with the same network, batches and steps."""
 
 import warnings
 
@@ -30,12 +30,18 @@ def numpy_loop(x: np.ndarray, y: np.ndarray, width: int, epochs: int, rate: floa
         b1 -= rate * inner.sum(axis=0)
 
 
-def compare(rows: int, columns: int, hidden: tuple[int, ...], optimizer: str, batch: int, epochs: int) -> None:
+def compare(
+    rows: int, columns: int, hidden: tuple[int, ...], optimizer: str, batch: int, epochs: int
+) -> None:
     x = np.random.default_rng(0).normal(size=(rows, columns))
     y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] / 2
     rate, solver = (0.01, "sgd") if optimizer == "gd" else (0.001, "adam")
-    ours = rp.MLP(hidden, optimizer, learning_rate=rate, epochs=epochs, batch_size=batch, patience=0)
-    peer = MLPRegressor(hidden_layer_sizes=hidden, solver=solver, batch_size=batch, learning_rate_init=rate)
+    ours = rp.MLP(
+        hidden, optimizer, learning_rate=rate, epochs=epochs, batch_size=batch, patience=0
+    )
+    peer = MLPRegressor(
+        hidden_layer_sizes=hidden, solver=solver, batch_size=batch, learning_rate_init=rate
+    )
     peer.set_params(max_iter=epochs, n_iter_no_change=epochs, momentum=0, alpha=0)
     tuned = clone(peer).set_params(shuffle=batch < rows)
     single = x.astype(np.float32), y.astype(np.float32)
@@ -46,14 +52,24 @@ def compare(rows: int, columns: int, hidden: tuple[int, ...], optimizer: str, ba
     ]
     tasks += [lambda: numpy_loop(x, y, hidden[0], epochs, rate)] * (optimizer == "gd")
     mine, *theirs = best_times(*tasks, repeats=4)
-    work = f"{rows:,} × {columns}, hidden {' × '.join(map(str, hidden))}, {optimizer}, batch {batch}, {epochs:,} epochs"
-    row(work, seconds(mine), *(f"{other / mine:.1f}×" for other in theirs), *[""] * (3 - len(theirs)))
+    work = f"{rows:,} × {columns}, hidden {' × '.join(map(str, hidden))}, "
+    work += f"{optimizer}, batch {batch}, {epochs:,} epochs"
+    row(
+        work,
+        seconds(mine),
+        *(f"{other / mine:.1f}×" for other in theirs),
+        *[""] * (3 - len(theirs)),
+    )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     heading(
-        "Work", "ridgepole", "Faster than scikit-learn", "In float32, with no needless shuffle", "Than a NumPy loop"
+        "Work",
+        "ridgepole",
+        "Faster than scikit-learn",
+        "In float32, with no needless shuffle",
+        "Than a NumPy loop",
     )
     for case in CASES:
         compare(*case)

@@ -24,10 +24,21 @@ def digits(found, certified) -> str:
 
 def main(data: Path) -> None:
     warnings.simplefilter("ignore")
-    print("| Problem | ridgepole | statsmodels | scikit-learn | ridgepole's standard errors |\n|---|---|---|---|---|")
+    print(
+        "| Problem | ridgepole | statsmodels | scikit-learn | ridgepole's standard errors |\n"
+        "|---|---|---|---|---|"
+    )
     for name, problem in json.loads((data / "nist" / "certified.json").read_text()).items():
-        degree, intercept, path = problem["degree"], problem["intercept"], data / "nist" / f"{name}.csv"
-        ours = rp.Runner(rp.Polynomial(degree, 0, intercept), test_size=0).train(path, "y").coefficient_table()
+        degree, intercept, path = (
+            problem["degree"],
+            problem["intercept"],
+            data / "nist" / f"{name}.csv",
+        )
+        ours = (
+            rp.Runner(rp.Polynomial(degree, 0, intercept), test_size=0)
+            .train(path, "y")
+            .coefficient_table()
+        )
         values = np.loadtxt(path, delimiter=",", skiprows=1)
         x, y = np.hstack([values[:, :-1] ** power for power in range(1, degree + 1)]), values[:, -1]
         line = LinearRegression(fit_intercept=intercept).fit(x, y)
@@ -37,7 +48,9 @@ def main(data: Path) -> None:
             [line.intercept_] * intercept + list(line.coef_),
         ]
         cells = [digits(each, problem["coefficients"]) for each in found]
-        print(f"| {name} | {' | '.join(cells)} | {digits(ours['std_error'], problem['std_errors'])} |")
+        print(
+            f"| {name} | {' | '.join(cells)} | {digits(ours['std_error'], problem['std_errors'])} |"
+        )
 
 
 if __name__ == "__main__":

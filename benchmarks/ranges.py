@@ -1,4 +1,4 @@
-"""How often the default model's 90% ranges hold, on made-up tables that tempt a model to flatter itself."""
+"""How often 90% ranges hold, on made-up tables that tempt a model to flatter itself."""
 
 import numpy as np
 import polars as pl
@@ -11,11 +11,13 @@ SEEDS = 40
 
 def noise(random: np.random.Generator, rows: int) -> pl.DataFrame:
     x, y = random.normal(size=(2, rows))
-    return pl.DataFrame({"x": x, "level": [f"level {n}" for n in random.integers(0, 200, rows)], "y": y})
+    return pl.DataFrame(
+        {"x": x, "level": [f"level {n}" for n in random.integers(0, 200, rows)], "y": y}
+    )
 
 
 def groups(random: np.random.Generator, rows: int, shared: float) -> pl.DataFrame:
-    """Groups of 12, each with a column of its own, and this share of the noise's variance in common."""
+    """Groups of 12, each with its own column, and this share of the noise's variance in common."""
     group, (x, own_noise) = np.arange(rows) // 12, random.normal(size=(2, rows))
     trait, common_noise = random.normal(size=(2, rows // 12))[:, group]
     y = x + trait + np.sqrt(shared) * common_noise + np.sqrt(1 - shared) * own_noise

@@ -63,14 +63,21 @@ def main() -> None:
         for make in (decimals, mixed, messy):
             header, body = make(np.random.default_rng(0)).encode().split(b"\n", 1)
             path = Path(folder, f"{make.__name__}.csv")
-            path.write_bytes(header + b"\n" + body * max(1, round(args.megabytes * 1e6 / len(body))))
+            path.write_bytes(
+                header + b"\n" + body * max(1, round(args.megabytes * 1e6 / len(body)))
+            )
             size = path.stat().st_size / 1e6
             ours = best_time(tables.read_table, path, args.repeats)
             peer = "cannot type it | "
             if make is not messy:
-                theirs = best_time(lambda file: pl.read_csv(file, try_parse_dates=True), path, args.repeats)
+                theirs = best_time(
+                    lambda file: pl.read_csv(file, try_parse_dates=True), path, args.repeats
+                )
                 peer = f"{theirs:.2f} s | {ours / theirs:.2f}"
-            print(f"| {make.__name__} | {size:.0f} | {ours:.2f} s | {size / ours:.0f} | {peer} |", flush=True)
+            print(
+                f"| {make.__name__} | {size:.0f} | {ours:.2f} s | {size / ours:.0f} | {peer} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -23,7 +23,9 @@ BEST_PEER = FIRST_SALES | NEWER_SALES
 def ridgepole(train: pd.DataFrame, test: pd.DataFrame, effort: str) -> tuple[float, float, float]:
     """Its error, its seconds to train, and the share of prices inside its 90% ranges."""
     started = time.perf_counter()
-    runner = rp.Runner(rp.Auto(effort=effort), test_size=0, time="date" if "date" in train else None)
+    runner = rp.Runner(
+        rp.Auto(effort=effort), test_size=0, time="date" if "date" in train else None
+    )
     runner.train(train, "price")
     spent = time.perf_counter() - started
     held = test["price"].between(*runner.predict_interval(test)).mean()

@@ -1,9 +1,10 @@
-"""`ridgepole serve` beside a plain FastAPI app that builds a pandas frame for CatBoost, one row in each request.
+"""`ridgepole serve` beside a FastAPI app that gives CatBoost a pandas frame, a row at a time.
 
 python benchmarks/serving.py DATA SALES [--only NAME ...] [--requests 100000] [--keep FOLDER]
 
-Both run on uvicorn with the same settings and one worker. The peer gives a prediction only, and has the quicker of
-FastAPI's two kinds of handler. Its trees are CatBoost's default 1,000, on a sample of the rows, to save time.
+Both run on uvicorn with the same settings and one worker. The peer gives a prediction only, and has
+the quicker of FastAPI's two kinds of handler. Its trees are CatBoost's default 1,000, on a
+sample of the rows, to save time.
 """
 
 import argparse
@@ -34,7 +35,14 @@ TABLES = {  # the folder, the file and the target
     "beijing": ("sales", "beijing.csv.gz", "price"),
     "ames": ("data", "tables/ames.csv", "SalePrice"),
 }
-CONNECTIONS, TURNS, TURN_SECONDS, ASKED_ROWS, PEER_ROWS, LARGE_ROWS = 50, 3, 0.7, 2000, 1000, 150_000
+CONNECTIONS, TURNS, TURN_SECONDS, ASKED_ROWS, PEER_ROWS, LARGE_ROWS = (
+    50,
+    3,
+    0.7,
+    2000,
+    1000,
+    150_000,
+)
 
 
 def features(frame: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
@@ -56,10 +64,20 @@ def run_peer(path: str, port: str) -> None:
 
     @app.post("/predict")
     async def predict(asked: Asked):
-        rows = [{name: "NA" if v is None and name in texts else v for name, v in own.items()} for own in asked.rows]
-        return {"rows": [{"prediction": value} for value in model.predict(features(pd.DataFrame(rows), [])).tolist()]}
+        rows = [
+            {name: "NA" if v is None and name in texts else v for name, v in own.items()}
+            for own in asked.rows
+        ]
+        return {
+            "rows": [
+                {"prediction": value}
+                for value in model.predict(features(pd.DataFrame(rows), [])).tolist()
+            ]
+        }
 
-    uvicorn.run(app, port=int(port), access_log=False, log_level="warning", server_header=False, ws="none")
+    uvicorn.run(
+        app, port=int(port), access_log=False, log_level="warning", server_header=False, ws="none"
+    )
 
 
 def trained(name: str, table: pd.DataFrame, target: str, folder: Path) -> tuple[Path, Path]:
@@ -67,9 +85,13 @@ def trained(name: str, table: pd.DataFrame, target: str, folder: Path) -> tuple[
 
     own, peer = folder / f"{name}.ridgepole", folder / f"{name}.cbm"
     if not own.exists():
-        rp.Runner(test_size=0, time="date" if "date" in table else None).train(table, target).save(own)
+        rp.Runner(test_size=0, time="date" if "date" in table else None).train(table, target).save(
+            own
+        )
     if not peer.exists():
-        texts = [own for own in table if own != "date" and not pd.api.types.is_numeric_dtype(table[own])]
+        texts = [
+            own for own in table if own != "date" and not pd.api.types.is_numeric_dtype(table[own])
+        ]
         some = table.sample(PEER_ROWS, random_state=0)
         model = CatBoostRegressor(verbose=0, cat_features=texts, allow_writing_files=False)
         model.fit(features(some.drop(columns=target), texts), some[target]).save_model(str(peer))
@@ -80,7 +102,9 @@ def trained(name: str, table: pd.DataFrame, target: str, folder: Path) -> tuple[
 def server(*command: object) -> Iterator[tuple[int, psutil.Process]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with psutil.Popen([sys.executable, *map(str, command), str(port)], stderr=subprocess.DEVNULL) as process:
+    with psutil.Popen(
+        [sys.executable, *map(str, command), str(port)], stderr=subprocess.DEVNULL
+    ) as process:
         try:
             while process.poll() is None:
                 with suppress(OSError):
@@ -94,12 +118,15 @@ def server(*command: object) -> Iterator[tuple[int, psutil.Process]]:
 
 def request(rows: list[dict]) -> bytes:
     body = json.dumps({"rows": rows}).encode()
-    head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+    head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\n"
+    head += b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
     return head % len(body) + body
 
 
-async def load(port: int, requests: Iterator[bytes], connections: int, more) -> tuple[list[float], int]:
-    """Each answer's latency, and the number of errors. Every connection asks again at once, while there is `more`."""
+async def load(
+    port: int, requests: Iterator[bytes], connections: int, more
+) -> tuple[list[float], int]:
+    """Each answer's latency, and the number of errors. A connection asks while there is `more`."""
     latencies, errors = [], 0
 
     async def client() -> None:
@@ -109,16 +136,22 @@ async def load(port: int, requests: Iterator[bytes], connections: int, more) -> 
             started = time.perf_counter()
             writer.write(next(requests))
             head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(int(head.lower().partition(b"content-length:")[2].partition(b"\r")[0]))
+            body = await reader.readexactly(
+                int(head.lower().partition(b"content-length:")[2].partition(b"\r")[0])
+            )
             latencies.append(time.perf_counter() - started)
-            errors += not (head.startswith(b"HTTP/1.1 200") and body.startswith(b'{"rows":[{"prediction":'))
+            errors += not (
+                head.startswith(b"HTTP/1.1 200") and body.startswith(b'{"rows":[{"prediction":')
+            )
         writer.close()
 
     await asyncio.gather(*(client() for _ in range(connections)))
     return latencies, errors
 
 
-def turn(port: int, process: psutil.Process, requests: Iterator[bytes], connections: int) -> tuple[float, ...]:
+def turn(
+    port: int, process: psutil.Process, requests: Iterator[bytes], connections: int
+) -> tuple[float, ...]:
     """Requests a second, the median latency, and the server's processor time for a request."""
     started, used = time.perf_counter(), sum(process.cpu_times()[:2])
     times, errors = uvloop.run(
@@ -134,22 +167,37 @@ def turn(port: int, process: psutil.Process, requests: Iterator[bytes], connecti
 
 def compare(name: str, own: Path, peer: Path, rows: list[dict]) -> None:
     requests = cycle([request([one]) for one in rows])
-    with server("-m", "ridgepole", "serve", own, "--port") as ours, server(__file__, "peer", peer) as theirs:
+    with (
+        server("-m", "ridgepole", "serve", own, "--port") as ours,
+        server(__file__, "peer", peer) as theirs,
+    ):
         for connections in (1, CONNECTIONS):
-            turns = [[turn(*side, requests, connections) for side in (ours, theirs)] for _ in range(TURNS)]
+            turns = [
+                [turn(*side, requests, connections) for side in (ours, theirs)]
+                for _ in range(TURNS)
+            ]
             mine, other = (
-                [median(figures) for figures in zip(*side, strict=True)] for side in zip(*turns, strict=True)
+                [median(figures) for figures in zip(*side, strict=True)]
+                for side in zip(*turns, strict=True)
             )
             forms = ("{:,.0f}".format, seconds, seconds)
-            figures = (f"{show(a)} / {show(b)} = {a / b:.2f}" for show, a, b in zip(forms, mine, other, strict=True))
+            figures = (
+                f"{show(a)} / {show(b)} = {a / b:.2f}"
+                for show, a, b in zip(forms, mine, other, strict=True)
+            )
             row(name, connections, *figures)
 
 
 def endure(own: Path, rows: list[dict], count: int) -> None:
-    requests, large = cycle([request([one]) for one in rows]), request(rows * (LARGE_ROWS // len(rows)))
+    requests, large = (
+        cycle([request([one]) for one in rows]),
+        request(rows * (LARGE_ROWS // len(rows))),
+    )
 
     async def beside_a_large_one(port: int) -> tuple[float, list[float]]:
-        sending = asyncio.create_task(asyncio.to_thread(uvloop.run, load(port, iter([large]), 1, lambda n: not n)))
+        sending = asyncio.create_task(
+            asyncio.to_thread(uvloop.run, load(port, iter([large]), 1, lambda n: not n))
+        )
         small, errors = await load(port, requests, 1, lambda _: not sending.done())
         (spent,), failed = await sending
         assert not errors and not failed
@@ -158,15 +206,29 @@ def endure(own: Path, rows: list[dict], count: int) -> None:
     with server("-m", "ridgepole", "serve", own, "--port") as (port, process):
         memory, errors = [], 0
         for _ in range(10):
-            errors += uvloop.run(load(port, requests, CONNECTIONS, lambda done: done < count // 10))[1]
+            errors += uvloop.run(
+                load(port, requests, CONNECTIONS, lambda done: done < count // 10)
+            )[1]
             memory.append(process.memory_info().rss / 1e6)
         heading("Requests", "Connections", "Errors", "MB after each tenth")
         row(f"{count:,}", CONNECTIONS, errors, ", ".join(f"{size:.1f}" for size in memory))
-        heading("Large request", "Its time", "Single rows meanwhile", "Median", "99th percentile", "Longest")
+        heading(
+            "Large request",
+            "Its time",
+            "Single rows meanwhile",
+            "Median",
+            "99th percentile",
+            "Longest",
+        )
         for which in ("first", "next"):
             spent, small = uvloop.run(beside_a_large_one(port))
             times = map(seconds, (median(small), quantiles(small, n=100)[-1], max(small)))
-            row(f"The {which}: {LARGE_ROWS:,} rows, {len(large) / 1e6:.0f} MB", seconds(spent), len(small), *times)
+            row(
+                f"The {which}: {LARGE_ROWS:,} rows, {len(large) / 1e6:.0f} MB",
+                seconds(spent),
+                len(small),
+                *times,
+            )
 
 
 def short_path(name: str, own: Path, rows: list[dict]) -> None:
@@ -176,7 +238,9 @@ def short_path(name: str, own: Path, rows: list[dict]) -> None:
     tasks = [
         lambda: [runner.predict([one]) for one in rows[:50]],
         lambda: [runner.predict_table([one]) for one in rows[:50]],
-        lambda: [runner.predict_table([one], header=True) for one in rows[:50]],  # any option calls the reader
+        lambda: [
+            runner.predict_table([one], header=True) for one in rows[:50]
+        ],  # any option calls the reader
     ]
     row(name, *(seconds(spent / 50) for spent in best_times(*tasks, repeats=3)))
 
@@ -186,10 +250,14 @@ def main(arguments: argparse.Namespace, folder: Path) -> None:
     for name in arguments.only:
         place, file, target = TABLES[name]
         table = pd.read_csv(getattr(arguments, place) / file, low_memory=False)
-        rows = json.loads(table.drop(columns=target).sample(ASKED_ROWS, random_state=1).to_json(orient="records"))
+        rows = json.loads(
+            table.drop(columns=target).sample(ASKED_ROWS, random_state=1).to_json(orient="records")
+        )
         found[name] = *trained(name, table, target, folder), rows
     print(f"Each figure is ridgepole's / the peer's, on {os.cpu_count()} cores.")
-    heading("Table", "Connections", "Requests a second", "Median latency", "Processor time a request")
+    heading(
+        "Table", "Connections", "Requests a second", "Median latency", "Processor time a request"
+    )
     for name, (own, peer, rows) in found.items():
         compare(name, own, peer, rows)
     heading("One row of", "predict", "predict_table", "predict_table through the reader")
@@ -207,7 +275,12 @@ elif __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("sales", type=Path)
     parser.add_argument("--only", nargs="+", choices=list(TABLES), default=list(TABLES))
-    parser.add_argument("--requests", type=int, default=100_000, help="of the long run, on the first table; 0 skips it")
+    parser.add_argument(
+        "--requests",
+        type=int,
+        default=100_000,
+        help="of the long run, on the first table; 0 skips it",
+    )
     parser.add_argument("--keep", type=Path, help="a folder that keeps the models for the next run")
     with tempfile.TemporaryDirectory() as scratch:
         given = parser.parse_args()

@@ -38,13 +38,25 @@ def main(gigabytes: float, decimals: int | None) -> None:
         table, model = Path(folder, "large.csv"), Path(folder, "model")
         write(table, gigabytes, decimals)
         commands = {
-            "`train --model ridge`": (RIDGEPOLE, "train", table, "--target", "y", "--model", "ridge", "-o", model),
+            "`train --model ridge`": (
+                RIDGEPOLE,
+                "train",
+                table,
+                "--target",
+                "y",
+                "--model",
+                "ridge",
+                "-o",
+                model,
+            ),
             "pandas and scikit-learn": (sys.executable, "-c", PEER, table, "y"),
             "`evaluate`": (RIDGEPOLE, "evaluate", model, table),
             "`inspect`": (RIDGEPOLE, "inspect", table),
             "`predict`": (RIDGEPOLE, "predict", model, table),
         }
-        small = gigabytes <= 2  # beyond that the peer needs too much memory, and only `train` is run, once
+        small = (
+            gigabytes <= 2
+        )  # beyond that the peer needs too much memory, and only `train` is run, once
         for name, command in list(commands.items())[: None if small else 1]:
             time, peak = min(process(*command) for _ in range(1 + small))
             row(name, seconds(time), f"{peak:,.0f} MB")

@@ -31,9 +31,14 @@ def _as_installed() -> None:
 
 
 def process(*command: object) -> tuple[float, float]:
-    """A command's seconds and peak megabytes. A small process starts it, since a child inherits its parent's peak."""
+    """A command's seconds and peak megabytes.
+
+    A small process starts it, since a child inherits its parent's peak.
+    """
     _as_installed()
-    found = subprocess.run([sys.executable, __file__, *map(str, command)], stdout=subprocess.PIPE, check=True)
+    found = subprocess.run(
+        [sys.executable, __file__, *map(str, command)], stdout=subprocess.PIPE, check=True
+    )
     seconds, megabytes = map(float, found.stdout.split())
     return seconds, megabytes
 
@@ -59,4 +64,6 @@ if __name__ == "__main__":
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(errors.decode())
-    print(time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    print(
+        time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    )

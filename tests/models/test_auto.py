@@ -11,7 +11,9 @@ def shares(runner):
     return {member["model"]: member["share"] for member in runner.summary.to_dict()["members"]}
 
 
-@pytest.mark.parametrize(("rows", "noise", "seed"), [(10, 0, 0), (30, 2, 1), (100, 0, 2), (100, 2, 3), (500, 2, 4)])
+@pytest.mark.parametrize(
+    ("rows", "noise", "seed"), [(10, 0, 0), (30, 2, 1), (100, 0, 2), (100, 2, 3), (500, 2, 4)]
+)
 def test_a_straight_line_is_that_line_beyond_the_training_range(rows, noise, seed):
     table = rp.generate("line", rows, noise=noise, seed=seed)
     runner, far = fit(rp.Auto(), table, "y"), np.array([-100.0, 100.0])
@@ -42,13 +44,17 @@ def test_blend_weights_follow_the_errors_of_any_number_of_members():
 
     # Independent errors are best mixed in proportion to their precisions.
     assert weights(30 * c, a, 2 * b) == pytest.approx([0, 0.8, 0.2], abs=0.02)
-    assert weights(30 * c, a, 2 * b, 2 * d, 2**0.5 * e) == pytest.approx([0, 0.5, 0.125, 0.125, 0.25], abs=0.02)
+    assert weights(30 * c, a, 2 * b, 2 * d, 2**0.5 * e) == pytest.approx(
+        [0, 0.5, 0.125, 0.125, 0.25], abs=0.02
+    )
     assert weights(2 * c, a) == pytest.approx([0.2, 0.8], abs=0.02)
     assert weights(30 * c, a, 1.5 * a + 0.1 * b).tolist() == [0, 1, 0]
     assert weights(c).tolist() == [1]
 
 
-@pytest.mark.parametrize("model", [m for m in MODELS if m.name != "polynomial"], ids=lambda model: model.name)
+@pytest.mark.parametrize(
+    "model", [m for m in MODELS if m.name != "polynomial"], ids=lambda model: model.name
+)
 def test_every_level_of_a_large_category_counts(model):
     random = np.random.default_rng(0)
     estate, x = random.integers(0, 600, 3000), random.normal(size=3000)
@@ -69,7 +75,9 @@ def test_weights_decide_between_rows_that_disagree(model):
 
 def test_a_time_limit_that_has_passed_still_gives_a_model():
     for model in (rp.Auto(), rp.Deep(), rp.Kernel(), rp.MLP(epochs=10**9, patience=0)):
-        assert np.isfinite(fit(model, homes(), time_limit=1e-6, test_size=0.2).predict(homes())).all()
+        assert np.isfinite(
+            fit(model, homes(), time_limit=1e-6, test_size=0.2).predict(homes())
+        ).all()
 
 
 def test_a_refit_on_spare_cores_is_the_same_model():

@@ -39,13 +39,17 @@ def blended(y, held_out):
 
 def members(random, rows, sizes, shared=0.0):
     y = random.uniform(0, 20, rows)
-    return y, y[:, None] + shared * random.normal(size=(rows, 1)) + sizes * random.normal(size=(rows, 3))
+    return y, y[:, None] + shared * random.normal(size=(rows, 1)) + sizes * random.normal(
+        size=(rows, 3)
+    )
 
 
 def errors(fit, y, predictions):
     """The blend's RMSE, and its best member's."""
     blend = fit.predictor.predict(Batch(predictions, np.zeros((len(y), 0), np.int32)))
-    return np.sqrt(np.mean((blend - y) ** 2)), np.sqrt(np.mean((predictions - y[:, None]) ** 2, axis=0)).min()
+    return np.sqrt(np.mean((blend - y) ** 2)), np.sqrt(
+        np.mean((predictions - y[:, None]) ** 2, axis=0)
+    ).min()
 
 
 def test_it_is_seldom_worse_than_its_best_member():
@@ -54,7 +58,9 @@ def test_it_is_seldom_worse_than_its_best_member():
         sizes, shared = np.exp(random.normal([0.5, -0.7, -0.7], 0.7)), random.uniform(0, 1)
         fit = blended(*members(random, 300, sizes, shared))
         ratios.append(np.divide(*errors(fit, *members(random, 5000, sizes, shared))))
-    assert np.mean(np.array(ratios) > 1.01) <= 0.05 and max(ratios) < 1.05 and np.mean(ratios) < 0.95
+    assert (
+        np.mean(np.array(ratios) > 1.01) <= 0.05 and max(ratios) < 1.05 and np.mean(ratios) < 0.95
+    )
 
 
 @pytest.mark.parametrize("wild", [1e3, -1e12, 1e300])
@@ -96,7 +102,9 @@ def test_poor_relatives_do_not_hold_back_a_far_better_member():
 def test_a_family_counts_for_no_more_by_being_large():
     line, kernel, deep = np.random.default_rng(0).normal(size=(3, 5000))
     own, families = np.array([30 * line, kernel, *[deep] * 5]), ["line", "kernel", *["deep"] * 5]
-    assert weights_by_family(own, np.zeros(7), families, straight=False)[1] == pytest.approx(0.5, abs=0.03)
+    assert weights_by_family(own, np.zeros(7), families, straight=False)[1] == pytest.approx(
+        0.5, abs=0.03
+    )
 
 
 def test_errors_that_are_known_to_be_overstated_count_for_less():

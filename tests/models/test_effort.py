@@ -67,8 +67,12 @@ def test_a_straight_line_is_still_that_line(quick):
     assert [member.weight for member in runner.summary.members] == [1, 0, 0, 0, 0]
 
 
-@pytest.mark.parametrize("settings", [{}, {"time": "sold", "group": "street"}], ids=["one fit", "trial and refit"])
-def test_kernels_share_their_clusters_since_two_sets_could_give_a_row_away(quick, monkeypatch, settings):
+@pytest.mark.parametrize(
+    "settings", [{}, {"time": "sold", "group": "street"}], ids=["one fit", "trial and refit"]
+)
+def test_kernels_share_their_clusters_since_two_sets_could_give_a_row_away(
+    quick, monkeypatch, settings
+):
     found, solve = {}, KernelProblem.solve
 
     def noted(problem, kernel, arrangement, *more):
@@ -76,7 +80,9 @@ def test_kernels_share_their_clusters_since_two_sets_could_give_a_row_away(quick
         return solve(problem, kernel, arrangement, *more)
 
     monkeypatch.setattr(KernelProblem, "solve", noted)
-    monkeypatch.setattr(pool, "weights_by_family", lambda errors, *_: np.full(len(errors), 1 / len(errors)))
+    monkeypatch.setattr(
+        pool, "weights_by_family", lambda errors, *_: np.full(len(errors), 1 / len(errors))
+    )
     fit(HIGH, sales(200).with_columns(street=pl.int_range(200) // 4), **settings)
     assert len(found) == 1 + bool(settings)
     for by_recipe in found.values():
@@ -103,8 +109,14 @@ def test_threads_and_a_cluster_give_the_same_model(quick):
 def test_spare_time_goes_to_longer_runs_of_the_members_that_count(quick, monkeypatch):
     monkeypatch.setattr(blend, "MOST_ROUNDS", 1)
     table = waves(150, noise=0.1)
-    counting = [member.model for member in fit(HIGH, table, "y").summary.members[1:] if member.weight]
-    longer = [name.partition(" #")[0] for name in names(fit(HIGH, table, "y", time_limit=1e6)) if "#" in name]
+    counting = [
+        member.model for member in fit(HIGH, table, "y").summary.members[1:] if member.weight
+    ]
+    longer = [
+        name.partition(" #")[0]
+        for name in names(fit(HIGH, table, "y", time_limit=1e6))
+        if "#" in name
+    ]
     assert counting and sorted(longer) == sorted(counting)
 
 
@@ -119,21 +131,29 @@ def test_a_candidate_that_was_cut_short_cannot_cost_the_blend_its_held_out_rows(
     def cut_short(recipe, *more, whole=members.fit_deep, **shared):
         found = whole(recipe, *more, **shared)
         return replace(
-            found, held_out=np.where((found.validation.fold == 0) | (recipe.length == 1), found.held_out, np.nan)
+            found,
+            held_out=np.where(
+                (found.validation.fold == 0) | (recipe.length == 1), found.held_out, np.nan
+            ),
         )
 
     monkeypatch.setattr(members, "fit_deep", cut_short)
     assert names(fit(HIGH, waves(100, noise=0.3), "y")) == quick[:-1]
 
 
-def test_ctrl_c_keeps_the_best_blend_so_far_which_the_checkpoint_holds(quick, monkeypatch, tmp_path, ctrl_c):
+def test_ctrl_c_keeps_the_best_blend_so_far_which_the_checkpoint_holds(
+    quick, monkeypatch, tmp_path, ctrl_c
+):
     monkeypatch.setitem(members.CANDIDATES, "deep, endless", DeepRecipe(length=1e6))
     table, shown = waves(200, noise=0.1), []
 
     def interrupt(stage, done, remark):
         if stage == "Fitting more members":
             shown.append(done)
-            if remark == "deep, endless" and signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            if (
+                remark == "deep, endless"
+                and signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+            ):
                 assert names(rp.Runner.load(tmp_path / "so-far")) == quick
                 signal.raise_signal(signal.SIGINT)
 

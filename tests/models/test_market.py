@@ -37,7 +37,9 @@ def test_the_trend_is_stated_and_carried_on(name, slope, loss):
     runner = fit(rp.Auto(loss=loss), houses(3000, index=MARKETS[name]), time="sold")
     assert runner.summary.to_dict()["trend"]["slope"] == pytest.approx(slope, abs=0.015)
     assert "Trend after the last sold" in str(runner)
-    assert median_ratio(runner, houses(500, 1, 0, MARKETS[name], (4.5, 5))) == pytest.approx(1, abs=0.04)
+    assert median_ratio(runner, houses(500, 1, 0, MARKETS[name], (4.5, 5))) == pytest.approx(
+        1, abs=0.04
+    )
 
 
 def test_a_later_valuation_date_raises_values_in_a_rising_market_and_widens_ranges():
@@ -63,7 +65,9 @@ def test_ranges_hold_in_markets_that_wander():
 
 def test_a_year_and_a_month_column_are_a_clock():
     def split(table):
-        return table.with_columns(year=pl.col("sold").dt.year(), month=pl.col("sold").dt.month()).drop("sold")
+        return table.with_columns(
+            year=pl.col("sold").dt.year(), month=pl.col("sold").dt.month()
+        ).drop("sold")
 
     runner = fit(rp.Auto(), split(houses(2000, index=MARKETS["rising"])), time=["year", "month"])
     assert log_error(runner, split(houses(500, 1, 0, MARKETS["rising"], (4, 5)))) < 0.03
@@ -72,7 +76,9 @@ def test_a_year_and_a_month_column_are_a_clock():
 def test_a_target_of_either_sign_moves_by_amounts():
     random = np.random.default_rng(0)
     day, x = random.uniform(0, 1000, 1500), random.normal(size=1500)
-    table = pl.DataFrame({"day": day, "x": x, "y": np.sin(2 * x) + 0.01 * day - 5 + 0.2 * random.normal(size=1500)})
+    table = pl.DataFrame(
+        {"day": day, "x": x, "y": np.sin(2 * x) + 0.01 * day - 5 + 0.2 * random.normal(size=1500)}
+    )
     runner = fit(rp.Auto(), table, "y", time="day")
     assert runner.predict({"day": 1200.0, "x": 0.0})[0] == pytest.approx(7, abs=0.2)
     assert runner.summary.to_dict()["trend"]["slope"] == pytest.approx(0.01, rel=0.05)
@@ -82,7 +88,9 @@ def test_a_target_of_either_sign_moves_by_amounts():
 def test_dates_that_stand_for_months_get_no_weekly_cycle(day):
     table = houses(index=MARKETS["flat"])
     assert "sold (sin of week)" in fit(rp.Ridge(), table).coefficients
-    assert [name for name in fit(rp.Ridge(), table.with_columns(day)).coefficients if "week" in name] == []
+    assert [
+        name for name in fit(rp.Ridge(), table.with_columns(day)).coefficients if "week" in name
+    ] == []
 
 
 @pytest.mark.parametrize("kind", [rp.Auto, rp.Deep, rp.Kernel])
@@ -102,7 +110,9 @@ def test_a_house_larger_than_any_follows_the_relation_inside_its_range_and_is_wa
 def test_predictions_do_not_jump_at_the_end_of_the_range():
     table = houses()
     runner, edge = fit(rp.Kernel(), table), table["area"].max()
-    inside, outside = (runner.predict(table[:20].with_columns(area=edge + step)) for step in (0, 0.01))
+    inside, outside = (
+        runner.predict(table[:20].with_columns(area=edge + step)) for step in (0, 0.01)
+    )
     assert outside == pytest.approx(inside, rel=1e-3)
 
 
@@ -132,7 +142,10 @@ def test_a_target_that_is_never_negative_gets_no_negative_prediction_or_bound():
     x = random.normal(size=(2000, 2))
     y = random.poisson(np.maximum(1 + x[:, 0], 0)).astype(float)
     found = fit(rp.Auto(), x[:1000], y[:1000]).predict_table(3 * x[1000:])
-    assert found["lower"].min() == 0 and found["prediction"].is_between(found["lower"], found["upper"]).all()
+    assert (
+        found["lower"].min() == 0
+        and found["prediction"].is_between(found["lower"], found["upper"]).all()
+    )
 
 
 def test_a_given_trend_replaces_the_forecast():
@@ -140,6 +153,10 @@ def test_a_given_trend_replaces_the_forecast():
     runner = fit(rp.Kernel(), table, trend=-0.1)
     change = runner.predict(new, as_of="2020-12-30") / runner.predict(new, as_of="2020-01-01")
     assert change == pytest.approx(0.9, abs=0.01) and "-10.0% a year (as given)" in str(runner)
-    for model, rows, trend in ((rp.Ridge(), table, 0.1), (rp.Kernel(), houses(), 0.1), (rp.Kernel(), table, -3)):
+    for model, rows, trend in (
+        (rp.Ridge(), table, 0.1),
+        (rp.Kernel(), houses(), 0.1),
+        (rp.Kernel(), table, -3),
+    ):
         with pytest.raises(rp.RidgepoleError, match="--trend"):
             fit(model, rows, trend=trend)

@@ -9,7 +9,7 @@ import ridgepole as rp
 
 
 def claims(rows, seed):
-    """A log-normal target, and each row's true mean. With a category, only some rows are held out."""
+    """A log-normal target, and each row's true mean. With a category, few rows are held out."""
     random = np.random.default_rng(seed)
     x, kind = random.normal(size=(rows, 4)), random.integers(0, 12, rows)
     center = 0.7 * x[:, 0] + 0.35 * np.sin(2 * x[:, 1]) + 0.3 * np.cos(kind)

@@ -23,7 +23,9 @@ def skewed(random, rows):
 
 
 def wild(random, rows):
-    return 0.1 * random.normal(size=rows) + (random.random(rows) < 0.05) * random.uniform(5, 50, rows)
+    return 0.1 * random.normal(size=rows) + (random.random(rows) < 0.05) * random.uniform(
+        5, 50, rows
+    )
 
 
 @models
@@ -33,10 +35,13 @@ def test_it_finds_the_median(kind, noise, tmp_path):
     fit(kind(loss="mae"), rows, "y").save(tmp_path / "m")
     runner = rp.Runner.load(tmp_path / "m")
     predicted = runner.predict(new)
-    assert abs(predicted - median).mean() < 0.1 and 0.45 < (new["y"].to_numpy() < predicted).mean() < 0.55
-    assert 0.87 < runner.evaluate(new).coverage < 0.93 and "loss mae (predicts the median)" in " ".join(
-        str(runner).split()
+    assert (
+        abs(predicted - median).mean() < 0.1
+        and 0.45 < (new["y"].to_numpy() < predicted).mean() < 0.55
     )
+    assert 0.87 < runner.evaluate(
+        new
+    ).coverage < 0.93 and "loss mae (predicts the median)" in " ".join(str(runner).split())
 
 
 @pytest.mark.parametrize("log_target", [False, True])

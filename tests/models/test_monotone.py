@@ -17,9 +17,13 @@ HELD = {"increasing": ["area", "baths"], "decreasing": "age"}
 
 
 def table(rows, seed, obeys=False):
-    """Unless it `obeys`, the truth falls with baths, and with area in one town, and waves with age."""
+    """Unless it `obeys`, the truth falls with baths and one town's area, and waves with age."""
     random = np.random.default_rng(seed)
-    area, baths, age = random.lognormal(5, 0.4, rows), random.integers(1, 5, rows), random.uniform(0, 90, rows)
+    area, baths, age = (
+        random.lognormal(5, 0.4, rows),
+        random.integers(1, 5, rows),
+        random.uniform(0, 90, rows),
+    )
     town, view = random.integers(0, 12, rows), random.uniform(-1, 1, rows)
     slope = 0.6 + 0.3 * view + 0.03 * town - (0 if obeys else 1.5) * (town == 0)
     rest = 0.05 * baths - age / 200 if obeys else np.sin(age / 8) / 5 - 0.05 * baths
@@ -27,11 +31,15 @@ def table(rows, seed, obeys=False):
     return pl.DataFrame(
         {
             "area": area,
-            "baths": pl.Series(np.where(random.random(rows) < 0.1, np.nan, baths), nan_to_null=True),
+            "baths": pl.Series(
+                np.where(random.random(rows) < 0.1, np.nan, baths), nan_to_null=True
+            ),
             "age": age,
             "view": view,
             "town": [f"t{n}" for n in town],
-            "sold": [date(2018, 1, 1) + timedelta(int(day)) for day in random.integers(0, 1500, rows)],
+            "sold": [
+                date(2018, 1, 1) + timedelta(int(day)) for day in random.integers(0, 1500, rows)
+            ],
             "truth": truth,
             "price": truth * random.lognormal(0, 0.08, rows),
         }
@@ -42,23 +50,31 @@ def odd_rows(seed):
     """Usual rows, and rows that are far outside in any column, with gaps and new levels."""
     random, rows = np.random.default_rng(seed), table(60, seed)
     far = [
-        pl.col(name) * np.where(random.random(60) < 0.25, random.choice([-50, 0, 0.01, 3, 1e6], 60), 1)
+        pl.col(name)
+        * np.where(random.random(60) < 0.25, random.choice([-50, 0, 0.01, 3, 1e6], 60), 1)
         for name in ("area", "baths", "age", "view")
     ]
-    return rows.with_columns(*far, pl.col("town").replace("t3", "new"), pl.col("sold").dt.offset_by("2y"))
+    return rows.with_columns(
+        *far, pl.col("town").replace("t3", "new"), pl.col("sold").dt.offset_by("2y")
+    )
 
 
 def assert_monotone(predict, seed=0):
     random, rows = np.random.default_rng(seed), odd_rows(seed)
     for name, sign in SIGNS.items():
         values = np.append(
-            random.uniform(0, 2 * table(99, 0)[name].max(), 40), [-1e9, -5, 0, 1, 2, 3, 1e4, 1e12, 1e200]
+            random.uniform(0, 2 * table(99, 0)[name].max(), 40),
+            [-1e9, -5, 0, 1, 2, 3, 1e4, 1e12, 1e200],
         )
         values = np.sort(np.concatenate([values, np.nextafter(values, np.inf), values + 1e-6]))
-        grid = rows.drop(name).join(pl.DataFrame({name: values}), how="cross", maintain_order="left_right")
+        grid = rows.drop(name).join(
+            pl.DataFrame({name: values}), how="cross", maintain_order="left_right"
+        )
         curves = sign * predict(grid).reshape(len(rows), -1)
         assert (curves[:, 1:] >= curves[:, :-1]).all(), name
-    assert (np.ptp(predict(rows.head(1).drop("area").join(rows.select("area"), how="cross"))) > 0).all()
+    assert (
+        np.ptp(predict(rows.head(1).drop("area").join(rows.select("area"), how="cross"))) > 0
+    ).all()
 
 
 @pytest.mark.parametrize(
@@ -80,7 +96,9 @@ def test_it_holds_against_the_data_beyond_the_range_and_after_saving(tmp_path, m
     runner.save(tmp_path / "m")
     loaded, rows = rp.Runner.load(tmp_path / "m"), odd_rows(1)
     assert_monotone(loaded.predict)
-    assert (loaded.predict(rows) == runner.predict(rows)).all() and loaded.predict(rows[7:8]) == runner.predict(rows)[7]
+    assert (loaded.predict(rows) == runner.predict(rows)).all() and loaded.predict(
+        rows[7:8]
+    ) == runner.predict(rows)[7]
     assert "never falls with area, baths" in " ".join(str(loaded).split())
 
 
@@ -92,7 +110,10 @@ def test_it_holds_in_every_member_and_for_a_target_of_either_sign():
     assert len(blend.members) > 1
     for member in (*blend.members, blend):
         runner._pipeline = replace(
-            pipeline, predictor=replace(pipeline.predictor, inner=replace(pipeline.predictor.inner, inner=member))
+            pipeline,
+            predictor=replace(
+                pipeline.predictor, inner=replace(pipeline.predictor.inner, inner=member)
+            ),
         )
         assert_monotone(runner.predict)
 
@@ -103,7 +124,11 @@ def test_true_constraints_cost_little_where_columns_interact_and_the_ranges_stay
     errors = [rmse(np.log(runner.predict(new)), np.log(new["price"])) for runner in (free, held)]
     assert errors[1] < 1.08 * errors[0] and 0.875 < held.evaluate(new).coverage < 0.93
     larger = new.with_columns(area=2 * rows["area"].max())
-    assert 1.2 < np.median(held.predict(larger) / held.predict(new.with_columns(area=rows["area"].max()))) < 2
+    assert (
+        1.2
+        < np.median(held.predict(larger) / held.predict(new.with_columns(area=rows["area"].max())))
+        < 2
+    )
 
 
 @pytest.mark.parametrize("rows", [2, 5, 30, 400])
@@ -145,7 +170,9 @@ def test_a_line_matches_bounded_least_squares(seed, alpha):
 def test_dependent_columns_in_a_line():
     rows = homes().with_columns(twice=-2 * pl.col("area"))
     runner = fit(rp.Linear(), rows, increasing=["area", "twice"])
-    assert runner.coefficients["twice"] == 0 and runner.coefficients["area"] == pytest.approx(2, abs=0.05)
+    assert runner.coefficients["twice"] == 0 and runner.coefficients["area"] == pytest.approx(
+        2, abs=0.05
+    )
 
 
 def test_the_estimators_and_the_command(cli):

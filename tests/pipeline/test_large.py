@@ -43,7 +43,9 @@ def folder(tmp_path):
 
 @pytest.mark.parametrize("exact_rows", [10**6, 10])
 @pytest.mark.parametrize(("model", "settings"), CASES)
-def test_results_do_not_depend_on_the_cuts(model, settings, exact_rows, folder, tmp_path, monkeypatch):
+def test_results_do_not_depend_on_the_cuts(
+    model, settings, exact_rows, folder, tmp_path, monkeypatch
+):
     monkeypatch.setattr(labelled, "SAMPLE_CELLS", 10_000)  # the sample is no longer the whole table
     monkeypatch.setattr(dataset, "EXACT_ROWS", exact_rows)
     whole = fit(model, TABLE, test_size=0.2, **settings)
@@ -75,7 +77,9 @@ def test_networks_train_on_a_bounded_sample_and_say_so(model, folder, monkeypatc
 def cluster():
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as running:
         yield running
 
 
@@ -86,14 +90,22 @@ class TestOnACluster:
         from distributed import get_task_stream
 
         with cluster.get_client() as client, get_task_stream(client) as stream:
-            spread = fit(model, folder, test_size=0.2, scheduler=cluster.scheduler_address, **settings)
+            spread = fit(
+                model, folder, test_size=0.2, scheduler=cluster.scheduler_address, **settings
+            )
         assert len(stream.data) >= 5 * 4 and len({task["worker"] for task in stream.data}) == 2
         assert_same(spread, fit(model, folder, test_size=0.2, **settings))
 
     def test_members_and_predictions_are_spread(self, cluster, folder, cli):
-        cli("train --target price --test-size 0 --model deep -o m --scheduler", cluster.scheduler_address, folder)
+        cli(
+            "train --target price --test-size 0 --model deep -o m --scheduler",
+            cluster.scheduler_address,
+            folder,
+        )
         cli("predict m -o out.parquet --scheduler", cluster.scheduler_address, folder)
-        assert (pl.read_parquet("out.parquet")["prediction"] == fit(rp.Deep(), folder).predict(TABLE)).all()
+        assert (
+            pl.read_parquet("out.parquet")["prediction"] == fit(rp.Deep(), folder).predict(TABLE)
+        ).all()
 
     def test_losing_a_worker_changes_nothing(self, cluster, folder):
         import psutil
@@ -104,18 +116,28 @@ class TestOnACluster:
             if stage == "Fitting" and alive:
                 psutil.Process(alive.pop()).kill()
 
-        runner = fit(rp.Ridge(), folder, test_size=0.2, scheduler=cluster.scheduler_address, progress=kill)
+        runner = fit(
+            rp.Ridge(), folder, test_size=0.2, scheduler=cluster.scheduler_address, progress=kill
+        )
         assert not alive
         assert_same(runner, fit(rp.Ridge(), folder, test_size=0.2))
 
 
 @pytest.mark.parametrize("exact_rows", [10**6, 10])
-def test_a_raw_sales_file_gives_the_same_model_when_it_is_streamed(exact_rows, tmp_path, monkeypatch):
+def test_a_raw_sales_file_gives_the_same_model_when_it_is_streamed(
+    exact_rows, tmp_path, monkeypatch
+):
     random, table = np.random.default_rng(0), houses(7000, index=lambda years: 0.07 * years)
     pool = random.random(7000) < 0.3
-    table = times(table, np.where(pool, 1.3, 1) * random.choice([1, 0, 100], 7000, p=[0.9, 0.095, 0.005])).with_columns(
+    table = times(
+        table, np.where(pool, 1.3, 1) * random.choice([1, 0, 100], 7000, p=[0.9, 0.095, 0.005])
+    ).with_columns(
         area=pl.format("{} {}", "area", pl.Series(random.choice(["sqft", "sq feet"], 7000))),
-        remarks=pl.format("house number {} with a {}", pl.int_range(7000), pl.Series(np.where(pool, "pool", "shed"))),
+        remarks=pl.format(
+            "house number {} with a {}",
+            pl.int_range(7000),
+            pl.Series(np.where(pool, "pool", "shed")),
+        ),
     )
     table.write_csv(tmp_path / "t.csv")
     monkeypatch.setattr(labelled, "SAMPLE_CELLS", 10_000)
@@ -125,4 +147,7 @@ def test_a_raw_sales_file_gives_the_same_model_when_it_is_streamed(exact_rows, t
     monkeypatch.setattr(limits, "PARTITION_CELLS", 5000)
     streamed = fit(rp.Kernel(), tmp_path / "t.csv", **settings)
     assert streamed.predict(tmp_path / "t.csv") == pytest.approx(whole.predict(table), rel=1e-6)
-    assert streamed.evaluate().median_percent_error < 11 and streamed.summary.to_dict()["set_aside"] > 15
+    assert (
+        streamed.evaluate().median_percent_error < 11
+        and streamed.summary.to_dict()["set_aside"] > 15
+    )

@@ -25,13 +25,17 @@ def people(rows, seed=0):
 
 
 def rows_in_the_kernel(runner, table):
-    """How many of the table's rows are among the points that the kernel stores, and how many points those are."""
+    """How many of the table's rows are among the kernel's points, and how many points it has."""
     predictor = runner.pipeline.predictor.inner
-    kernel = next(member for member in getattr(predictor, "members", [predictor]) if hasattr(member, "duals"))
+    kernel = next(
+        member for member in getattr(predictor, "members", [predictor]) if hasattr(member, "duals")
+    )
     batch = runner.pipeline.encoder.encode(runner.pipeline.schema.gather(table))
     own = kernel.kernel.points(features_of(kernel.transform(batch), batch.codes))
     stored = np.unique(kernel.columns.swapaxes(1, 2)[kernel.duals != 0], axis=0)
-    return sum(np.isclose(stored, row, rtol=1e-5, atol=1e-6).all(axis=1).any() for row in own), len(stored)
+    return sum(np.isclose(stored, row, rtol=1e-5, atol=1e-6).all(axis=1).any() for row in own), len(
+        stored
+    )
 
 
 @pytest.mark.parametrize("kind", [rp.Auto, rp.Kernel])
@@ -52,7 +56,10 @@ def test_keep_rows_does_and_says_so(model, cli):
     cli(f"train t.csv --target price --model {model} --keep-rows -o m")
     assert rows_in_the_kernel(rp.Runner.load("m"), people(300)) == (300, 300)
     assert "holds the features of 300 training rows" in cli("inspect m").stdout
-    assert "does not use --keep-rows" in cli("train t.csv --target price --model ridge --keep-rows", code=2).stderr
+    assert (
+        "does not use --keep-rows"
+        in cli("train t.csv --target price --model ridge --keep-rows", code=2).stderr
+    )
 
 
 def estates(effect, pasted=1):
@@ -60,7 +67,9 @@ def estates(effect, pasted=1):
     random = np.random.default_rng(0)
     estate = np.r_[:100, 100 + np.arange(480) % 60]
     price = 50 + effect * random.normal(size=160)[estate] + random.normal(size=580)
-    table = pl.DataFrame({"estate": [f"e{n}" for n in estate], "x": random.normal(size=580), "price": price})
+    table = pl.DataFrame(
+        {"estate": [f"e{n}" for n in estate], "x": random.normal(size=580), "price": price}
+    )
     return pl.concat([table] * pasted)
 
 
@@ -70,9 +79,14 @@ def test_a_level_of_one_row_keeps_at_most_a_sign(model, effect, pasted, answers)
     table = estates(effect, pasted)
     runner = fit(model, table)
     found = len(np.unique(runner.predict(table[:100].with_columns(x=0.0))))
-    assert found == (1 if runner.summary.members and runner.summary.members[0].weight == 1 else answers)
+    assert found == (
+        1 if runner.summary.members and runner.summary.members[0].weight == 1 else answers
+    )
     assert any("pooled" in note and "estate (100)" in note for note in runner.summary.notes)
-    assert runner.summary.contents.small_levels == {} and runner.predict_table(table)["warning"].is_null().all()
+    assert (
+        runner.summary.contents.small_levels == {}
+        and runner.predict_table(table)["warning"].is_null().all()
+    )
 
 
 @CURVED
@@ -83,19 +97,31 @@ def test_no_array_in_the_file_follows_the_targets_of_lone_rows(model, tmp_path):
     labels = runner.pipeline.encoder.levels[0].labels[60:]
     truth = np.array([table["price"][int(label[1:])] for label in labels])
     with zipfile.ZipFile(tmp_path / "m") as archive:
-        arrays = [np.load(io.BytesIO(archive.read(name))).ravel() for name in archive.namelist()[1:]]
-    runs = np.vstack([np.lib.stride_tricks.sliding_window_view(a, 100) for a in arrays if len(a) >= 100]).astype(float)
+        arrays = [
+            np.load(io.BytesIO(archive.read(name))).ravel() for name in archive.namelist()[1:]
+        ]
+    runs = np.vstack(
+        [np.lib.stride_tricks.sliding_window_view(a, 100) for a in arrays if len(a) >= 100]
+    ).astype(float)
     runs -= runs.mean(axis=1, keepdims=True)
-    correlations = runs @ (truth - truth.mean()) / np.maximum(np.linalg.norm(runs, axis=1), 1e-12) / (10 * truth.std())
+    correlations = (
+        runs
+        @ (truth - truth.mean())
+        / np.maximum(np.linalg.norm(runs, axis=1), 1e-12)
+        / (10 * truth.std())
+    )
     assert abs(correlations).max() < 0.85  # a sign alone has 0.8
 
 
 @CURVED
 def test_a_lone_rare_level_is_taken_for_the_commonest(model):
-    table = homes().with_columns(town=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit("Elm")).otherwise("town"))
+    table = homes().with_columns(
+        town=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit("Elm")).otherwise("town")
+    )
     runner = fit(model, table.with_columns(pl.col("price") + 300 * (pl.col("town") == "Elm")))
     elm, commonest = (
-        table[0].with_columns(town=pl.lit(town)) for town in ("Elm", runner.pipeline.encoder.levels[0].labels[0])
+        table[0].with_columns(town=pl.lit(town))
+        for town in ("Elm", runner.pipeline.encoder.levels[0].labels[0])
     )
     assert runner.predict(elm) == runner.predict(commonest)
 
@@ -103,10 +129,14 @@ def test_a_lone_rare_level_is_taken_for_the_commonest(model):
 def test_inspect_names_the_levels_that_least_squares_fits_exactly(cli):
     fit(rp.Ridge(), estates(5)).save("m")
     assert cli("inspect m --json")["holds"]["small_levels"] == {"estate": 100}
-    assert "can give back those rows' targets: estate (100)" in " ".join(cli("inspect m").stdout.split())
+    assert "can give back those rows' targets: estate (100)" in " ".join(
+        cli("inspect m").stdout.split()
+    )
 
 
-@pytest.mark.parametrize(("model", "rows"), [("auto", 60), ("kernel", 60), ("deep", 0), ("ridge", 0)])
+@pytest.mark.parametrize(
+    ("model", "rows"), [("auto", 60), ("kernel", 60), ("deep", 0), ("ridge", 0)]
+)
 def test_inspect_says_what_an_old_file_holds_even_once_saved_again(model, rows, cli):
     old = Path(__file__).parent / "saved" / "version-1" / f"{model}.ridgepole"
     rp.Runner.load(old).save("again")
@@ -114,7 +144,9 @@ def test_inspect_says_what_an_old_file_holds_even_once_saved_again(model, rows, 
         holds = cli("inspect --json", path)["holds"]
         assert (holds["rows"], holds["centres"], holds["row_hashes"]) == (rows, 0, 60)
         text = cli("inspect", path).stdout
-        assert ("holds no training rows" in text) == (not rows) and "hashes of 60 training rows" in text
+        assert ("holds no training rows" in text) == (
+            not rows
+        ) and "hashes of 60 training rows" in text
 
 
 def test_the_fingerprint_cannot_confirm_a_guess_at_a_target():
@@ -124,7 +156,10 @@ def test_the_fingerprint_cannot_confirm_a_guess_at_a_target():
     for row in range(20):
         guesses = table["price"][row] + np.arange(-50, 51)
         hashes = row_hashes(
-            pipeline.encoder.encode(pipeline.schema.gather(table[[row] * 101].cast({"rooms": pl.Float64}))), guesses
+            pipeline.encoder.encode(
+                pipeline.schema.gather(table[[row] * 101].cast({"rooms": pl.Float64}))
+            ),
+            guesses,
         )
         votes = np.array([fingerprint.agreement(hashes[[guess]])[0] for guess in range(101)])
         ranks.append((votes >= votes[50]).sum())
@@ -147,7 +182,8 @@ def with_a_tower(column, towers=1, pasted=1):
 
 @CURVED
 @pytest.mark.parametrize(
-    ("column", "pasted"), [("0/1", 1), ("0/1", 3), ("number", 1), ("only value", 1), ("only gap", 1), ("in a cell", 1)]
+    ("column", "pasted"),
+    [("0/1", 1), ("0/1", 3), ("number", 1), ("only value", 1), ("only gap", 1), ("in a cell", 1)],
 )
 def test_a_value_that_one_house_has_does_not_give_back_its_price(model, column, pasted):
     table = with_a_tower(column, pasted=pasted)
@@ -166,10 +202,14 @@ def test_a_few_houses_with_their_own_values_share_one_effect():
     assert any("pooled" in note and "tower" in note for note in runner.summary.notes)
 
 
-@pytest.mark.parametrize("model", [rp.Linear(), rp.Auto(keep_rows=True, loss="mse")], ids=["linear", "keep_rows"])
+@pytest.mark.parametrize(
+    "model", [rp.Linear(), rp.Auto(keep_rows=True, loss="mse")], ids=["linear", "keep_rows"]
+)
 def test_a_model_that_fits_every_level_fits_a_lone_value_too(model):
     table = with_a_tower("0/1")
-    assert fit(model, table, screen=False).predict(table[0]) == pytest.approx(table["price"][0], abs=15)
+    assert fit(model, table, screen=False).predict(table[0]) == pytest.approx(
+        table["price"][0], abs=15
+    )
 
 
 def numbers_in(path):
@@ -177,7 +217,9 @@ def numbers_in(path):
     found = []
     with zipfile.ZipFile(path) as archive:
         json.loads(archive.read("model.json"), parse_float=lambda text: found.append(float(text)))
-        arrays = [np.load(io.BytesIO(archive.read(name))).ravel() for name in archive.namelist()[1:]]
+        arrays = [
+            np.load(io.BytesIO(archive.read(name))).ravel() for name in archive.namelist()[1:]
+        ]
     return np.concatenate([found, *arrays])
 
 
@@ -200,5 +242,10 @@ def test_the_file_holds_neither_the_highest_price_nor_the_lowest(model, settings
     # A limit may lie a tenth of the range beyond an end, or one beyond its logarithm.
     for values in (ends, np.log(ends)):
         outward = np.array([-1, 1])
-        for secret in (*values, *(values + 0.1 * np.ptp(values) * outward), *(values + outward), np.ptp(values)):
+        for secret in (
+            *values,
+            *(values + 0.1 * np.ptp(values) * outward),
+            *(values + outward),
+            np.ptp(values),
+        ):
             assert not np.isclose(saved, secret, rtol=1e-9, atol=0).any()

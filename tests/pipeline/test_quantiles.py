@@ -57,7 +57,11 @@ def test_ranges_hold_among_the_largest_counts(tmp_path):
     held = []
     for seed in range(3):
         fit(rp.Auto(), counts(1000, seed), "y").save(tmp_path / "m")
-        found = rp.Runner.load(tmp_path / "m").predict_table(counts(10_000, 9)).top_k(2000, by="prediction")
+        found = (
+            rp.Runner.load(tmp_path / "m")
+            .predict_table(counts(10_000, 9))
+            .top_k(2000, by="prediction")
+        )
         held.append(found.select(pl.col("y").is_between("lower", "upper").mean()).item())
     assert 0.86 < np.mean(held) < 0.975  # a lower bound of 0 misses nothing, so about 95% is right
 
@@ -65,7 +69,10 @@ def test_ranges_hold_among_the_largest_counts(tmp_path):
 def test_too_few_rows_and_bad_shares():
     runner = fit(rp.Ridge(), homes(30))
     with pytest.warns(UserWarning, match="Quantile 0.001 needs 999 rows"):
-        assert np.isnan(runner.predict_quantiles(homes(2), [0.001, 0.5])).tolist() == [[True, False]] * 2
+        assert (
+            np.isnan(runner.predict_quantiles(homes(2), [0.001, 0.5])).tolist()
+            == [[True, False]] * 2
+        )
     for shares in ([10, 50], [], "0.1", [0.0], [None]):
         with pytest.raises(rp.RidgepoleError, match="quantile"):
             runner.predict_quantiles(homes(2), shares)
@@ -77,7 +84,9 @@ def test_the_command_and_the_estimator(cli):
     cli("predict m t.csv --quantiles 0.1,0.5,.9 -o out.csv")
     found, names = pl.read_csv(Path("out.csv")), ["q0.1", "q0.5", "q0.9"]
     assert found.columns[-8:] == ["q0.5 (input)", "prediction", "lower", "upper", *names, "warning"]
-    assert (found[names].to_numpy() == rp.Runner.load("m").predict_quantiles("t.csv", [0.1, 0.5, 0.9])).all()
+    assert (
+        found[names].to_numpy() == rp.Runner.load("m").predict_quantiles("t.csv", [0.1, 0.5, 0.9])
+    ).all()
     assert cli("predict m t.csv --quantiles 0.1 --json")["q0.1"] == found["q0.1"].to_list()
     assert "0.1,0.5,0.9" in cli("predict m t.csv --quantiles low", code=2).stderr
     x = homes().drop("price")

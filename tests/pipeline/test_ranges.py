@@ -12,7 +12,11 @@ def dear(rows, seed):
     random = np.random.default_rng(seed)
     area = random.uniform(1, 10, rows)
     return pl.DataFrame(
-        {"area": area, "age": random.normal(size=rows), "price": area * np.exp(0.3 * random.normal(size=rows))}
+        {
+            "area": area,
+            "age": random.normal(size=rows),
+            "price": area * np.exp(0.3 * random.normal(size=rows)),
+        }
     )
 
 
@@ -30,11 +34,17 @@ def test_ranges_hold_their_level_and_widen_for_dear_houses(model):
     width, area = upper - lower, new["area"].to_numpy()
     assert width[area > 9].mean() > 2 * width[area < 2].mean()
     odd = runner.predict_table({"area": -20.0, "age": 0.0}).row(0, named=True)
-    assert lower.min() >= 0 and min(odd["prediction"], 0) <= odd["lower"] <= odd["prediction"] <= odd["upper"]
+    assert (
+        lower.min() >= 0
+        and min(odd["prediction"], 0) <= odd["lower"] <= odd["prediction"] <= odd["upper"]
+    )
 
 
 def test_small_tables_are_covered_on_average():
-    held = [fit(rp.Ridge(), homes(25, seed)).evaluate(homes(100, 999 - seed)).coverage for seed in range(60)]
+    held = [
+        fit(rp.Ridge(), homes(25, seed)).evaluate(homes(100, 999 - seed)).coverage
+        for seed in range(60)
+    ]
     assert 0.89 < np.mean(held) < 0.95
 
 
@@ -62,7 +72,9 @@ def test_too_few_rows_give_empty_bounds_and_the_reason(model, rows, level, reaso
 def test_a_log_target_stays_unbiased(model):
     random = np.random.default_rng(0)
     x = random.normal(size=(8000, 1))
-    y = np.exp(0.5 * x[:, 0] + 0.7 * random.normal(size=8000))  # exp of the mean logarithm is 22% low
+    y = np.exp(
+        0.5 * x[:, 0] + 0.7 * random.normal(size=8000)
+    )  # exp of the mean logarithm is 22% low
     predicted = fit(model, x[:2000], y[:2000], log_target=True).predict(x[2000:])
     assert predicted.mean() == pytest.approx(y[2000:].mean(), rel=0.09)
 
@@ -74,12 +86,18 @@ def test_metrics_match_scikit_learn_and_the_bootstrap():
     assert found.mse == pytest.approx(metrics.mean_squared_error(y, predicted))
     assert found.mae == pytest.approx(metrics.mean_absolute_error(y, predicted))
     assert found.r2 == pytest.approx(metrics.r2_score(y, predicted))
-    assert found.metrics == {"max_error": metrics.max_error(y, predicted)} and "max_error" in str(runner)
+    assert found.metrics == {"max_error": metrics.max_error(y, predicted)} and "max_error" in str(
+        runner
+    )
     resampled = np.random.default_rng(0).choice((y - predicted) ** 2, (2000, 500))
     assert found.rmse_error == pytest.approx(np.sqrt(resampled.mean(axis=1)).std(), rel=0.1)
 
 
 def test_evaluate_knows_the_rows_that_it_trained_on():
     runner = fit(rp.Ridge(), homes(2000), test_size=0.2)
-    for table, seen in ((homes(2000).reverse(), True), (runner.test_rows, True), (homes(2000, seed=1), False)):
+    for table, seen in (
+        (homes(2000).reverse(), True),
+        (runner.test_rows, True),
+        (homes(2000, seed=1), False),
+    ):
         assert any("trained on this table" in note for note in runner.evaluate(table).notes) == seen

@@ -21,15 +21,24 @@ SAVED = Path(__file__).parent / "saved"
 
 @every_model
 def test_a_loaded_model_is_the_trained_one(model, tmp_path):
-    table = sales(120).with_columns(pl.when(pl.int_range(pl.len()) % 7 > 0).then("area"), pl.col("price") ** 3)
+    table = sales(120).with_columns(
+        pl.when(pl.int_range(pl.len()) % 7 > 0).then("area"), pl.col("price") ** 3
+    )
     runner = fit(model, table, test_size=0.2, log_target=model.name == "ridge", clip_outliers=True)
     runner.save(tmp_path / "m")
     loaded = rp.Runner.load(tmp_path / "m")
     assert loaded.predict_table(sales(50, 1, 6)).equals(runner.predict_table(sales(50, 1, 6)))
-    assert (loaded.model, loaded.settings, str(loaded)) == (runner.model, runner.settings, str(runner))
+    assert (loaded.model, loaded.settings, str(loaded)) == (
+        runner.model,
+        runner.settings,
+        str(runner),
+    )
     assert loaded.evaluate() == runner.evaluate()
     assert os.listdir(tmp_path) == ["m"]
-    assert {Path(name).suffix for name in zipfile.ZipFile(tmp_path / "m").namelist()} == {".json", ".npy"}
+    assert {Path(name).suffix for name in zipfile.ZipFile(tmp_path / "m").namelist()} == {
+        ".json",
+        ".npy",
+    }
 
 
 @every_model
@@ -79,14 +88,20 @@ class Trap:
         (in_index(b'"hidden": [', b'"hidden": [4000000000, '), "damaged"),
         (lambda entries: entries.pop("arrays/3.npy"), "damaged"),
         (lambda entries: entries.update({"model.json": b"[" * 100_000}), "damaged"),
-        (lambda entries: entries.update({"arrays/0.npy": npy(np.array([Trap()]))}), "not a plain array"),
+        (
+            lambda entries: entries.update({"arrays/0.npy": npy(np.array([Trap()]))}),
+            "not a plain array",
+        ),
         (
             lambda entries: entries.update(
                 {"arrays/0.npy": npy(np.zeros(3)).replace(b"(3,), }        ", b"(99999999999,)}")}
             ),
             "damaged",
         ),
-        (lambda entries: entries.update({"arrays/0.npy": bytes(30_000_000)}), "unpacks to far more"),
+        (
+            lambda entries: entries.update({"arrays/0.npy": bytes(30_000_000)}),
+            "unpacks to far more",
+        ),
     ],
 )
 def test_bad_files_are_refused(change, message, tmp_path, monkeypatch):
@@ -100,13 +115,20 @@ def test_bad_files_are_refused(change, message, tmp_path, monkeypatch):
 @pytest.mark.parametrize("kind", ["auto", "mlp", "polynomial"])
 @pytest.mark.parametrize("version", ["version-1", "version-2", "version-3"])
 def test_no_array_of_the_wrong_shape_or_value_gets_past_loading_to_crash(kind, version, tmp_path):
-    source, rows = SAVED / version / f"{kind}.ridgepole", rp.read_table(SAVED / version / "rows.csv")
+    source, rows = (
+        SAVED / version / f"{kind}.ridgepole",
+        rp.read_table(SAVED / version / "rows.csv"),
+    )
     refused = 0
     with zipfile.ZipFile(source) as archive:
         arrays = {name: np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()[1:]}
     for name, array in arrays.items():
         for wrong in (array[..., :-1], array + 10**6, -array - 10**6):
-            path = rewritten(source, tmp_path / "bad", lambda entries, n=name, w=wrong: entries.update({n: npy(w)}))
+            path = rewritten(
+                source,
+                tmp_path / "bad",
+                lambda entries, n=name, w=wrong: entries.update({n: npy(w)}),
+            )
             try:
                 with np.errstate(all="ignore"):
                     assert len(rp.Runner.load(path).predict_table(rows)) == len(rows)
@@ -116,10 +138,26 @@ def test_no_array_of_the_wrong_shape_or_value_gets_past_loading_to_crash(kind, v
 
 
 def edits(tree):
-    """Each node of a JSON tree in turn, removed or replaced by a wrong value. The tree is restored after each."""
+    """Each node of a JSON tree in turn, removed or replaced by a wrong value, and then restored."""
     for key in list(tree) if isinstance(tree, dict) else range(min(len(tree), 4)):
         before, value = tree.copy(), tree[key]
-        for wrong in ("removed", None, True, 0, -1, 3, 10**30, 0.5, "x", "nan", "kernel", "arrays/1.npy", [], [0], {}):
+        for wrong in (
+            "removed",
+            None,
+            True,
+            0,
+            -1,
+            3,
+            10**30,
+            0.5,
+            "x",
+            "nan",
+            "kernel",
+            "arrays/1.npy",
+            [],
+            [0],
+            {},
+        ):
             tree[key] = wrong
             if wrong == "removed":
                 del tree[key]
@@ -135,8 +173,15 @@ def edits(tree):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_no_edit_to_the_index_gives_a_traceback(kind, version, cli):
     """A seeded twentieth of the edits, or with RIDGEPOLE_EVERY_EDIT set, all of them."""
-    source, rows = SAVED / version / f"{kind}.ridgepole", rp.read_table(SAVED / version / "rows.csv")
-    index, random, outcomes = json.loads(zipfile.ZipFile(source).read("model.json")), np.random.default_rng(0), set()
+    source, rows = (
+        SAVED / version / f"{kind}.ridgepole",
+        rp.read_table(SAVED / version / "rows.csv"),
+    )
+    index, random, outcomes = (
+        json.loads(zipfile.ZipFile(source).read("model.json")),
+        np.random.default_rng(0),
+        set(),
+    )
     for edit in edits(index):
         if random.random() > 0.05 and "RIDGEPOLE_EVERY_EDIT" not in os.environ:
             continue
@@ -147,7 +192,12 @@ def test_no_edit_to_the_index_gives_a_traceback(kind, version, cli):
             runner = rp.Runner.load("bad")
             outcomes.add("used")
             assert len(runner.predict_table(rows)) == len(rows), edit
-            str(runner), runner.explain(rows[:1]), runner.evaluate(rows.with_columns(price=1.0)), runner.evaluate()
+            (
+                str(runner),
+                runner.explain(rows[:1]),
+                runner.evaluate(rows.with_columns(price=1.0)),
+                runner.evaluate(),
+            )
             runner.predict(rows, as_of="2020-01-01"), runner.save("again")
         except rp.RidgepoleError:
             outcomes.add("refused")
@@ -156,10 +206,16 @@ def test_no_edit_to_the_index_gives_a_traceback(kind, version, cli):
 
 @every_model
 def test_a_migrated_model_is_saved_whole(model, tmp_path):
-    old, rows = rp.Runner.load(SAVED / "version-1" / f"{model.name}.ridgepole"), SAVED / "version-1" / "rows.csv"
+    old, rows = (
+        rp.Runner.load(SAVED / "version-1" / f"{model.name}.ridgepole"),
+        SAVED / "version-1" / "rows.csv",
+    )
     old.save(tmp_path / "m")
     new = rp.Runner.load(tmp_path / "m")
-    assert new.predict_table(rows).equals(old.predict_table(rows)) and new.summary.to_dict() == old.summary.to_dict()
+    assert (
+        new.predict_table(rows).equals(old.predict_table(rows))
+        and new.summary.to_dict() == old.summary.to_dict()
+    )
     assert b'"class"' not in (tmp_path / "m").read_bytes()
 
 
@@ -187,7 +243,13 @@ def test_foreign_and_cut_files_are_refused(tmp_path):
     whole = (SAVED / "version-1" / "ridge.ridgepole").read_bytes()
     flipped = bytearray(whole)
     flipped[200] ^= 1
-    for content in (b"", b"a,b\n1,2\n", pickle.dumps(Trap()), whole[: len(whole) // 2], bytes(flipped)):
+    for content in (
+        b"",
+        b"a,b\n1,2\n",
+        pickle.dumps(Trap()),
+        whole[: len(whole) // 2],
+        bytes(flipped),
+    ):
         (tmp_path / "bad").write_bytes(content)
         with pytest.raises(rp.RidgepoleError, match="not a ridgepole model"):
             rp.Runner.load(tmp_path / "bad")

@@ -1,4 +1,6 @@
-"""Saves one model of each kind in the current format, with its predictions: python tests/pipeline/saved/make.py
+"""Saves one model of each kind in the current format, with its predictions.
+
+python tests/pipeline/saved/make.py
 
 Run it when a format version is added. The folder of a released version is never written again.
 """
@@ -24,9 +26,14 @@ if __name__ == "__main__":
             pl.when(pl.int_range(pl.len()) % 5 > 0).then("rooms"),
             street=pl.Series([f"street {n}" for n in street]),
             rooms_text=pl.format(
-                "{} rooms, {} {}", "rooms", pl.Series(street), pl.Series(np.where(street % 2, "m", "ft"))
+                "{} rooms, {} {}",
+                "rooms",
+                pl.Series(street),
+                pl.Series(np.where(street % 2, "m", "ft")),
             ),
-            remarks=pl.format("the {} house in {} on street {}", pl.int_range(pl.len()), "town", pl.Series(street)),
+            remarks=pl.format(
+                "the {} house in {} on street {}", pl.int_range(pl.len()), "town", pl.Series(street)
+            ),
             price=pl.col("price") + 150 * (pl.col("area") / 15).sin() + street,
         )
 
@@ -37,7 +44,11 @@ if __name__ == "__main__":
         model = rp.MLP(8, epochs=50) if model.name == "mlp" else model
         model = rp.Kernel(loss="mae") if model.name == "kernel" else model
         held = ["area"] if model.name == "kernel" else []
-        runner = rp.Runner(model, log_target=model.name == "ridge", increasing=held).train(table(300, 0, 4), "price")
+        runner = rp.Runner(model, log_target=model.name == "ridge", increasing=held).train(
+            table(300, 0, 4), "price"
+        )
         runner.save(folder / f"{model.name}.ridgepole")
-        expected[model.name] = runner.predict_table(folder / "rows.csv")["prediction", "lower", "upper"].rows()
+        expected[model.name] = runner.predict_table(folder / "rows.csv")[
+            "prediction", "lower", "upper"
+        ].rows()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
