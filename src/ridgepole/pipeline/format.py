@@ -6,7 +6,7 @@ length.
 
 import math
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from importlib import import_module
 from types import UnionType
@@ -51,93 +51,105 @@ _NOT_FINITE = ("nan", "inf", "-inf")
 
 
 def to_json(value: Any, store: Callable[[Array], str]) -> Any:
-    """`store` puts an array away, and gives its name."""
+    """A record as plain JSON values. `store` puts an array away, and gives its name."""
     if isinstance(value, np.ndarray):
         return store(value)
     if is_dataclass(value):
         kind = _NAMES.get(f"{type(value).__module__}.{type(value).__name__}")
-        value = ({"kind": kind} if kind else {}) | {
-            item.name: getattr(value, item.name) for item in fields(value)
-        }
+        own = {item.name: getattr(value, item.name) for item in fields(value)}
+        value = {"kind": kind, **own} if kind else own
     if isinstance(value, dict):
         return {key: to_json(item, store) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_json(item, store) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        value = value.item()
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def from_json(
-    wanted: Any, value: Any, fetch: Callable[[str], Array], place: str, axes: Any = None
-) -> Any:
+def from_json(wanted: Any, value: Any, fetch: Callable[[str], Array], place: str) -> Any:
     """A value of the `wanted` type, or a ValueError that names its `place`.
 
     `fetch` gives an array by its name.
     """
-    origin, parts = get_origin(wanted), get_args(wanted)
+    return _Field(fetch, place, {}).read(wanted, value)
 
-    def expect(sound: bool, what: str) -> None:
+
+@dataclass(frozen=True)
+class _Field:
+    """One place in the file, and how to read each type there."""
+
+    fetch: Callable[[str], Array]
+    place: str
+    axes: dict[str, int]  # the lengths that the same record's arrays have shown so far
+
+    def expect(self, sound: bool, what: str) -> None:
         if not sound:
-            raise ValueError(f"{place} is not {what}")
+            raise ValueError(f"{self.place} is not {what}")
 
-    if origin in (Union, UnionType):  # only ever `X | None`
-        return None if value is None else from_json(parts[0], value, fetch, place, axes)
-    if origin is Annotated:
-        array = value if isinstance(value, np.ndarray) else fetch(value)
-        dtype, *names = parts[1].split()
-        lengths = [
-            int(n) if n.isdigit() else axes.setdefault(n, size)
-            for n, size in zip(names, array.shape, strict=False)
-        ]
-        expect(
-            array.dtype == dtype and array.ndim == len(names) and array.shape == tuple(lengths),
-            "the right array",
-        )
-        expect(dtype != "int64" or not (array < 0).any(), "an array of counts or places")
+    def read(self, wanted: Any, value: Any) -> Any:
+        origin = get_origin(wanted)
+        parts = get_args(wanted)
+        if origin in (Union, UnionType):  # only ever `X | None`
+            return None if value is None else self.read(parts[0], value)
+        if origin is Annotated:
+            return self._array(parts[1], value)
+        if origin is tuple:
+            return self._tuple(parts, value)
+        if wanted in (float, int, str, bool, Any):
+            return self._scalar(wanted, value)
+        self.expect(isinstance(value, dict), "a record")
+        if origin is dict:
+            return {key: self._inside(key, {}).read(parts[1], item) for key, item in value.items()}
+        return self._record(wanted, dict(value))
+
+    def _inside(self, name: str, axes: dict[str, int]) -> "_Field":
+        return _Field(self.fetch, f"{self.place}.{name}", axes)
+
+    def _array(self, form: str, value: Any) -> Array:
+        array = value if isinstance(value, np.ndarray) else self.fetch(value)
+        dtype, *names = form.split()
+        self.expect(array.dtype == dtype and array.ndim == len(names), "the right array")
+        for name, length in zip(names, array.shape, strict=True):
+            expected = int(name) if name.isdigit() else self.axes.setdefault(name, length)
+            self.expect(length == expected, "the right array")
+        self.expect(dtype != "int64" or not (array < 0).any(), "an array of counts or places")
         return array
-    if origin is tuple:
-        expect(
-            isinstance(value, list) and (parts[-1] is ... or len(value) == len(parts)),
-            "the right list",
-        )
+
+    def _tuple(self, parts: tuple[Any, ...], value: Any) -> tuple[Any, ...]:
+        self.expect(isinstance(value, list), "the right list")
         kinds = parts[:1] * len(value) if parts[-1] is ... else parts
-        return tuple(
-            from_json(kind, item, fetch, place) for kind, item in zip(kinds, value, strict=True)
-        )
-    if wanted is float:
-        expect(type(value) in (int, float) or value in _NOT_FINITE, "a number")
-        return float(value)
-    if wanted is int:
-        expect(type(value) is int and 0 <= value < 2**63, "a count")
+        self.expect(len(value) == len(kinds), "the right list")
+        return tuple(map(self.read, kinds, value))
+
+    def _scalar(self, wanted: Any, value: Any) -> Any:
+        if wanted is float:
+            self.expect(type(value) in (int, float) or value in _NOT_FINITE, "a number")
+            return float(value)
+        if wanted is int:
+            self.expect(type(value) is int and 0 <= value < 2**63, "a count")
+        else:  # a field of type Any is never stored
+            sound = value is None if wanted is Any else type(value) is wanted
+            self.expect(sound, f"of type {wanted.__name__}")
         return value
-    if wanted in (str, bool, Any):
-        expect(
-            value is None if wanted is Any else type(value) is wanted, f"of type {wanted.__name__}"
-        )
-        return value
-    expect(isinstance(value, dict), "a record")
-    if origin is dict:
-        return {
-            key: from_json(parts[1], item, fetch, f"{place}.{key}") for key, item in value.items()
-        }
-    value, kind = dict(value), wanted
-    if "kind" in value:
-        module, _, name = KINDS.get(str(value.pop("kind")), "").rpartition(".")
-        kind = getattr(import_module(f"ridgepole.{module}"), name) if module else object
-    expect(
-        not wanted.__subclasses__() if kind is wanted else issubclass(kind, wanted),
-        "of a known kind",
-    )
-    if issubclass(kind, Model | Settings):  # these check whatever a user gives them
-        return kind(**value)
-    types, axes = _field_types(kind), {}
-    expect(value.keys() == types.keys(), f"a record of {', '.join(types)}")
-    return kind(
-        **{
-            name: from_json(types[name], item, fetch, f"{place}.{name}", axes)
-            for name, item in value.items()
-        }
-    )
+
+    def _record(self, wanted: Any, value: dict[str, Any]) -> Any:
+        kind = _class_named(value.pop("kind")) if "kind" in value else wanted
+        known = not wanted.__subclasses__() if kind is wanted else issubclass(kind, wanted)
+        self.expect(known, "of a known kind")
+        if issubclass(kind, Model | Settings):  # these check whatever a user gives them
+            return kind(**value)
+        types = _field_types(kind)
+        self.expect(value.keys() == types.keys(), f"a record of {', '.join(types)}")
+        axes: dict[str, int] = {}
+        read = {name: self._inside(name, axes).read(types[name], value[name]) for name in value}
+        return kind(**read)
+
+
+def _class_named(name: Any) -> Any:
+    """The class that a file calls by this name; `object` if there is none."""
+    module, _, own_name = KINDS.get(str(name), "").rpartition(".")
+    return getattr(import_module(f"ridgepole.{module}"), own_name) if module else object
 
 
 @cache
