@@ -1,6 +1,6 @@
 """What each stage and each kind of input earns: the default's error with that one part off.
 
-python benchmarks/ablation.py DATA SALES [--seeds 3] [--rows 8000] [--only PART ...] [--keep FILE]
+python benchmarks/ablation.py DATA SALES [--seeds 3] [--rows 6000] [--only PART ...] [--keep FILE]
 """
 
 import argparse
@@ -159,7 +159,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("sales", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--rows", type=int, default=8000, help="the most training rows of a table")
+    parser.add_argument("--rows", type=int, default=6000, help="the most training rows of a table")
     parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
     parser.add_argument("--keep", type=Path, help="a file of the results so far")
     arguments = parser.parse_args()
