@@ -62,7 +62,7 @@ def test_a_csv_file_is_written_in_any_format_and_leaves_no_temporary_file(
 
 @pytest.mark.parametrize("locked", sorted({True, windows.OPEN_FILES_ARE_LOCKED}))
 def test_a_frame_outlives_its_temporary_file(trained, temporary, monkeypatch, locked):
-    monkeypatch.setattr("ridgepole.tables.table.OPEN_FILES_ARE_LOCKED", locked)
+    monkeypatch.setattr("ridgepole.tables.scratch.OPEN_FILES_ARE_LOCKED", locked)
     with open_table("t.csv").read() as table:
         frames = [partition.frame() for partition in table.partitions]
         assert len(list(temporary.glob("*/*"))) == len(frames) > 1
@@ -73,7 +73,7 @@ def test_a_frame_outlives_its_temporary_file(trained, temporary, monkeypatch, lo
 
 def test_a_temporary_file_that_was_open_when_its_table_closed_is_removed_at_exit(temporary):
     program = """
-from ridgepole.tables.table import Scratch
+from ridgepole.tables.scratch import Scratch
 scratch = Scratch()
 with open(scratch.new_file(), "wb"):
     scratch.close()
@@ -169,7 +169,7 @@ def test_a_command_that_the_console_ends_leaves_no_temporary_files(temporary, ev
 import ctypes, os, threading, time
 from contextlib import closing
 from ridgepole.cli import main
-from ridgepole.tables.table import Scratch
+from ridgepole.tables.scratch import Scratch
 
 def as_windows_does():
     kernel = ctypes.windll.kernel32

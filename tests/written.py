@@ -12,8 +12,31 @@ import pandas as pd
 import polars as pl
 import pyarrow
 
-NAMES = ["town", "area", "price", "Lot Area", "year built", "tax ($)", "beds", "style", "listed", "Total", "area, m2"]
-WORDS = ["Lynn", "Old Town", "None", 'The "Old" Mill', "Salem, MA", "a;b", "x^2", "Two\nlines", "All", "Average"]
+NAMES = [
+    "town",
+    "area",
+    "price",
+    "Lot Area",
+    "year built",
+    "tax ($)",
+    "beds",
+    "style",
+    "listed",
+    "Total",
+    "area, m2",
+]
+WORDS = [
+    "Lynn",
+    "Old Town",
+    "None",
+    'The "Old" Mill',
+    "Salem, MA",
+    "a;b",
+    "x^2",
+    "Two\nlines",
+    "All",
+    "Average",
+]
 LANGUAGES = {
     "utf-8": "Zürich 北京 Север",
     "utf-8-sig": "Zürich 北京 Север",
@@ -22,8 +45,30 @@ LANGUAGES = {
     "cp1252": "München Orléans Größe",
     "cp1251": "Заречье Восток Север",
 }
-DAYS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d-%b-%y", "%m/%d/%y"]
-KINDS = ["count", "whole", "cents", "cents", "money", "share", "day", "moment", "word", "word", "code", "id"]
+DAYS = [
+    "%Y-%m-%d",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d %b %Y",
+    "%B %d, %Y",
+    "%d-%b-%y",
+    "%m/%d/%y",
+]
+KINDS = [
+    "count",
+    "whole",
+    "cents",
+    "cents",
+    "money",
+    "share",
+    "day",
+    "moment",
+    "word",
+    "word",
+    "code",
+    "id",
+]
 
 
 @dataclass
@@ -53,7 +98,10 @@ def table(rng):
     }
     gaps = [0, *(rng.choice([0, 0, 0.1, 0.4]) for _ in kinds[1:])]  # so that no row is blank
     rows = [
-        [None if at > 1 and rng.random() < gap else makers[kind]() for kind, gap in zip(kinds, gaps, strict=True)]
+        [
+            None if at > 1 and rng.random() < gap else makers[kind]()
+            for kind, gap in zip(kinds, gaps, strict=True)
+        ]
         for at in range(height)
     ]
     return Made(rng.sample(NAMES, width), kinds, rows, encoding)
@@ -61,8 +109,12 @@ def table(rng):
 
 def as_text(rng, made):
     """Each cell as one locale shows it."""
-    group, decimal = rng.choice([("", "."), ("", "."), (",", "."), ("", ","), (".", ","), (" ", ","), ("'", ".")])
-    if group == "." and not {"cents", "share"} & set(made.kinds):  # with no comma anywhere, 1.234 has a decimal point
+    group, decimal = rng.choice(
+        [("", "."), ("", "."), (",", "."), ("", ","), (".", ","), (" ", ","), ("'", ".")]
+    )
+    if group == "." and not {"cents", "share"} & set(
+        made.kinds
+    ):  # with no comma anywhere, 1.234 has a decimal point
         group = " "
     day, clock = rng.choice(DAYS), rng.choice([" %H:%M", " %H:%M:%S", " %I:%M %p"])
     money, gap = rng.choice(["${}", "{} €", "{}"]), rng.choice(["", "", "NA", "#N/A"])
@@ -85,7 +137,11 @@ def as_text(rng, made):
 def framed(rng, made, rows):
     """With a header, and perhaps a title, an empty first column and a footnote."""
     edge, wide = [""] * (rng.random() < 0.1), len(made.names) > 1
-    title = rng.choice([[], [], [["House sales"], []], [["Report"], ["Exported on 2024-01-05"], []]]) if wide else []
+    title = (
+        rng.choice([[], [], [["House sales"], []], [["Report"], ["Exported on 2024-01-05"], []]])
+        if wide
+        else []
+    )
     notes = rng.choice([[], [], [[], ["Source: the county"]]]) if wide else []
     return [*title, *([*edge, *row] for row in [made.names, *rows]), *notes]
 
@@ -116,7 +172,9 @@ def to_xlsx(rng, made):
     for row in framed(rng, made, rows):
         book.active.append(row)
     book.save(stream)
-    return rezipped(stream.getvalue(), lambda name, data: b"<a/>" if "docProps" in name else data)  # without the time
+    return rezipped(
+        stream.getvalue(), lambda name, data: b"<a/>" if "docProps" in name else data
+    )  # without the time
 
 
 def rezipped(data, change):
@@ -129,7 +187,11 @@ def rezipped(data, change):
 
 def to_frame(rng, made):
     columns = dict(
-        zip(made.names, map(list, zip(*rng.choice([made.rows, as_text(rng, made)]), strict=True)), strict=True)
+        zip(
+            made.names,
+            map(list, zip(*rng.choice([made.rows, as_text(rng, made)]), strict=True)),
+            strict=True,
+        )
     )
     return rng.choice([dict, pl.DataFrame, pd.DataFrame, pyarrow.table])(columns)
 

@@ -28,7 +28,7 @@ from ridgepole.settings import (
     Ridge,
     Settings,
 )
-from ridgepole.tables.frames import plain_frame
+from ridgepole.tables.formats.frames import plain_frame
 from ridgepole.training.reading import Request
 from ridgepole.training.shortcut import fit_arrays
 

@@ -36,15 +36,21 @@ def door(request, tmp_path, monkeypatch):
         if request.param == "parquet":
             frame.to_parquet(tmp_path / "t.parquet")
             return tmp_path / "t.parquet"
-        return {"pandas": pd.DataFrame, "arrow": pyarrow.Table.from_pandas, "stream": Stream}[request.param](frame)
+        return {"pandas": pd.DataFrame, "arrow": pyarrow.Table.from_pandas, "stream": Stream}[
+            request.param
+        ](frame)
 
     return through
 
 
 def test_columns_match_by_name(door):
     runner, rows = fit(rp.Ridge(), homes()), homes(30).to_pandas()
-    assert runner.predict(door(rows[["town", "rooms", "area"]])) == pytest.approx(runner.predict(rows))
-    assert fit(rp.Ridge(), door(homes().to_pandas())).coefficients == pytest.approx(runner.coefficients)
+    assert runner.predict(door(rows[["town", "rooms", "area"]])) == pytest.approx(
+        runner.predict(rows)
+    )
+    assert fit(rp.Ridge(), door(homes().to_pandas())).coefficients == pytest.approx(
+        runner.coefficients
+    )
 
 
 def test_an_estimator_takes_each(door):
@@ -53,7 +59,9 @@ def test_an_estimator_takes_each(door):
     if not isinstance(given := door(x), Path):
         fitted = estimators.RidgeRegressor().fit(given, y)
         assert list(fitted.feature_names_in_) == list(x.columns)
-        assert fitted.predict(door(x[["town", "rooms", "area"]])) == pytest.approx(fit(rp.Ridge(), frame).predict(x))
+        assert fitted.predict(door(x[["town", "rooms", "area"]])) == pytest.approx(
+            fit(rp.Ridge(), frame).predict(x)
+        )
 
 
 def test_types_read_alike(door):
@@ -76,10 +84,16 @@ def test_types_read_alike(door):
 
 
 def test_a_column_that_cannot_be_read_matters_only_if_it_is_used(door):
-    frame = homes().to_pandas().assign(wide=Decimal("1" * 50), week=pd.period_range("2020", periods=150, freq="W"))
+    frame = (
+        homes()
+        .to_pandas()
+        .assign(wide=Decimal("1" * 50), week=pd.period_range("2020", periods=150, freq="W"))
+    )
     runner = fit(rp.Ridge(), door(frame), drop=["wide", "week"])
     found = runner.predict_table(door(frame))
-    assert found["prediction"].to_list() == pytest.approx(fit(rp.Ridge(), homes()).predict(homes()).tolist())
+    assert found["prediction"].to_list() == pytest.approx(
+        fit(rp.Ridge(), homes()).predict(homes()).tolist()
+    )
     assert found["wide"][0] in ("1" * 50, None)
 
 
@@ -90,15 +104,21 @@ def test_a_zoned_time_passes_through_as_the_same_moment(door):
 
 def test_a_used_column_that_cannot_be_read_is_named(tmp_path):
     homes().to_pandas().assign(wide=Decimal("1" * 50)).to_parquet(tmp_path / "t.parquet")
-    with pytest.raises(rp.RidgepoleError, match=r'column "wide".*--drop "wide"'):
+    with pytest.raises(rp.RidgepoleError, match=r"column .wide.:.*drop='wide'"):
         fit(rp.Ridge(), tmp_path / "t.parquet")
 
 
 def test_a_date_out_of_range_is_named(door, tmp_path):
-    frame = homes(3).to_pandas().assign(sold=np.array(["2020-01-01", "12000-01-01", "2021-01-01"], "M8[s]"))
+    frame = (
+        homes(3)
+        .to_pandas()
+        .assign(sold=np.array(["2020-01-01", "12000-01-01", "2021-01-01"], "M8[s]"))
+    )
     with pytest.raises(rp.RidgepoleError, match=r'row 2, column "sold": "12000-01-01" is outside'):
         rp.read_table(door(frame))
-    assert len(fit(rp.Ridge(), homes()).predict(pl.from_pandas(frame.astype({"sold": "M8[us]"})))) == 3
+    assert (
+        len(fit(rp.Ridge(), homes()).predict(pl.from_pandas(frame.astype({"sold": "M8[us]"})))) == 3
+    )
     for ending in ("csv", "xlsx", "parquet"):
         fit(rp.Ridge(), homes()).write_predictions(door(frame), tmp_path / f"out.{ending}")
     assert "12000-01-01" in (tmp_path / "out.csv").read_text()
@@ -107,9 +127,16 @@ def test_a_date_out_of_range_is_named(door, tmp_path):
 def test_hive_folders_give_their_columns(tmp_path):
     frame = homes().with_columns(pl.col("town").replace({"Ash": "Old/Ash ü", "Birch": None}))
     frame.to_pandas().to_parquet(tmp_path / "t", partition_cols=["town", "rooms"])
-    assert rp.read_table(tmp_path / "t").select(frame.columns).sort("price").equals(frame.sort("price"))
+    assert (
+        rp.read_table(tmp_path / "t")
+        .select(frame.columns)
+        .sort("price")
+        .equals(frame.sort("price"))
+    )
     with pytest.raises(rp.RidgepoleError, match="inside the input folder"):
-        fit(rp.Ridge(), frame).write_predictions(tmp_path / "t", tmp_path / "t" / "town=Cedar" / "out.csv")
+        fit(rp.Ridge(), frame).write_predictions(
+            tmp_path / "t", tmp_path / "t" / "town=Cedar" / "out.csv"
+        )
 
 
 def test_a_delta_table_is_not_read_as_parts(tmp_path):

@@ -34,27 +34,35 @@ def xlsx(text, rows, column=0):
 
 def oddly_quoted_xlsx(text, rows, column=0):
     with zipfile.ZipFile(io.BytesIO(xlsx(text, rows, column))) as archive:
-        return zipped({name: archive.read(name).replace(b't="s"', b"t='s'") for name in archive.namelist()})
+        return zipped(
+            {name: archive.read(name).replace(b't="s"', b"t='s'") for name in archive.namelist()}
+        )
 
 
 def ods(text, rows, column=0):
     spaces = " ".join(
-        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
     )
     gap = f'<table:table-cell table:number-columns-repeated="{column}"/>' if column else ""
     body = "".join(
-        f'<table:table-row table:number-rows-repeated="{count}">{gap}<table:table-cell office:value-type="string">'
+        f'<table:table-row table:number-rows-repeated="{count}">{gap}'
+        '<table:table-cell office:value-type="string">'
         f"<text:p>{cell}</text:p></table:table-cell></table:table-row>"
         for cell, count in [("note", 1), (text, rows)]
     )
     # A spreadsheet ends each sheet with its empty rows, which count for nothing.
-    body += '<table:table-row table:number-rows-repeated="1000000"><table:table-cell/></table:table-row>'
+    body += '<table:table-row table:number-rows-repeated="1000000">'
+    body += "<table:table-cell/></table:table-row>"
     content = (
-        f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="S">{body}'
+        f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+        f'<table:table table:name="S">{body}'
         "</table:table></office:spreadsheet></office:body></office:document-content>"
     )
     kind = "application/vnd.oasis.opendocument.spreadsheet"
-    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
+    return zipped(
+        {"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content}
+    )
 
 
 def xlsb(text, rows, column=0):
@@ -69,16 +77,29 @@ def xlsb(text, rows, column=0):
 
     sheet = record(0x81) + record(0x94, struct.pack("<4I", 0, rows, column, column)) + record(0x91)
     for row in range(rows + 1):
-        sheet += record(0, struct.pack("<I13x", row)) + record(7, struct.pack("<3I", column, 0, row > 0))
-    strings = record(0x9F, struct.pack("<2I", 2, 2)) + record(19, b"\0" + wide("note")) + record(19, b"\0" + wide(text))
-    book = record(0x9C, bytes(8) + wide("rId1") + wide("S")) + record(0x90) + record(0x9D, bytes(26)) + record(0x84)
+        sheet += record(0, struct.pack("<I13x", row)) + record(
+            7, struct.pack("<3I", column, 0, row > 0)
+        )
+    strings = (
+        record(0x9F, struct.pack("<2I", 2, 2))
+        + record(19, b"\0" + wide("note"))
+        + record(19, b"\0" + wide(text))
+    )
+    book = (
+        record(0x9C, bytes(8) + wide("rId1") + wide("S"))
+        + record(0x90)
+        + record(0x9D, bytes(26))
+        + record(0x84)
+    )
     link = '<Relationships><Relationship Id="rId1" Type="{}" Target="{}"/></Relationships>'
     types = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
     return zipped(
         {
             "_rels/.rels": link.format(f"{types}/officeDocument", "xl/workbook.bin"),
             "xl/workbook.bin": book,
-            "xl/_rels/workbook.bin.rels": link.format(f"{types}/worksheet", "worksheets/sheet1.bin"),
+            "xl/_rels/workbook.bin.rels": link.format(
+                f"{types}/worksheet", "worksheets/sheet1.bin"
+            ),
             "xl/sharedStrings.bin": strings,
             "xl/worksheets/sheet1.bin": sheet + record(0x92) + record(0x82),
         }
@@ -93,25 +114,48 @@ def xls(text, rows, column=0):
         return record(0x809, struct.pack("<HH12x", 0x600, kind))
 
     half = len(text) // 2
-    strings = record(0xFC, struct.pack("<IIHB4sHB", 2, 2, 4, 0, b"note", len(text), 0) + text[:half].encode())
+    strings = record(
+        0xFC, struct.pack("<IIHB4sHB", 2, 2, 4, 0, b"note", len(text), 0) + text[:half].encode()
+    )
     strings += record(0x3C, b"\0" + text[half:].encode())
     sheet_at = len(start(5) + strings) + 13 + 4
-    stream = start(5) + record(0x85, struct.pack("<IHBB1s", sheet_at, 0, 1, 0, b"S")) + strings + record(0x0A)
+    stream = (
+        start(5)
+        + record(0x85, struct.pack("<IHBB1s", sheet_at, 0, 1, 0, b"S"))
+        + strings
+        + record(0x0A)
+    )
     stream += start(0x10)
-    stream += b"".join(record(0xFD, struct.pack("<3HI", row, column, 0, row > 0)) for row in range(rows + 1))
+    stream += b"".join(
+        record(0xFD, struct.pack("<3HI", row, column, 0, row > 0)) for row in range(rows + 1)
+    )
     return compound(stream + record(0x0A))
 
 
 def compound(stream):
-    """The container of an xls file: a header, a sector each of table and directory, and the stream."""
+    """An xls file's container: a header, a sector each of table and directory, and the stream."""
     end, free = 0xFFFFFFFE, 0xFFFFFFFF
     count = max(8, -(-len(stream) // 512))
     header = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + struct.pack("<16x5H6x", 0x3E, 3, 0xFFFE, 9, 6)
     header += struct.pack("<10I", 0, 1, 1, 0, 4096, end, 0, end, 0, 0).ljust(472, b"\xff")
-    table = struct.pack(f"<{count + 2}I", 0xFFFFFFFD, end, *range(3, count + 2), end).ljust(512, b"\xff")
+    table = struct.pack(f"<{count + 2}I", 0xFFFFFFFD, end, *range(3, count + 2), end).ljust(
+        512, b"\xff"
+    )
     directory = b"".join(
-        struct.pack("<64sHBB3I36xIQ", name.encode("utf-16-le"), 2 * len(name) + 2, kind, 1, free, free, *rest)
-        for name, kind, *rest in [("Root Entry", 5, 1, end, 0), ("Workbook", 2, free, 2, 512 * count)]
+        struct.pack(
+            "<64sHBB3I36xIQ",
+            name.encode("utf-16-le"),
+            2 * len(name) + 2,
+            kind,
+            1,
+            free,
+            free,
+            *rest,
+        )
+        for name, kind, *rest in [
+            ("Root Entry", 5, 1, end, 0),
+            ("Workbook", 2, free, 2, 512 * count),
+        ]
     )
     return header + table + directory.ljust(512, b"\0") + stream.ljust(512 * count, b"\0")
 

@@ -12,7 +12,7 @@ import pytest
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import ReadOptions, limits, open_table, read_table
-from ridgepole.tables.text import BLOCK
+from ridgepole.tables.formats.streams import BLOCK
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 HEADER = "town,area,price\n"
@@ -57,7 +57,9 @@ def test_layouts_give_the_clean_result(save, content):
     assert (frame.columns, frame.rows()) == (["town", "area", "price"], ROWS)
 
 
-@pytest.mark.parametrize("line", ["Old North End,,", "Total,65.0,300", "Notes,,", "#4 Elm,,", "Lynn,NA,NA", ",,5"])
+@pytest.mark.parametrize(
+    "line", ["Old North End,,", "Total,65.0,300", "Notes,,", "#4 Elm,,", "Lynn,NA,NA", ",,5"]
+)
 def test_rows_with_gaps_are_data(save, line):
     assert read_table(save(f"{CLEAN}{line}\n")).height == 4
     assert read_table(save(f"{HEADER}{line}\n{BODY}")).height == 4
@@ -99,7 +101,7 @@ def test_headers(save, text, names, rows):
         (CLEAN + "Lynn,1,200,\n" + BODY, "line 5 has 4 cells"),
         (CLEAN + '"Lynn,1,2\n' + BODY, "line 5: a quote"),
         ("Title\n\n" + CLEAN + '"a\nb",1,2\n\nLynn,inf,3\n', 'line 10, column "area"'),
-        ("1,big,3\n4,5,6\n7,8,9\n", "--header or --no-header"),
+        ("1,big,3\n4,5,6\n7,8,9\n", "header=True or header=False"),
         ('[{"a": 1}]', "JSON"),
         (bytes(range(256)) * 4, "not a table"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
@@ -118,7 +120,9 @@ def test_damaged_files_give_only_our_error(save):
         data = bytearray((CLEAN + BODY).encode())
         for _ in range(rng.randrange(1, 8)):
             at = rng.randrange(len(data))
-            data[at : at + rng.randrange(12)] = rng.choice([b"", b'"', b",", b"\n", b"\r", b" ", b"\xff", b";"])
+            data[at : at + rng.randrange(12)] = rng.choice(
+                [b"", b'"', b",", b"\n", b"\r", b" ", b"\xff", b";"]
+            )
         try:
             table = open_table(save(bytes(data))).read()
         except RidgepoleError:
@@ -127,11 +131,13 @@ def test_damaged_files_give_only_our_error(save):
         assert "line" in table.place(table.rows - 1)
 
 
-@pytest.mark.parametrize(("encoding", "word"), [("gbk", "朝阳区二手房"), ("cp1252", "Größe café"), ("utf-16-le", "é")])
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("gbk", "朝阳区二手房"), ("cp1252", "Größe café"), ("utf-16-le", "é")]
+)
 def test_encodings(save, encoding, word):
     path = save(f"a,b\n{word},1\n".encode(encoding))
     assert read_table(path).row(0) == (word, 1)
-    with pytest.raises(RidgepoleError, match="--encoding"):
+    with pytest.raises(RidgepoleError, match="encoding="):
         read_table(path, encoding="utf-8")
 
 
@@ -170,16 +176,30 @@ def test_workbook(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])
     sheet = book.create_sheet("Sales")
-    rows = [["Sales"], [], ["zip", "sold", "price"], ["02134", date(2020, 1, 2), 1.5], [98178, "2020-01-03", "2.5"]]
+    rows = [
+        ["Sales"],
+        [],
+        ["zip", "sold", "price"],
+        ["02134", date(2020, 1, 2), 1.5],
+        [98178, "2020-01-03", "2.5"],
+    ]
     for row in [*rows, [], [10001, date(2020, 1, 4), "#N/A"], ["Total", None, 4]]:
         sheet.append([None, *row])
     book.create_sheet("Rates").append(["rate"])
     book["Rates"].append([0.5])
     book.save(path := tmp_path / "t.xlsx")
-    expected = [("02134", date(2020, 1, 2), 1.5), ("98178", date(2020, 1, 3), 2.5), ("10001", date(2020, 1, 4), None)]
+    expected = [
+        ("02134", date(2020, 1, 2), 1.5),
+        ("98178", date(2020, 1, 3), 2.5),
+        ("10001", date(2020, 1, 4), None),
+    ]
     assert read_table(path).rows() == expected
     assert open_table(path).read().place(2).endswith('sheet "Sales", row 7')
-    assert open_table(path, expect=["rate"]).names == open_table(path, ReadOptions(sheet="3")).names == ["rate"]
+    assert (
+        open_table(path, expect=["rate"]).names
+        == open_table(path, ReadOptions(sheet="3")).names
+        == ["rate"]
+    )
     with pytest.raises(RidgepoleError, match='Did you mean "Sales"'):
         read_table(path, sheet="sale")
 
@@ -248,7 +268,11 @@ def test_the_first_chinese_text_may_come_late(save, plain_rows):
 )
 def test_code_pages(save, header, encoding, words):
     name, *words = words.split()
-    text = (header or f"{name},area") + "\n" + "".join(f"{word},{at}\n" for at, word in enumerate(words * 20))
+    text = (
+        (header or f"{name},area")
+        + "\n"
+        + "".join(f"{word},{at}\n" for at, word in enumerate(words * 20))
+    )
     frame = read_table(save(text.encode(encoding)))
     assert frame.columns[0] in ("town", name) and frame.to_series().to_list() == words * 20
 
@@ -256,7 +280,7 @@ def test_code_pages(save, header, encoding, words):
 @pytest.mark.parametrize("word", ["Zürich", "北京", "Север", "m²"])
 @pytest.mark.parametrize("bad", [b"\xe9", b"\x92", b"\xff"])
 def test_one_bad_byte_in_utf_8_is_refused(save, word, bad):
-    with pytest.raises(RidgepoleError, match="--encoding"):
+    with pytest.raises(RidgepoleError, match="encoding="):
         read_table(save((HEADER + f"{word},1,2\n" * 30).encode() + b"Caf" + bad + b",3,4\n"))
 
 
@@ -287,7 +311,9 @@ def test_separators(save, text, names, last):
 
 
 @pytest.mark.parametrize("first", ["H100", "7129300520", "1", "a1-b2"])
-@pytest.mark.parametrize("day", ["2020-01-13", "13/01/2020", "20200113T000000", "13 Jan 2020", "20200113"])
+@pytest.mark.parametrize(
+    "day", ["2020-01-13", "13/01/2020", "20200113T000000", "13 Jan 2020", "20200113"]
+)
 @pytest.mark.parametrize("price", ["221900", '"$221,900"', "2000"])
 def test_an_identifier_a_price_and_a_date_are_no_header(save, first, day, price):
     for rows in (1, 2, 9):
@@ -296,22 +322,34 @@ def test_an_identifier_a_price_and_a_date_are_no_header(save, first, day, price)
 
 
 @pytest.mark.parametrize(
-    "text", [CLEAN + BODY, "a,b\n" + "1,2\n" * 9, "x,y,z\n" + "1.5,2.5,3.5\n" * 9, "id,a,b,c\n" + "H1,2,3,4\n" * 70]
+    "text",
+    [
+        CLEAN + BODY,
+        "a,b\n" + "1,2\n" * 9,
+        "x,y,z\n" + "1.5,2.5,3.5\n" * 9,
+        "id,a,b,c\n" + "H1,2,3,4\n" * 70,
+    ],
 )
 @pytest.mark.parametrize("expect", [False, True])
 def test_a_header_that_runs_into_the_first_row_is_blamed(save, text, expect):
     with pytest.raises(RidgepoleError, match=r"line 1 has \d cells"):
-        open_table(save(text.replace("\n", "", 1)), expect=[text.split(",")[0]] if expect else []).read()
+        open_table(
+            save(text.replace("\n", "", 1)), expect=[text.split(",")[0]] if expect else []
+        ).read()
 
 
 @pytest.mark.parametrize("first", ["12A", "H100", "3f9a-77"])
 @pytest.mark.parametrize("day", ["2020-01-13", "2020Q1"])
 def test_a_first_row_with_the_only_odd_identifier_is_no_header(save, first, day):
-    assert open_table(save(f"{first},221900,{day}\n13,538000,{day}\n14,180000,{day}\n")).read().rows == 3
+    assert (
+        open_table(save(f"{first},221900,{day}\n13,538000,{day}\n14,180000,{day}\n")).read().rows
+        == 3
+    )
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"), [("utf-8", "一樓公寓"), ("big5", "一樓公寓 大安區 信義區"), ("gbk", "朝阳区 海淀区")]
+    ("encoding", "word"),
+    [("utf-8", "一樓公寓"), ("big5", "一樓公寓 大安區 信義區"), ("gbk", "朝阳区 海淀区")],
 )
 @pytest.mark.parametrize("shift", range(3))
 def test_a_character_may_span_two_blocks(save, encoding, word, shift):

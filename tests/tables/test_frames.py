@@ -11,7 +11,12 @@ import pytest
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import open_table, read_table
 
-COLUMNS = {"n": [1.5, None], "t": [" a ", None], "d": [datetime(2020, 1, 2), None], "b": [True, False]}
+COLUMNS = {
+    "n": [1.5, None],
+    "t": [" a ", None],
+    "d": [datetime(2020, 1, 2), None],
+    "b": [True, False],
+}
 ROWS = [(1.5, "a", date(2020, 1, 2), "true"), (None, None, None, "false")]
 
 
@@ -60,7 +65,13 @@ def test_other_types():
         "zoned": pd.to_datetime(["2020-01-01 01:30+01:00"] * 2),
         "mixed": [1, "2.5"],
     }
-    assert read_table(data).row(0) == (str(2**53 + 1), str(2**60), 1.25, datetime(2020, 1, 1, 0, 30), 1)
+    assert read_table(data).row(0) == (
+        str(2**53 + 1),
+        str(2**60),
+        1.25,
+        datetime(2020, 1, 1, 0, 30),
+        1,
+    )
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,9 @@ def test_a_folder_may_have_the_index_in_any_of_its_parts(frame, unstored, tmp_pa
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx"])
 @pytest.mark.parametrize("index", ["nameless", "repeating"])
-def test_the_nameless_first_column_is_left_out_however_often_it_was_saved(frame, index, ending, tmp_path):
+def test_the_nameless_first_column_is_left_out_however_often_it_was_saved(
+    frame, index, ending, tmp_path
+):
     again = frame = INDEXES[index](frame)
     path = tmp_path / f"t.{ending}"
     for _ in range(3):
@@ -94,7 +96,9 @@ def test_the_index_has_no_place_among_columns_that_match_by_position(frame, tmp_
     frame.to_parquet(tmp_path / "t.parquet")
     frame.to_csv(tmp_path / "bare.csv", header=False, index=False)
     for trained, given in [("t.parquet", "bare.csv"), ("bare.csv", "t.parquet")]:
-        runner = rp.Runner(rp.Ridge()).train(tmp_path / trained, target="price" if "parquet" in trained else None)
+        runner = rp.Runner(rp.Ridge()).train(
+            tmp_path / trained, target="price" if "parquet" in trained else None
+        )
         assert runner.predict(tmp_path / given) == pytest.approx(runner.predict(tmp_path / trained))
 
 

@@ -25,12 +25,19 @@ def whole(table):
 def test_random_conventions_read_back(save, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(limits, "PARTITION_CELLS", rng.choice([50, 10**6]))
-    group, decimal = rng.choice([("", "."), (",", "."), ("", ","), (".", ","), (" ", ","), ("'", ".")])
+    group, decimal = rng.choice(
+        [("", "."), (",", "."), ("", ","), (".", ","), (" ", ","), ("'", ".")]
+    )
     dress = rng.choice(["{}", "${}", "{} kg", " {} "])
     negative = rng.choice(["-{}", "({})"])
     day = rng.choice(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%Y%m%dT000000"])
     encoding, towns = rng.choice(
-        [("utf-8", "Zürich 北京"), ("utf-16", "Zürich 北京"), ("gbk", "朝阳区 海淀区"), ("cp1252", "Zürich Orléans")]
+        [
+            ("utf-8", "Zürich 北京"),
+            ("utf-16", "Zürich 北京"),
+            ("gbk", "朝阳区 海淀区"),
+            ("cp1252", "Zürich Orléans"),
+        ]
     )
     towns = [*towns.split(), "None", 'The "Old", Town;', "Two\nlines"]
     rows = [
@@ -52,12 +59,20 @@ def test_random_conventions_read_back(save, monkeypatch, seed):
 
     text = io.StringIO()
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    writer = csv.writer(text, delimiter=rng.choice(",;\t|"), lineterminator=rng.choice(["\n", "\r\n"]), quoting=quoting)
+    writer = csv.writer(
+        text,
+        delimiter=rng.choice(",;\t|"),
+        lineterminator=rng.choice(["\n", "\r\n"]),
+        quoting=quoting,
+    )
     edge = [""] * rng.randrange(2)
     writer.writerows([["Sales of the year"], []] * rng.randrange(2))
     writer.writerow([*edge, "town", "gain", "sold", "zip", "n"])
     for town, gain, sold, code, n in rows:
-        writer.writerows([[*edge, town, number(gain), sold.strftime(day), code, n]] + [[]] * (rng.random() < 0.03))
+        writer.writerows(
+            [[*edge, town, number(gain), sold.strftime(day), code, n]]
+            + [[]] * (rng.random() < 0.03)
+        )
     writer.writerows([[], ["Source: the county"]] * rng.randrange(2))
     data = text.getvalue().encode(encoding)
     assert read_table(save(rng.choice([bytes, gzip.compress])(data))).rows() == rows
@@ -85,7 +100,9 @@ def test_places_count_across_parts(save, small_parts, end):
 def test_parts_tile_the_table_and_files_are_removed(save, small_parts, temporary):
     stages = []
     source = open_table(save(NUMBERS))
-    with source.read({"b": None}, Workers(2, progress=lambda stage, *_: stages.append(stage))) as table:
+    with source.read(
+        {"b": None}, Workers(2, progress=lambda stage, *_: stages.append(stage))
+    ) as table:
         assert set(stages) == {"Reading"}
         for part in pickle.loads(pickle.dumps(table.partitions)):
             rows = range(part.start, part.start + part.rows)
@@ -107,7 +124,7 @@ def test_full_disk(save, small_parts, temporary, monkeypatch):
     def full(*args, **kwargs):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("ridgepole.tables.table.open", full, raising=False)
+    monkeypatch.setattr("ridgepole.tables.scratch.open", full, raising=False)
     with pytest.raises(RidgepoleError, match=r"No space left.*\n.*TMPDIR"):
         open_table(save(NUMBERS)).read()
     assert not list(temporary.iterdir())
@@ -130,7 +147,11 @@ def test_folder(save, small_parts):
 
 def test_cluster_needs_no_temporary_files(save, small_parts, temporary):
     distributed = pytest.importorskip("distributed")
-    sources = [save(NUMBERS), save(gzip.compress(NUMBERS.encode()), "t.gz"), read_table(save(NUMBERS))]
+    sources = [
+        save(NUMBERS),
+        save(gzip.compress(NUMBERS.encode()), "t.gz"),
+        read_table(save(NUMBERS)),
+    ]
     loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     with distributed.Client(processes=False, n_workers=1, **loopback) as client:
         workers = Workers(1, client)

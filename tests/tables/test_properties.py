@@ -47,7 +47,9 @@ def opened(saved):
 
 
 @seeds
-@pytest.mark.parametrize("save", [*[written.to_csv] * 3, written.to_xlsx, written.to_frame, written.to_parquet])
+@pytest.mark.parametrize(
+    "save", [*[written.to_csv] * 3, written.to_xlsx, written.to_frame, written.to_parquet]
+)
 def test_a_table_reads_back_or_names_the_option_that_settles_it(save, seed, request):
     refused = 0
     for trial in range(15):
@@ -57,10 +59,15 @@ def test_a_table_reads_back_or_names_the_option_that_settles_it(save, seed, requ
         try:
             frame = rp.read_table(opened(saved))
         except rp.RidgepoleError as error:
-            assert any(way in error.message for way in ("--decimal", "--date-format", "--encoding")), (saved, error)
+            assert any(
+                way in error.message for way in ("--decimal", "--date-format", "--encoding")
+            ), (saved, error)
             refused += 1
             continue
-        assert (frame.columns, [list(map(plain, row)) for row in frame.rows()]) == (made.names, made.rows), saved
+        assert (frame.columns, [list(map(plain, row)) for row in frame.rows()]) == (
+            made.names,
+            made.rows,
+        ), saved
     assert refused < 8
 
 
@@ -68,7 +75,9 @@ def damaged(rng, data):
     data = bytearray(data)
     for _ in range(rng.choice([1, 1, 2, 6])):
         at = rng.randrange(len(data) + 1)
-        data[at : at + rng.choice([0, 1, 1, 9])] = rng.choice([*PIECES, rng.randbytes(1), data[at // 2 : at // 2 + 20]])
+        data[at : at + rng.choice([0, 1, 1, 9])] = rng.choice(
+            [*PIECES, rng.randbytes(1), data[at // 2 : at // 2 + 20]]
+        )
     return bytes(data)
 
 
@@ -76,7 +85,9 @@ def damaged_inside(rng, data):
     """One entry of a zip, whose checksum would otherwise stop any change at the door."""
     names = zipfile.ZipFile(io.BytesIO(data)).namelist()
     chosen = rng.choice([name for name in names if "theme" not in name and "docProps" not in name])
-    return written.rezipped(data, lambda name, entry: damaged(rng, entry) if name == chosen else entry)
+    return written.rezipped(
+        data, lambda name, entry: damaged(rng, entry) if name == chosen else entry
+    )
 
 
 @seeds

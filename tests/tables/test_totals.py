@@ -17,7 +17,12 @@ def grouped(rng):
     rng.shuffle(sizes)
     return [
         [
-            (f"town {at}", rng.randrange(600, 4000), rng.randrange(1, 6), rng.randrange(10**5, 10**6))
+            (
+                f"town {at}",
+                rng.randrange(600, 4000),
+                rng.randrange(1, 6),
+                rng.randrange(10**5, 10**6),
+            )
             for _ in range(size)
         ]
         for at, size in enumerate(sizes)
@@ -29,7 +34,10 @@ def total(rows, label, summed):
 
 
 def write(save, rows):
-    return save("town,area,beds,price\n" + "".join(",".join(str(cell or "") for cell in row) + "\n" for row in rows))
+    return save(
+        "town,area,beds,price\n"
+        + "".join(",".join(str(cell or "") for cell in row) + "\n" for row in rows)
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -38,7 +46,11 @@ def test_totals_and_subtotals_whatever_their_label_and_place(save, monkeypatch, 
     monkeypatch.setattr(limits, "PARTITION_CELLS", rng.choice([400, 10**6]))
     groups, summed = grouped(rng), rng.choice([{3}, {1, 3}, {1, 2, 3}])
     label, above = rng.choice(["", "{} Total", "Zusammen", "{}"]), rng.random() < 0.3
-    label = "" if label in ("{}", "Zusammen") and len(summed) == 3 and min(map(len, groups)) == 1 else label
+    label = (
+        ""
+        if label in ("{}", "Zusammen") and len(summed) == 3 and min(map(len, groups)) == 1
+        else label
+    )
     data, rows = [row for group in groups for row in group], []
     subtotals = rng.random() < 0.7
     for group in groups:
@@ -56,7 +68,13 @@ def test_nested_subtotals_and_sales_added_under_an_old_total(save):
     groups = [group * 2 for group in grouped(random.Random(1))[:5]]
     rows = []
     for first, second in (groups[:2], groups[2:4]):
-        rows += [*first, total(first, "", {3}), *second, total(second, "", {3}), total(first + second, "", {3})]
+        rows += [
+            *first,
+            total(first, "", {3}),
+            *second,
+            total(second, "", {3}),
+            total(first + second, "", {3}),
+        ]
     rows += [total([row for group in groups[:4] for row in group], "", {3}), *groups[4]]
     assert rp.read_table(write(save, rows)).rows() == [row for group in groups for row in group]
 
@@ -97,8 +115,14 @@ def test_noise_has_no_totals():
     random = np.random.default_rng(0)
     for _ in range(150):
         rows = random.choice([4, 10, 300])
-        columns = [random.lognormal(12, 2, rows).round(-3), random.poisson(1, rows), np.arange(1, rows + 1)]
-        table = {f"c{j}": np.where(random.random(rows) < 0.1, np.nan, c) for j, c in enumerate(columns)}
+        columns = [
+            random.lognormal(12, 2, rows).round(-3),
+            random.poisson(1, rows),
+            np.arange(1, rows + 1),
+        ]
+        table = {
+            f"c{j}": np.where(random.random(rows) < 0.1, np.nan, c) for j, c in enumerate(columns)
+        }
         assert open_table(table).read(target="c0").rows == rows
 
 
@@ -118,7 +142,11 @@ def test_every_door_skips_a_total_but_a_frame_gets_a_prediction_for_each_row(tmp
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
 def test_a_blank_row_keeps_its_place_when_predicting(tmp_path, ending):
-    runner, rows, path = fit(rp.Ridge(), homes()), homes(6).drop("price").to_pandas(), tmp_path / f"t.{ending}"
+    runner, rows, path = (
+        fit(rp.Ridge(), homes()),
+        homes(6).drop("price").to_pandas(),
+        tmp_path / f"t.{ending}",
+    )
     rows.iloc[[0, 3]] = None
     getattr(rows, f"to_{ending.replace('xlsx', 'excel')}")(path, index=False)
     if ending == "csv":

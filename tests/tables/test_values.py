@@ -6,7 +6,14 @@ import polars as pl
 import pytest
 
 from ridgepole.errors import RidgepoleError, UsageError
-from ridgepole.tables import MISSING_WORDS, ReadOptions, match_key, open_table, parse_date, read_table
+from ridgepole.tables import (
+    MISSING_WORDS,
+    ReadOptions,
+    match_key,
+    open_table,
+    parse_date,
+    read_table,
+)
 
 
 @pytest.fixture(params=["file", "frame"])
@@ -59,7 +66,10 @@ def test_long_columns(column, distinct):
     values = [(i % distinct) * 25 / 4 - 30 for i in range(3000)]
     cells = [f"{value:,.2f} €".translate({44: ".", 46: ","}) for value in values]
     assert column(cells) == values
-    assert column([*map(str, range(distinct))] * (3000 // distinct) + ["007"])[-2:] == [str(distinct - 1), "007"]
+    assert column([*map(str, range(distinct))] * (3000 // distinct) + ["007"])[-2:] == [
+        str(distinct - 1),
+        "007",
+    ]
     assert column([*cells, "ask", "ask"]) == [*values, None, None]
 
 
@@ -94,7 +104,10 @@ def test_text_stays_text(column, cells):
         (["$5", "$6", "€7"], "another currency"),
         (["5%", "6%", "7"], "another scale"),
         (["03/04/2020", "05/06/2020"], "date_format="),
-        (["13/04/2020", "14/04/2020", "04/15/2020"], '"04/15/2020" has its day and month in another order'),
+        (
+            ["13/04/2020", "14/04/2020", "04/15/2020"],
+            '"04/15/2020" has its day and month in another order',
+        ),
         (["2020-01-01", "2020-02-30", "2020-03-01"], '"2020-02-30" is not a date'),
     ],
 )
@@ -106,9 +119,29 @@ def test_doubt_is_a_message(column, cells, message):
 @pytest.mark.parametrize(
     "cell",
     [
-        *("2014-10-13", "2014/10/13", "20141013T000000", "13.10.2014", "13/10/2014", "10/13/2014", "10/13/14"),
-        *("13 Oct 2014", "13-OCT-14", "October 13, 2014", "Mon, 13 Oct 2014", "2014年10月13日", "13OCT2014"),
-        *("2014-10-13 00:00:00.000", "2014-10-13T00:00Z", "2014-10-13T05:30:00+05:30", "10/13/2014 12:00 AM"),
+        *(
+            "2014-10-13",
+            "2014/10/13",
+            "20141013T000000",
+            "13.10.2014",
+            "13/10/2014",
+            "10/13/2014",
+            "10/13/14",
+        ),
+        *(
+            "13 Oct 2014",
+            "13-OCT-14",
+            "October 13, 2014",
+            "Mon, 13 Oct 2014",
+            "2014年10月13日",
+            "13OCT2014",
+        ),
+        *(
+            "2014-10-13 00:00:00.000",
+            "2014-10-13T00:00Z",
+            "2014-10-13T05:30:00+05:30",
+            "10/13/2014 12:00 AM",
+        ),
     ],
 )
 def test_dates(column, cell):
@@ -136,7 +169,11 @@ def test_a_few_words_among_numbers_are_gaps(column, word):
 
 @pytest.mark.parametrize("word", ["soon", "0000-00-00", "0001-01-01", "9999-99-99"])
 def test_a_few_words_among_dates_are_gaps(column, word):
-    assert column(["2020-01-01", word, "2020-03-01"]) == [datetime(2020, 1, 1), None, datetime(2020, 3, 1)]
+    assert column(["2020-01-01", word, "2020-03-01"]) == [
+        datetime(2020, 1, 1),
+        None,
+        datetime(2020, 3, 1),
+    ]
 
 
 @pytest.mark.parametrize("odd", [["900 sqft"], ["20 - 28"] * 10, ["Studio"] * 120])
@@ -183,7 +220,9 @@ def test_parsing_is_correctly_rounded(column):
     rng = random.Random(0)
     cells = [f"{rng.randrange(10**9)}.{rng.randrange(10**20):020}" for _ in range(300)]
     assert column(cells) == [float(cell) for cell in cells]
-    assert column([cell.replace(".", ",") + "%" for cell in cells]) == [float(Fraction(c) / 100) for c in cells]
+    assert column([cell.replace(".", ",") + "%" for cell in cells]) == [
+        float(Fraction(c) / 100) for c in cells
+    ]
 
 
 def test_compact_dates_need_a_name_that_says_date(save):
@@ -193,7 +232,9 @@ def test_compact_dates_need_a_name_that_says_date(save):
 
 
 def test_parse_date():
-    assert parse_date(date(2020, 4, 3)) == parse_date("03/04/2020", "%d/%m/%Y") == datetime(2020, 4, 3)
+    assert (
+        parse_date(date(2020, 4, 3)) == parse_date("03/04/2020", "%d/%m/%Y") == datetime(2020, 4, 3)
+    )
     assert parse_date(datetime(2020, 4, 3, tzinfo=UTC)).tzinfo is None
     for text in ("03/04/2020", "soon", "2020-13-01"):
         with pytest.raises(UsageError):
@@ -206,7 +247,14 @@ def test_match_key():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"encoding": "hex"}, {"sep": "ab"}, {"decimal": ";"}, {"date_format": "dd/mm"}, {"header": "x"}]
+    "bad",
+    [
+        {"encoding": "hex"},
+        {"sep": "ab"},
+        {"decimal": ";"},
+        {"date_format": "dd/mm"},
+        {"header": "x"},
+    ],
 )
 def test_bad_options(bad):
     with pytest.raises(UsageError):
@@ -231,16 +279,25 @@ def test_more_spellings_of_dates(column, cells, first):
 
 def test_two_digits_are_never_a_year_far_ahead():
     year = date.today().year
-    assert [parse_date(f"1 Jan {y % 100:02}").year for y in (year + 1, year + 2)] == [year + 1, year - 98]
+    assert [parse_date(f"1 Jan {y % 100:02}").year for y in (year + 1, year + 2)] == [
+        year + 1,
+        year - 98,
+    ]
 
 
 @pytest.mark.parametrize("pattern", ["%y%m%d", "%d%m%y", "%m%d%y", "%Y%m"])
 @pytest.mark.parametrize("year", [1993, 2011, 2019])
 def test_six_digits_in_a_column_named_as_a_date(pattern, year):
-    days = [date(year + at % 2, 1 + at % 12, 1 if pattern == "%Y%m" else 1 + at % 28) for at in range(90)]
+    days = [
+        date(year + at % 2, 1 + at % 12, 1 if pattern == "%Y%m" else 1 + at % 28)
+        for at in range(90)
+    ]
     cells = [day.strftime(pattern) for day in days]
     assert read_table({"sale_date": cells})["sale_date"].to_list() == days
-    assert read_table({"sale_date": list(map(int, cells))}, date_format=pattern)["sale_date"].to_list() == days
+    assert (
+        read_table({"sale_date": list(map(int, cells))}, date_format=pattern)["sale_date"].to_list()
+        == days
+    )
     assert not read_table({"code": cells})["code"].dtype.is_temporal()
 
 

@@ -25,7 +25,9 @@ def test_formulas_are_defused_and_numbers_are_not(capsys):
     harmless = ["-5", "-1.234,5", "-1e-3", "-$1,200", "+7%", "-", "a=b", "北京"]
     write_table([pl.DataFrame({"=h": formulas + harmless, "n": -1.5})], None)
     rows = list(csv.reader(io.StringIO(capsys.readouterr().out)))
-    assert rows == [["'=h", "n"]] + [[cell, "-1.5"] for cell in ["'" + f for f in formulas] + harmless]
+    assert rows == [["'=h", "n"]] + [
+        [cell, "-1.5"] for cell in ["'" + f for f in formulas] + harmless
+    ]
 
 
 def test_a_mark_only_when_excel_needs_one(tmp_path):
@@ -39,7 +41,9 @@ def test_a_mark_only_when_excel_needs_one(tmp_path):
 def test_the_source_sets_the_convention(save, tmp_path):
     frames, source = predictions(save("zip;area\n02134;-1.200,5\n"))
     write_table(frames, tmp_path / "out.csv", source)
-    assert (tmp_path / "out.csv").read_text() == "zip;area;prediction;warning\n02134;-1.200,5;0,30000000000000004;\n"
+    assert (
+        tmp_path / "out.csv"
+    ).read_text() == "zip;area;prediction;warning\n02134;-1.200,5;0,30000000000000004;\n"
     write_table(frames, tmp_path / "out.TSV.gz", source)
     assert gzip.decompress((tmp_path / "out.TSV.gz").read_bytes()).startswith(b"zip\tarea\t")
     assert read_table(tmp_path / "out.TSV.gz").row(0) == ("02134", -1200.5, THIRD, None)

@@ -27,8 +27,9 @@ from ridgepole.runner.arguments import Date, Reading, distinct_shares, quantile_
 from ridgepole.runner.context import Context
 from ridgepole.settings import Settings, require, require_level
 from ridgepole.tables import open_table, write_table
-from ridgepole.tables.source import Cut
-from ridgepole.tables.table import Scratch, Table
+from ridgepole.tables.source import Partitioning
+from ridgepole.tables.scratch import Scratch
+from ridgepole.tables.table import Table
 from ridgepole.tables.values.columns import joined, unmixed
 from ridgepole.tables.words import counted
 from ridgepole.tables.writing import beside
@@ -190,5 +191,6 @@ def _notes(pipeline: Pipeline, rows: Matched, shares: Shares) -> list[str]:
 
 def _as_given(rows: Any) -> pl.DataFrame:
     """A few rows in memory as a frame, with no cell read."""
-    (partition,), _ = open_table(rows).cut(Cut(Scratch(), remote=False, keeps_blank_rows=True))
+    how = Partitioning(Scratch(), remote=False, keeps_blank_rows=True)
+    (partition,), _ = open_table(rows).cut(how)
     return unmixed(partition.load().frame)

@@ -1,9 +1,9 @@
-"""The size of a part, and the sizes past which a table is refused."""
+"""The size of a partition, and the sizes past which a table is refused."""
 
 from ridgepole.errors import RidgepoleError
 
 PARTITION_CELLS = 1_000_000
-PARTITION_BYTES = 12 << 20  # long text cells make a part smaller
+PARTITION_BYTES = 12 << 20  # long text cells make a partition smaller
 COLUMNS = 25_000
 ROW_BYTES = 16 << 20
 EXPANSION = 200  # real tables shrink 3 to 30 times
@@ -21,7 +21,8 @@ def partition_rows(columns: int) -> int:
 def check_columns(name: str, count: int) -> None:
     if count > COLUMNS:
         raise RidgepoleError(
-            f"{name} has {count:,} columns, and the limit is {COLUMNS:,}. Each row should be one observation."
+            f"{name} has {count:,} columns, and the limit is {COLUMNS:,}. "
+            "Each row should be one observation."
         )
 
 

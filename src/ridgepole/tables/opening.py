@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,44 +12,50 @@ import polars as pl
 
 from ridgepole.errors import RidgepoleError, UsageError, suggestion
 from ridgepole.forked import fork_safe
-from ridgepole.tables.folder import open_folder
-from ridgepole.tables.frames import open_frame
+from ridgepole.tables.formats.folder import open_folder
+from ridgepole.tables.formats.frames import open_frame
+from ridgepole.tables.formats.parquet import open_parquet
+from ridgepole.tables.formats.streams import BLOCK, blocks, opened, store
+from ridgepole.tables.formats.text.opening import open_text
 from ridgepole.tables.options import Kind, ReadOptions
-from ridgepole.tables.parquet import open_parquet
-from ridgepole.tables.records import opened
+from ridgepole.tables.scratch import Scratch
 from ridgepole.tables.source import Source
-from ridgepole.tables.table import Scratch
-from ridgepole.tables.text import BLOCK, blocks, open_text, store
 from ridgepole.tables.values.columns import EXACT_INTEGERS
 from ridgepole.tables.words import quoted
 
 BOSTON = Path(__file__).parent.parent / "data" / "boston.csv"
+MICROSECONDS_A_DAY = 86_400_000_000
+
+# How each format's files begin.
+_ZIP = b"PK\x03\x04"
+_XLS = b"\xd0\xcf\x11\xe0"
+_PARQUET = b"PAR1\x15"
+_GZIP = b"\x1f\x8b"
 
 
-def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Sequence[str] = (), stream_name: str = "The stream") -> Source:  # noqa: B008
-    """Find a table's layout. `expect`, the names hoped for, helps to find the header, separator and sheet."""
+def open_table(
+    source: Any,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    *,
+    expect: Sequence[str] = (),
+    stream_name: str = "The stream",
+) -> Source:
+    """Find a table's layout. The names to `expect` help to find its header, separator and sheet."""
     if isinstance(source, Source):
         return source
     if hasattr(source, "read") and not hasattr(source, "columns") and not hasattr(source, "index"):
         return _open_stream(stream_name, source, options, expect)
     if not isinstance(source, str | os.PathLike):
         return open_frame(source, options)
-    name = os.fsdecode(source)
     if source == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise RidgepoleError('"-" reads a table from standard input, but nothing is piped to it.')
-        return _open_stream("standard input", getattr(sys.stdin, "buffer", sys.stdin), options, expect)
-    path = BOSTON if source == "boston" and not os.path.isfile(name) else Path(os.path.expanduser(name))
-    if not name or not os.path.exists(path):
-        near = os.listdir(path.parent) if os.path.isdir(path.parent) and os.access(path.parent, os.R_OK) else []
-        raise RidgepoleError(
-            f"There is no file {quoted(name) if len(name) < 2 else name}.{suggestion(path.name, near)}"
-        )
-    path = path.absolute()
+        return _open_stream("standard input", _standard_input(), options, expect)
+    name = os.fsdecode(source)
+    is_boston = source == "boston" and not os.path.isfile(name)
+    path = BOSTON if is_boston else _existing_path(name)
     if path.is_dir():
-        found = open_folder(name, path, expect, lambda part, file, names: _open_file(part, file, options, names))
+        found = open_folder(name, path, expect, partial(_open_file, options))
     elif path.is_file():
-        found = _open_file(name, path, options, expect)
+        found = _open_file(options, name, path, expect)
     else:  # a pipe can be read only once
         with opened(name, path) as stream:
             return _open_stream(name, stream, options, expect)
@@ -56,26 +63,47 @@ def open_table(source: Any, options: ReadOptions = ReadOptions(), *, expect: Seq
     return found
 
 
+def _standard_input() -> Any:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise RidgepoleError('"-" reads a table from standard input, but nothing is piped to it.')
+    return getattr(sys.stdin, "buffer", sys.stdin)
+
+
+def _existing_path(name: str) -> Path:
+    path = Path(os.path.expanduser(name))
+    if name and os.path.exists(path):
+        return path.absolute()
+    can_list = os.path.isdir(path.parent) and os.access(path.parent, os.R_OK)
+    near = suggestion(path.name, os.listdir(path.parent) if can_list else [])
+    raise RidgepoleError(f"There is no file {quoted(name) if len(name) < 2 else name}.{near}")
+
+
 def _open_stream(name: str, stream: Any, options: ReadOptions, expect: Sequence[str]) -> Source:
     keeper = Scratch()
-    byte_blocks = iter(lambda: stream.read(BLOCK) or None, None)
-    file = store((block.encode() if isinstance(block, str) else block for block in byte_blocks), keeper)
-    return _open_file(name, file, options, expect, keeper)
+    pieces = iter(lambda: stream.read(BLOCK) or None, None)
+    file = store((piece.encode() if isinstance(piece, str) else piece for piece in pieces), keeper)
+    return _open_file(options, name, file, expect, keeper)
 
 
 def _open_file(
-    name: str, file: Path | bytes, options: ReadOptions, expect: Sequence[str], keeper: Scratch | None = None
+    options: ReadOptions,
+    name: str,
+    file: Path | bytes,
+    expect: Sequence[str],
+    keeper: Scratch | None = None,
 ) -> Source:
-    """The first bytes tell the format: a file's ending is often wrong."""
+    """The first bytes tell the format, since a file's ending is often wrong."""
     with opened(name, file) as stream:
-        magic = stream.read(8)
-    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from ridgepole.tables.workbook import open_workbook
+        start = stream.read(8)
+    if start.startswith((_ZIP, _XLS)):
+        from ridgepole.tables.formats.workbooks.opening import open_workbook
 
         return open_workbook(name, file, options, expect)
-    if magic.startswith(b"PAR1\x15"):
-        return open_parquet(name, b"".join(blocks(name, file, False)) if keeper else file, options)
-    return open_text(name, file, magic.startswith(b"\x1f\x8b"), options, expect, keeper)
+    if start.startswith(_PARQUET):
+        if keeper:  # its temporary file would not last as long as the partitions
+            file = b"".join(blocks(name, file, zipped=False))
+        return open_parquet(name, file, options)
+    return open_text(name, file, start.startswith(_GZIP), options, expect, keeper)
 
 
 @fork_safe
@@ -91,7 +119,7 @@ def read_table(
     categorical: Iterable[str] = (),
     numeric: Iterable[str] = (),
 ) -> pl.DataFrame:
-    """A file or frame as typed columns: Int64, Float64, Date, Datetime or String, with null for missing."""
+    """A file or frame as columns of Int64, Float64, Date, Datetime or String. A gap is null."""
     stated: dict[Kind, list[str]] = {
         "text": [categorical] if isinstance(categorical, str) else list(categorical),
         "number": [numeric] if isinstance(numeric, str) else list(numeric),
@@ -106,19 +134,24 @@ def read_table(
             kinds[name] = kind
     with replace(found, in_memory=True).read(kinds) as table:
         table.warn_of_strays(stacklevel=4)
-        return _narrowed(pl.concat([partition.frame() for partition in table.partitions], rechunk=False))
+        frames = [partition.frame() for partition in table.partitions]
+        return _narrowed(pl.concat(frames, rechunk=False))
 
 
 def _narrowed(frame: pl.DataFrame) -> pl.DataFrame:
     """Whole numbers as Int64, and dates with no time as Date."""
-    tests, narrow = {}, {}
+    tests = []
+    casts = []
     for at, column in enumerate(frame.get_columns()):
         value = pl.nth(at)
         if column.dtype == pl.Float64 and not (column[0] or 0) % 1:
-            whole = (value.floor() == value).all() & (value.abs().max() <= EXACT_INTEGERS)
-            tests[column.name], narrow[column.name] = whole, value.cast(pl.Int64, strict=False)
+            tests.append((value.floor() == value).all() & (value.abs().max() <= EXACT_INTEGERS))
+            casts.append(value.cast(pl.Int64, strict=False))
         elif column.dtype == pl.Datetime:
-            whole = (value.to_physical() % 86_400_000_000 == 0).all() & value.is_not_null().any()
-            tests[column.name], narrow[column.name] = whole, value.cast(pl.Date)
-    fits = frame.select(test.alias(str(at)) for at, test in enumerate(tests.values())).row(0) if tests else ()
-    return frame.with_columns(cast for cast, fit in zip(narrow.values(), fits, strict=True) if fit)
+            at_midnight = value.to_physical() % MICROSECONDS_A_DAY == 0
+            tests.append(at_midnight.all() & value.is_not_null().any())
+            casts.append(value.cast(pl.Date))
+    if not tests:
+        return frame
+    passed = frame.select(test.alias(str(at)) for at, test in enumerate(tests)).row(0)
+    return frame.with_columns(cast for cast, fits in zip(casts, passed, strict=True) if fits)

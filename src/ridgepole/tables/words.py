@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from ridgepole.errors import printable
 
 ERROR_CELLS = (
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
-    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+    *("#ERROR!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
 )
 MISSING_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "n.a", "n.d.", "k.a.", "nan", "-nan", "nat", "<na>", "#na", "null", "(null)"}
-    | {"none", "nil", "missing", "unknown", "(blank)", "not available", "\\n", "?", ".", "..", "..."}
-    | {"-", "--", "---", "–", "—", "——", "/", "无", "暂无", "暂无数据", "未知", "缺失", "空", "不详"}
+    {"", "na", "n/a", "n.a.", "n.a", "n.d.", "k.a.", "nan", "-nan", "nat", "<na>", "#na"}
+    | {"null", "(null)", "none", "nil", "missing", "unknown", "(blank)", "not available", "\\n"}
+    | {"?", ".", "..", "...", "-", "--", "---", "–", "—", "——", "/"}
+    | {"无", "暂无", "暂无数据", "未知", "缺失", "空", "不详"}
     | {cell.casefold() for cell in ERROR_CELLS}
 )
 SPACES = " \0\t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
@@ -26,7 +27,7 @@ def plain_form(text: str) -> str:
 
 
 def match_key(text: str) -> str:
-    """The form in which names and categories match: regardless of case, outer spaces and Unicode form."""
+    """Names and categories match by this: regardless of case, outer spaces and Unicode form."""
     return unicodedata.normalize("NFKC", text).casefold().strip(SPACES)
 
 
@@ -65,7 +66,8 @@ def clean_names(written: Sequence[str]) -> tuple[list[str], set[str], list[str]]
     reserved = set(tidy)
     names: dict[str, None] = {}
     copies: dict[str, int] = {}
-    unnamed, notes = set(), []
+    unnamed = set()
+    notes = []
     for position, name in enumerate(tidy, 1):
         blank = not name or re.fullmatch(r"Unnamed: \d+(\.\d+)*", name)
         base = unique = name or f"column {position}"
@@ -76,7 +78,8 @@ def clean_names(written: Sequence[str]) -> tuple[list[str], set[str], list[str]]
         if blank:
             unnamed.add(unique)
         elif unique != name:
-            notes.append(f"The name {quoted(name)} is repeated: column {position} is called {quoted(unique)}.")
+            repeated = f"The name {quoted(name)} is repeated"
+            notes.append(f"{repeated}: column {position} is called {quoted(unique)}.")
     return list(names), unnamed, notes
 
 

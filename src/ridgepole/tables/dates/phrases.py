@@ -34,7 +34,8 @@ _FILLER = re.compile(  # "of", "year", "day", and the endings of ordinals
     "ngay|nam|年|日|第|년|일"
 )
 _NUMERALS = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "一": "1", "二": "2", "三": "3", "四": "4"}
-_SIGNS = "[一二三四五六七八九十]+月|四半期|季度|年度|분기|[一-鿿가-힣]"  # these scripts put no space between words
+# Chinese, Japanese and Korean put no spaces in a date, so a sign is a word unless it is in these.
+_SIGNS = "[一二三四五六七八九十]+月|四半期|季度|年度|분기|[一-鿿가-힣]"
 _TOKEN = re.compile(rf"\d+|{_SIGNS}|[^-\d\s.,/'’_°一-鿿가-힣]+")
 _TIME = re.compile(r"[ ,]+(\d\d?):(\d\d)(?::(\d\d))?$")
 
@@ -122,7 +123,7 @@ def _with_named_month(text: str, numbers: list[str], names: list[str]) -> Dated:
 
 
 def _in_digits(numbers: list[str], marked: bool) -> Dated:
-    """A year, a month and perhaps a day. The year may come last unless that leaves them in doubt."""
+    """A year, a month and perhaps a day. The year may come last if that leaves no doubt."""
     if numbers and len(numbers[-1]) == 4 and (marked or len(numbers) == 2):
         numbers = numbers[::-1]
     if len(numbers) == 2:

@@ -1,4 +1,4 @@
-"""One column, from Polars, pandas, NumPy or Python values, as a Polars Series that keeps what it held."""
+"""A column from Polars, pandas, NumPy or Python, as a Polars Series that keeps what it held."""
 
 import json
 import numbers
@@ -40,9 +40,10 @@ _PERIODS = {
 
 
 def mixed(plain: str, **fields: pl.Series) -> pl.Series:
-    """A column whose cells differ in type, as a sheet's may: each one's `text`, and its `number` or `date` if any.
+    """A column whose cells differ in type, as a sheet's may.
 
-    The `plain` field comes first, and stands for the column wherever that can have only one type.
+    It has each cell's `text`, and its `number` or `date` if it is one. The `plain` field comes
+    first, and stands for the column wherever that can have only one type.
     """
     empty = fields["text"].clear(len(fields["text"]))
     return pl.DataFrame(
@@ -101,7 +102,7 @@ def _period_text(unit: str, since_1970: Any) -> str:
 
 
 def to_series(values: Any) -> pl.Series:
-    """A column from Polars, pandas, NumPy or a list. pandas goes by way of NumPy, which needs no pyarrow."""
+    """A column from Polars, pandas, NumPy or a list. pandas goes by NumPy, and needs no pyarrow."""
     if isinstance(values, pl.Series):
         return values
     if not hasattr(values, "dtype") or isinstance(values, np.ma.MaskedArray):
@@ -127,51 +128,62 @@ def to_series(values: Any) -> pl.Series:
 
 
 def from_objects(values: Sequence[Any]) -> pl.Series:
-    """Python values in the one type that they share, or else `mixed`. Text is later read as a file's would be."""
-    types = set(map(type, values)) - {type(None)}
+    """Python values in the one type that they share, or else as a `mixed` column."""
+    types = _types_of(values)
     if types in ({float}, {str}):
         return pl.Series(values, dtype=pl.Float64 if float in types else pl.String)
     values = [_built_in(value) for value in values]
-    types = set(map(type, values)) - {type(None)}
+    types = _types_of(values)
+    if (dtype := _shared_type(values, types)) is not None:
+        return pl.Series(values, dtype=dtype, strict=dtype != pl.Float64)
+    if types <= {date, datetime}:
+        zoned = all(getattr(value, "tzinfo", None) for value in values if value)
+        return _dates_among(values).dt.replace_time_zone("UTC" if zoned else None)
+    return _of_several_types(values, types)
+
+
+def _types_of(values: Sequence[Any]) -> set[type]:
+    return set(map(type, values)) - {type(None)}
+
+
+def _shared_type(values: Sequence[Any], types: set[type]) -> Any:
+    """The Polars type that holds all the values exactly, or None."""
     if len(types) == 1 and (dtype := _ONE_TYPE.get(next(iter(types)))):
-        return pl.Series(values, dtype=dtype)
+        return dtype
     if types == {Decimal} and all(value is None or value.is_finite() for value in values):
         shapes = [value.as_tuple() for value in values if value is not None]
-        scale = max(0, *(-shape.exponent for shape in shapes))
-        if (
-            scale + max(0, *(len(shape.digits) + shape.exponent for shape in shapes))
-            <= DECIMAL_DIGITS
-        ):
-            return pl.Series(values, dtype=pl.Decimal(DECIMAL_DIGITS, scale))
+        after_point = max(0, *(-shape.exponent for shape in shapes))
+        before_point = max(0, *(len(shape.digits) + shape.exponent for shape in shapes))
+        if before_point + after_point <= DECIMAL_DIGITS:
+            return pl.Decimal(DECIMAL_DIGITS, after_point)
     if types <= {int, float}:
         largest = max((abs(value) for value in values if type(value) is int), default=0)
         if types == {int} and largest < 2**63:
-            return pl.Series(values, dtype=pl.Int64)
+            return pl.Int64
         if largest <= EXACT_INTEGERS:
-            return pl.Series(values, dtype=pl.Float64, strict=False)
-    dates = (
-        [parse_date(value) if isinstance(value, date) else None for value in values]
-        if types & {date, datetime}
-        else []
-    )
-    if types <= {date, datetime}:
-        zoned = all(getattr(value, "tzinfo", None) for value in values if value)
-        return pl.Series(dates, dtype=DATETIME).dt.replace_time_zone("UTC" if zoned else None)
-    fields = {
-        "text": pl.Series(
-            [None if value is None else cell_text(value) for value in values], dtype=pl.String
-        )
-    }
+            return pl.Float64
+    return None
+
+
+def _dates_among(values: Sequence[Any]) -> pl.Series:
+    dates = [parse_date(value) if isinstance(value, date) else None for value in values]
+    return pl.Series(dates, dtype=DATETIME)
+
+
+def _of_several_types(values: Sequence[Any], types: set[type]) -> pl.Series:
+    """It is plainly numbers, or dates, if every other cell is a word for no value."""
+    texts = [None if value is None else cell_text(value) for value in values]
+    text = pl.Series(texts, dtype=pl.String)
+    typed = {}
     if types & {int, float, Decimal}:
-        fields["number"] = pl.Series([as_number(value) for value in values], dtype=pl.Float64)
-    if dates:
-        fields["date"] = pl.Series(dates, dtype=DATETIME)
-    for name in list(fields)[1:]:
-        if MISSING_WORDS.issuperset(
-            map(match_key, fields["text"].filter(fields[name].is_null()).drop_nulls().unique())
-        ):
-            return mixed(name, **fields)
-    return mixed("text", **fields) if len(fields) > 1 else fields["text"]
+        typed["number"] = pl.Series([as_number(value) for value in values], dtype=pl.Float64)
+    if types & {date, datetime}:
+        typed["date"] = _dates_among(values)
+    for name, field in typed.items():
+        others = text.filter(field.is_null()).drop_nulls().unique()
+        if MISSING_WORDS.issuperset(map(match_key, others)):
+            return mixed(name, text=text, **typed)
+    return mixed("text", text=text, **typed) if typed else text
 
 
 def as_number(value: Any) -> float | None:
@@ -182,7 +194,7 @@ def as_number(value: Any) -> float | None:
 
 
 def _built_in(value: Any) -> Any:
-    """A built-in value in place of NumPy's and pandas' own, and None in place of their missing values."""
+    """A built-in value in place of NumPy's and pandas' own, and None for their missing values."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         exact = value.astype(f"{type(value).__name__}[us]").item()
         return str(value) if isinstance(exact, int) else exact  # too far off for Python

@@ -30,30 +30,30 @@ def as_text(cells: pl.Series) -> pl.Series:
     if isinstance(dtype, pl.Datetime):
         return cells.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series(
-            cells.name, [None if v is None else cell_text(v) for v in cells.to_list()], pl.String
-        )
+        texts = [None if value is None else cell_text(value) for value in cells.to_list()]
+        return pl.Series(cells.name, texts, pl.String)
     cell = pl.first().cast(pl.String).str.strip_chars(SPACES)
     return cells.to_frame().select(pl.when(~cell.is_in(["", *ERROR_CELLS])).then(cell)).to_series()
 
 
 def filled_in(cells: pl.Series, rows: np.ndarray) -> np.ndarray:
-    """The text of each marked row's cell, if that is more than a word for no value; otherwise None."""
-    found, texts = np.full(len(cells), None, object), as_text(nameless(cells).filter(rows))
-    found[rows] = texts.set(
-        plain_forms(texts).str.to_lowercase().is_in(MISSING_WORDS).fill_null(False), None
-    ).to_list()
+    """The text of each marked row's cell, if that is more than a word for no value; else None."""
+    texts = as_text(nameless(cells).filter(rows))
+    missing = plain_forms(texts).str.to_lowercase().is_in(MISSING_WORDS).fill_null(False)
+    found = np.full(len(cells), None, object)
+    found[rows] = texts.set(missing, None).to_list()
     return found
 
 
 def plain_forms(cells: pl.Series) -> pl.Series:
+    """`plain_form`, for a whole column."""
     if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
         return cells
     return cells.str.normalize("NFKC").str.replace_many(LOOKALIKES)
 
 
 def _shapes(plain: pl.Series) -> pl.Series:
-    """Digits become 9, after a 0 if the first digit is one. Cells that can only be words share a shape."""
+    """Digits become 9, after a 0 if the first of them is 0. Mere words all share one shape."""
     cell = pl.col("cell")
     lower = cell.str.to_lowercase()
     digits = cell.str.replace_many(list("012345678"), ["9"] * 9)
@@ -73,14 +73,14 @@ def _shapes(plain: pl.Series) -> pl.Series:
 
 
 def distinct(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The first row of each distinct text, and for every row the index of its text among those."""
+    """The first row of each distinct text, and for every row its text's index among those."""
     cells = cells.fill_null("")
     firsts = cells.arg_unique()
     return firsts, cells.cast(pl.Enum(cells.gather(firsts))).to_physical().cast(pl.UInt32)
 
 
 def by_shape(plain: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
-    """The shapes, then what `distinct` gives for them."""
+    """The distinct shapes, the first row of each, and for every row its shape's index."""
     if len(plain) < FEW_CELLS:
         shapes = _shapes(plain)
         firsts, group = distinct(shapes)
@@ -92,7 +92,7 @@ def by_shape(plain: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
 
 
 def _masked(plain: pl.Series) -> pl.Series:
-    """A quick first sorting, on the bytes of all cells at once: digits become 9, but a leading 0 stays."""
+    """A quick first sorting, on all cells' bytes at once: digits become 9, but not a leading 0."""
     text = np.frombuffer(plain.fill_null("").str.join("\0").cast(pl.Binary).item(), np.uint8)
     digit = text - np.uint8(ord("0")) < 10
     change = digit & (text != ord("0"))

@@ -88,7 +88,7 @@ def _without_spelling(
 def _maybe_dates(
     cells: pl.Series, wanted: Wanted, date_format: str | None, expects_dates: bool
 ) -> Surveyed:
-    """Stored numbers are looked at as text, and are still taken as they are if they are no dates."""
+    """Stored numbers are looked at as text, but keep their values if they are no dates."""
     written = Written(cells, wanted, date_format, expects_dates)
     numbers = native.stored_numbers(cells, may_be_codes=True) if cells.dtype.is_numeric() else None
     if numbers is None:

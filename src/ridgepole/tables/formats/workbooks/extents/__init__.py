@@ -11,8 +11,8 @@ from itertools import chain
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
-from ridgepole.tables.extents import ods, xls, xlsb, xlsx
-from ridgepole.tables.extents.extent import Extent
+from ridgepole.tables.formats.workbooks.extents import ods, xls, xlsb, xlsx
+from ridgepole.tables.formats.workbooks.extents.extent import Extent
 
 
 def check_archive(name: str, archive: zipfile.ZipFile, packed: int) -> None:

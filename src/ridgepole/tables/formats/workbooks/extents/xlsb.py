@@ -5,7 +5,7 @@ import struct
 import zipfile
 from collections.abc import Iterator
 
-from ridgepole.tables.extents.extent import Extent
+from ridgepole.tables.formats.workbooks.extents.extent import Extent
 
 ROW = 0  # BrtRowHdr
 CELLS = range(2, 12)  # those with a value; each starts with its column

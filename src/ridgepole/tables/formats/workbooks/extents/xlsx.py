@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from ridgepole.tables.extents.extent import Extent
-from ridgepole.tables.xlsx import column_number
+from ridgepole.tables.formats.workbooks.extents.extent import Extent
+from ridgepole.tables.formats.workbooks.formulas import column_number
 
 BLOCK = 1 << 22
 _CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^<>/]{0,200}>')

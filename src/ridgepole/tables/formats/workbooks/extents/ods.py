@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, iterparse
 
-from ridgepole.tables.extents.extent import Extent
+from ridgepole.tables.formats.workbooks.extents.extent import Extent
 
 OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from ridgepole.tables.extents.compound import streams
-from ridgepole.tables.extents.extent import Extent
+from ridgepole.tables.formats.workbooks.extents.compound import streams
+from ridgepole.tables.formats.workbooks.extents.extent import Extent
 
 END = 0x000A  # EOF, of a sheet or of the part that all sheets share
 SHARED_STRINGS = 0x00FC  # SST

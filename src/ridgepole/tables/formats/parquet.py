@@ -6,16 +6,16 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits
+from ridgepole.tables.formats.pandas_index import index_columns, named_ranges
 from ridgepole.tables.options import ReadOptions
-from ridgepole.tables.pandas_index import index_columns, named_ranges
-from ridgepole.tables.source import Cut, Source, cannot_read
+from ridgepole.tables.source import Partitioning, Source, cannot_read
 from ridgepole.tables.table import Cells, UntypedPartition
 from ridgepole.tables.values.columns import DECIMAL_DIGITS, readable
 from ridgepole.tables.words import clean_names, frame_name
@@ -29,8 +29,15 @@ Place = int | range | None
 def _errors(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, LookupError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise RidgepoleError(f"Cannot read {name} as Parquet: {str(error).partition(chr(10))[0]}") from None
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        first_line, _, _ = str(error).partition("\n")
+        raise RidgepoleError(f"Cannot read {name} as Parquet: {first_line}") from None
 
 
 def _scan(file: Path | bytes, has_offsets: bool) -> pl.LazyFrame:
@@ -63,7 +70,8 @@ class ParquetPartition:
     def load(self, names: Sequence[str] | None = None, numeric: Collection[str] = ()) -> Cells:
         columns = [self._column(self.places[name]).alias(name) for name in names or self.places]
         with _errors(self.name):
-            frame = _scan(self.file, self.has_offsets).slice(self.start, self.rows).select(columns).collect()
+            rows = _scan(self.file, self.has_offsets).slice(self.start, self.rows)
+            frame = rows.select(columns).collect()
             self._check_text(frame)
             return Cells(pl.DataFrame([readable(column) for column in frame.get_columns()]))
 
@@ -88,35 +96,57 @@ class ParquetPartition:
 
 def open_parquet(name: str, file: Path | bytes, options: ReadOptions) -> Source:
     with _errors(name):
-        about = pl.read_parquet_metadata(file)
-        has_offsets = bool(re.search(rb"[-+]\d\d:\d\d\0", base64.b64decode(about.get("ARROW:schema", ""))))
+        metadata = pl.read_parquet_metadata(file)
+        arrow_schema = base64.b64decode(metadata.get("ARROW:schema", ""))
+        has_offsets = bool(re.search(rb"[-+]\d\d:\d\d\0", arrow_schema))
         scan = _scan(file, has_offsets)
         types = scan.collect_schema()
         limits.check_columns(name, len(types))
         rows = scan.select(pl.len()).collect().item()
         names, unnamed, notes = clean_names(list(map(frame_name, types)))
-        # Categories of whole numbers are stored as bare numbers, so only pandas' own record tells.
-        described = json.loads(about.get("pandas", '{"columns": []}'))["columns"]
-        categories = {column.get("field_name") for column in described if column["pandas_type"] == "categorical"}
+        categories = _categories(types, metadata.get("pandas"))
+        stored_names = dict(zip(names, types, strict=True))
         unreadable = {
-            own: cannot_read(dtype)
-            for own, dtype in zip(names, types.values(), strict=True)
-            if getattr(dtype, "precision", 0) > DECIMAL_DIGITS or readable(pl.Series(dtype=dtype)) is None
+            own: cannot_read(types[stored])
+            for own, stored in stored_names.items()
+            if not _is_readable(types[stored])
         }
-        index = index_columns(types.names(), names, about.get("pandas"))
-        ranges = named_ranges(about.get("pandas"), rows)
-    places: dict[str, Place] = {own: None if own in unreadable else at for at, own in enumerate(names)}
+        index = index_columns(types.names(), names, metadata.get("pandas"))
+        ranges = named_ranges(metadata.get("pandas"), rows)
+    places: dict[str, Place] = {
+        own: None if own in unreadable else at for at, own in enumerate(names)
+    }
     for own, labels in ranges.items():
         if own not in places:
             places[own] = labels
             index.add(own)
 
-    def cut(how: Cut) -> tuple[list[UntypedPartition], list[str]]:
+    def cut(how: Partitioning) -> tuple[list[UntypedPartition], list[str]]:
         step = limits.partition_rows(len(names))
-        return [ParquetPartition(name, file, has_offsets, places, at, step) for at in range(0, rows, step)], []
+        starts = range(0, rows, step)
+        return [ParquetPartition(name, file, has_offsets, places, at, step) for at in starts], []
 
-    declared = {
-        own for own, n in zip(names, types, strict=True) if n in categories or types[n] in (pl.Categorical, pl.Enum)
-    }
-    source = Source(name, None, list(places), "Parquet", cut, options, unnamed, True, notes)
-    return replace(source, declared=declared, unreadable=unreadable, index=index)
+    return Source(
+        name,
+        list(places),
+        "Parquet",
+        cut,
+        options,
+        unnamed=unnamed,
+        notes=notes,
+        declared={own for own, stored in stored_names.items() if stored in categories},
+        index=index,
+        unreadable=unreadable,
+    )
+
+
+def _categories(types: pl.Schema, pandas_metadata: str | None) -> set[str]:
+    """Categories of whole numbers are stored as bare numbers, so only pandas' own record tells."""
+    described = json.loads(pandas_metadata)["columns"] if pandas_metadata else []
+    by_pandas = {one.get("field_name") for one in described if one["pandas_type"] == "categorical"}
+    return by_pandas | {name for name, dtype in types.items() if dtype in (pl.Categorical, pl.Enum)}
+
+
+def _is_readable(dtype: pl.DataType) -> bool:
+    too_many_digits = getattr(dtype, "precision", 0) > DECIMAL_DIGITS
+    return not too_many_digits and readable(pl.Series(dtype=dtype)) is not None

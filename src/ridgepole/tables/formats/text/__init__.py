@@ -1,0 +1,1 @@
+"""Text files: CSV and its kin, in any encoding, and perhaps packed with gzip."""
