@@ -75,6 +75,12 @@ def test_one_subject_takes_the_sales_roles_under_any_spelling():
     assert alone["comparables"] == among_others["comparables"]
 
 
+def test_a_lone_subject_is_named_by_an_identifier_that_was_dropped(tmp_path):
+    fit(SALES, drop="parcel").explain(SALES[:1], report=tmp_path / "sheet.html")
+    sheet = (tmp_path / "sheet.html").read_text(encoding="utf-8")
+    assert f"<h1>parcel {SALES['parcel'][0]}</h1>" in sheet
+
+
 def test_degrees_are_never_measured_against_a_grid():
     table = placed("metres")
     runner = fit(table, drop=["easting", "northing"])
@@ -87,8 +93,8 @@ def test_an_assumed_unit_is_told_and_can_be_corrected(tmp_path):
     table = placed("feet").rename({"x_ft": "xcoord", "y_ft": "ycoord"})
     sheet = tmp_path / "sheet.html"
     why = fit(table).explain(table[RECENT], table, report=sheet)
-    assert any("to be in m. If not, train with --coordinate-unit ft" in n for n in why.notes)
-    assert "take the coordinates to be in m." in sheet.read_text(encoding="utf-8")
+    assert any("in metres. If not, train with --coordinate-unit ft" in n for n in why.notes)
+    assert "take the coordinates to be in metres.\n" in sheet.read_text(encoding="utf-8")
 
     why = fit(table, coordinate_unit="ft").explain(table[RECENT], table)
     nearest = why.comparables[0][0]
@@ -131,7 +137,7 @@ QUARTERS = {
 
 
 @pytest.mark.parametrize("form", QUARTERS)
-def test_quarters_give_a_quarterly_index_and_dates(form):
+def test_quarters_give_a_quarterly_index_and_dates(form, tmp_path):
     table = SALES.with_columns(**QUARTERS[form]).drop("date")
     runner = fit(table, time=list(QUARTERS[form]))
     index = runner.index()
@@ -141,7 +147,8 @@ def test_quarters_give_a_quarterly_index_and_dates(form):
     assert abs(errors - errors.mean()).max() < 0.025
     page = runner.report().html
     assert "Q1 2019 to Q4 2022" in page and "Q1 2019 = 100" in page
-    five = runner.explain(table[RECENT], table).comparables[0]
+    five = runner.explain(table[RECENT], table, report=tmp_path / "sheet.html").comparables[0]
+    assert not re.search(r"20\d\d-\d\d", (tmp_path / "sheet.html").read_text(encoding="utf-8"))
     assert all(re.fullmatch(r"Q[1-4] 20\d\d", sale.date) for sale in five)
 
 

@@ -150,9 +150,10 @@ def explain(
     With `sales`, each row is also checked against comparables, none further than `within` km.
     """
     typed, annotated = _predict(pipeline, rows, level, only)
-    known = pipeline.schema.roles if sales is None else sales.rows.roles
     cells = annotated.drop(OUTPUTS)
-    subjects = Properties.of_subjects(pipeline.schema, rows, typed, cells, known)
+    subjects = Properties.of_subjects(
+        pipeline.schema, rows, typed, cells, None if sales is None else sales.rows
+    )
     days = subjects.days
     if as_of:
         clock = pipeline.schema.roles.time

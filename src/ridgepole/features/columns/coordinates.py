@@ -59,6 +59,10 @@ class Coordinates:
             raise ValueError("coordinates need one or two columns, and a unit")
 
     @property
+    def unit_name(self) -> str:
+        return {"m": "metres", "ft": "feet"}.get(self.unit, self.unit)
+
+    @property
     def on_globe(self) -> bool:
         return self.unit == "degrees"
 

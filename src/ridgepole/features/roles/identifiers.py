@@ -64,7 +64,7 @@ class IdentifierFinder:
         if label not in ("parcel", "deal", "id") or not can_be_codes(column):
             return None
         column = with_gaps(column)
-        if column.count() < 2:
+        if not column.count():
             return None
         rows = rows_per_value(column.drop_nulls(), self.share)
         is_own = label == "parcel" or named_as(column.name, OWN_ID)

@@ -49,6 +49,7 @@ def appeal_sheets(explanation: Explanation, title: str | None = None) -> Report:
 def _sheet(explanation: Explanation, at: int, typical: dict[str, Any]) -> dict[str, Any]:
     row = explanation.row(at)
     grid = adjustment_grid(explanation, at, row)
+    clock = explanation.encoder.schema.roles.time
     roles = explanation.subjects.roles
     cells = explanation.subjects.cells
     names = (*roles.address, *roles.identifiers, *roles.areas)
@@ -60,7 +61,7 @@ def _sheet(explanation: Explanation, at: int, typical: dict[str, Any]) -> dict[s
         "name": heading or f"Row {row['row']:,}",
         "identifiers": [label for label in labels.items() if label[0] != column][:MOST_LABELS],
         "amount": Amounts.of(row),
-        "reasons": reasons(row, typical, MOST_REASONS if grid else MOST_REASONS_ALONE),
+        "reasons": reasons(row, typical, clock, MOST_REASONS if grid else MOST_REASONS_ALONE),
         "grid": grid,
         "map": _map(explanation.comparisons[at].offsets) if explanation.comparisons else None,
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ridgepole.features.columns.clock import Clock
 from ridgepole.report.text.grids import Amounts, adjustment_grid, reasons
 from ridgepole.report.text.layout import bullets, grid, paragraphs, short
 from ridgepole.valuation.explanation import Explanation
@@ -21,10 +22,11 @@ def explanation_text(explanation: Explanation) -> Iterator[str]:
     ]
     yield paragraphs(introduction)
     typical = explanation.typical
+    clock = explanation.encoder.schema.roles.time
     for at in range(len(explanation)):
         row = explanation.row(at)
         yield "\n" + paragraphs(
-            [*_heading(row, explanation.level), *_indented(_reasons(row, typical))],
+            [*_heading(row, explanation.level), *_indented(_reasons(row, typical, clock))],
             _indented(_comparables(explanation, at, row)),
             _indented(_findings(row)),
         )
@@ -42,9 +44,9 @@ def _heading(row: dict[str, Any], level: float) -> list[str]:
     return [heading, f"Warning: {row['warning']}."] if row["warning"] else [heading]
 
 
-def _reasons(row: dict[str, Any], typical: dict[str, Any]) -> list[str]:
+def _reasons(row: dict[str, Any], typical: dict[str, Any], clock: Clock | None) -> list[str]:
     lines = [["", "this row", "typical", "adds"]]
-    for name, *cells in reasons(row, typical, MOST_REASONS):
+    for name, *cells in reasons(row, typical, clock, MOST_REASONS):
         lines.append([short(name, LONGEST_NAME), *cells])
     return grid(lines)
 

@@ -5,6 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ridgepole.features.columns.clock import PERIOD_MONTHS, Clock
 from ridgepole.features.columns.coordinates import MILE
 from ridgepole.report.text.layout import cell
 from ridgepole.tables import match_key
@@ -13,6 +16,7 @@ from ridgepole.tables.words import counted
 from ridgepole.valuation.comparables.grid import Comparable
 from ridgepole.valuation.comparables.sales import Sales
 from ridgepole.valuation.explanation import Explanation
+from ridgepole.valuation.market.periods import short_date
 
 MOST_FEATURES = 6  # that have a line of the grid, besides time and location
 
@@ -77,13 +81,17 @@ def _with_rest(amounts: Sequence[float], shown: int) -> list[float]:
     return [*amounts[:shown], sum(rest)] if rest else list(amounts)
 
 
-def reasons(row: Mapping[str, Any], typical: Mapping[str, Any], most: int) -> list[list[str]]:
+def reasons(
+    row: Mapping[str, Any], typical: Mapping[str, Any], clock: Clock | None, most: int
+) -> list[list[str]]:
     """Lines from the typical row to the prediction: a column, its two values, and what it adds."""
     amount = Amounts.of(row)
     shares = {name: share for name, share in row["contributions"].items() if share}
     shown = _shown(len(shares), most)
     names = list(shares)[:shown]
-    lines = [[name, cell(row["values"][name]), cell(typical[name])] for name in names]
+    lines = [
+        [name, _value(row["values"], name, clock), _value(typical, name, clock)] for name in names
+    ]
     if shown < len(shares):
         lines.append([f"{len(shares) - shown} other columns", "", ""])
     added = _with_rest(list(shares.values()), shown)
@@ -93,6 +101,15 @@ def reasons(row: Mapping[str, Any], typical: Mapping[str, Any], most: int) -> li
         *([*line, step] for line, step in zip(lines, steps, strict=True)),
         ["Prediction", "", "", amount(row["prediction"])],
     ]
+
+
+def _value(values: Mapping[str, Any], name: str, clock: Clock | None) -> str:
+    """A column's value. A date that stands for a month or a quarter is written as that."""
+    value = values[name]
+    stands_for_period = clock and clock.is_date and clock.period in PERIOD_MONTHS
+    if value and clock and stands_for_period and name in clock.columns:
+        return short_date(np.datetime64(value[:10], "D").astype(float), clock.period)
+    return cell(value)
 
 
 def label_text(value: Any) -> str:

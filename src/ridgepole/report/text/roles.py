@@ -8,8 +8,6 @@ from ridgepole.features.columns.roles import Roles
 from ridgepole.report.text.layout import WIDTH
 from ridgepole.tables.words import listed
 
-UNIT_NAMES = {"degrees": "degrees", "m": "metres", "ft": "feet"}
-
 
 def roles_lines(roles: Roles, target: str = "") -> list[str]:
     """A sentence for each role that some column has, wrapped as one paragraph."""
@@ -39,7 +37,7 @@ def _time(clock: Clock, of_sales: bool) -> str:
 
 def _place(coordinates: Coordinates) -> str:
     assumed = " (assumed)" if coordinates.unit_assumed else ""
-    unit = UNIT_NAMES[coordinates.unit]
+    unit = coordinates.unit_name
     return f"Coordinates: {' and '.join(coordinates.columns)}, in {unit}{assumed}."
 
 

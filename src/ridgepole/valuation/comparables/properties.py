@@ -52,19 +52,29 @@ class Properties:
     ) -> "Properties":
         """`typed` holds the model's columns of a table, and `cells` the same rows as written."""
         cells = _under_known_names(cells, table, schema, schema.roles)
-        frame = with_unread_columns(typed.drop(ROW), cells, table.table.source.options)
+        frame = _typed(typed, cells, table, schema.roles)
         roles = complete_roles(schema.roles, frame.drop(_absent(schema, cells)), schema.target)
         return Properties._of(schema, roles, frame, cells)
 
     @staticmethod
     def of_subjects(
-        schema: Schema, table: Matched, typed: pl.DataFrame, cells: pl.DataFrame, known: Roles
+        schema: Schema,
+        table: Matched,
+        typed: pl.DataFrame,
+        cells: pl.DataFrame,
+        sales: "Properties | None",
     ) -> "Properties":
-        """Subjects may be too few to judge a column by, so they start from `known` roles."""
+        """Like `of_sales`, for the rows that are to be valued.
+
+        They may be too few to judge a column by. So they take the roles of the sales, or else of
+        the model, and only the columns that are new to both are judged.
+        """
+        known = schema.roles if sales is None else sales.roles
         cells = _under_known_names(cells, table, schema, known)
-        frame = with_unread_columns(typed.drop(ROW), cells, table.table.source.options)
-        plain_features = schema.kinds.keys() - role_columns(known)
-        judged = frame.drop(plain_features | _absent(schema, cells))
+        judged_before = {*schema.kinds, *(() if sales is None else sales.cells.columns)}
+        without_role = judged_before - {schema.target, *role_columns(known)}
+        frame = _typed(typed, cells.drop(without_role, strict=False), table, known)
+        judged = frame.drop(without_role | _absent(schema, cells), strict=False)
         roles = complete_roles(known, judged, schema.target)
         roles = replace(roles, coordinates=_comparable(roles.coordinates, known.coordinates))
         subjects = Properties._of(schema, roles, frame, cells)
@@ -124,6 +134,19 @@ def _under_known_names(
     displaced = set(renames.values()) - renames.keys()
     cells = cells.drop(displaced, strict=False).rename(dict(renames), strict=False)
     return respelled(cells, (schema.target, *role_columns(known)))
+
+
+def _typed(typed: pl.DataFrame, cells: pl.DataFrame, table: Matched, known: Roles) -> pl.DataFrame:
+    """The model's typed columns, and beside them the others among `cells`."""
+    # Typing is slow, and a column that is known to name something does not need it.
+    labels = {*known.identifiers, *known.address} - set(typed.columns)
+    texts = [
+        column.cast(pl.String)
+        for column in cells
+        if column.name in labels and not column.dtype.is_nested()
+    ]
+    frame = pl.DataFrame([*typed.drop(ROW), *texts])
+    return with_unread_columns(frame, cells, table.table.source.options)
 
 
 def _absent(schema: Schema, cells: pl.DataFrame) -> set[str]:

@@ -15,7 +15,7 @@ from ridgepole.features.roles.names import is_day_of_sale
 from ridgepole.features.roles.prices import token_amount
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline
-from ridgepole.tables.words import counted, listed, quoted
+from ridgepole.tables.words import counted, quoted
 from ridgepole.valuation.comparables.identity import Register
 from ridgepole.valuation.comparables.properties import Properties
 from ridgepole.valuation.comparables.similarity import Similarity, periods_and_squares
@@ -174,9 +174,8 @@ def _assumed_unit(rows: Properties) -> list[str]:
     coordinates = rows.roles.coordinates
     if not (coordinates and coordinates.unit_assumed):
         return []
-    names = listed([quoted(name) for name in coordinates.columns])
     other = "ft" if coordinates.unit == "m" else "m"
-    assumed = f"Distances take {names} to be in {coordinates.unit}."
+    assumed = f"Distances take the coordinates to be in {coordinates.unit_name}."
     return [Message(assumed, Remedy(" If not, train with ", Option("coordinate_unit", other), "."))]
 
 
