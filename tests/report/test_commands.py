@@ -13,7 +13,7 @@ from homes import homes
 
 import ridgepole as rp
 from ridgepole.cli import main
-from ridgepole.training import train
+from ridgepole.training import testing
 
 TRAIN = "train homes.csv --target price --model linear"
 
@@ -137,14 +137,14 @@ def test_a_figure_or_study_that_fails_costs_nothing_else():
 
 
 def test_ctrl_c_after_the_fit_still_saves(monkeypatch, ctrl_c):
-    score, pending = train.score_split, [signal.SIGINT]
+    score, pending = testing.score_split, [signal.SIGINT]
 
     def interrupted(*arguments, **keywords):
         if pending:
             signal.raise_signal(pending.pop())
         return score(*arguments, **keywords)
 
-    monkeypatch.setattr(train, "score_split", interrupted)
+    monkeypatch.setattr(testing, "score_split", interrupted)
     run(f"{TRAIN} -o m", 130)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert rp.Runner.load("m").coefficients["area"] == pytest.approx(2, abs=0.05)

@@ -88,7 +88,7 @@ def test_figures_that_do_not_apply_say_why(tmp_path):
     for draw, says in (
         (lambda: rp.figures.loss(runner), "Only an mlp"),
         (lambda: rp.figures.index(runner), "no date of sale"),
-        (lambda: rp.figures.map(runner), "latitude and longitude"),
+        (lambda: rp.figures.map(runner), "columns of coordinates"),
         (lambda: rp.figures.fit(runner), "one numeric feature"),
         (lambda: rp.figures.points(homes()), "two numeric columns"),
         (lambda: rp.figures.predicted(rp.Runner.load(tmp_path / "model")), "Pass a table"),

@@ -20,18 +20,6 @@ from ridgepole.tables.values.columns import unmixed
 JUDGED_ROWS = 2000  # are enough to tell what a column is
 
 
-def time_and_place(roles: Roles) -> tuple[str, ...]:
-    """The columns that say when and where a property sold, and not what it is."""
-    time = roles.time.columns if roles.time else ()
-    place = roles.coordinates.columns if roles.coordinates else ()
-    return (*time, *place)
-
-
-def role_columns(roles: Roles) -> tuple[str, ...]:
-    """Every column that has a role."""
-    return (*time_and_place(roles), *roles.identifiers, *roles.address, *roles.areas)
-
-
 def respelled(cells: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:
     """A table's cells, with these names for the columns that only spell them another way."""
     spellings = {match_key(name): name for name in names if name not in cells.columns}
@@ -44,8 +32,8 @@ def described(rows: Scored, table: Table, known: Roles, target: str) -> Scored:
     source = table.source
     passed_over = {*map(source.find, rows.frame.columns), *source.unreadable, *source.index}
     unread = [name for name in source.names if name not in passed_over]
-    has_new_columns = set(unread) - set(map(source.find, role_columns(known)))
-    if not has_new_columns and all(name in rows.frame for name in time_and_place(known)):
+    has_new_columns = set(unread) - set(map(source.find, known.columns))
+    if not has_new_columns and all(name in rows.frame for name in known.time_and_place):
         return replace(rows, roles=known)
     if not rows.frame.height:
         return rows
@@ -54,11 +42,11 @@ def described(rows: Scored, table: Table, known: Roles, target: str) -> Scored:
         if not names:
             return frame
         cells = written_cells(table, names, frame[ROW].to_numpy())
-        return with_unread_columns(frame, respelled(cells, role_columns(known)), source.options)
+        return with_unread_columns(frame, respelled(cells, known.columns), source.options)
 
     sample = with_columns(_judged_rows(rows.frame, table), unread)
     roles = complete_roles(known, sample.drop(ROW), target)
-    missing = [source.require(name) for name in time_and_place(roles) if name not in rows.frame]
+    missing = [source.require(name) for name in roles.time_and_place if name not in rows.frame]
     return replace(rows, frame=with_columns(rows.frame, missing), roles=roles)
 
 

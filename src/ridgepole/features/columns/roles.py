@@ -30,6 +30,18 @@ class Roles:
         """Every column that names something, and does not describe it."""
         return tuple(dict.fromkeys((*self.id, *self.deed, *self.references)))
 
+    @property
+    def time_and_place(self) -> tuple[str, ...]:
+        """The columns that say when and where a row happened, and not what it is."""
+        time = self.time.columns if self.time else ()
+        place = self.coordinates.columns if self.coordinates else ()
+        return (*time, *place)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that says when, where or which a row is."""
+        return (*self.time_and_place, *self.identifiers, *self.address, *self.areas)
+
     def to_dict(self) -> dict[str, Any]:
         time = self.time
         coordinates = self.coordinates

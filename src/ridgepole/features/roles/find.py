@@ -98,8 +98,9 @@ def complete_roles(known: Roles, frame: pl.DataFrame, target: str) -> Roles:
 
     `frame` is typed, and has the model's own names for the columns that the model knew.
     """
-    found = find_roles(frame, Named(target))
     present = set(frame.columns)
+    has_others = present - {target, *known.columns}
+    found = find_roles(frame, Named(target)) if has_others else Roles()
     coordinates = known.coordinates
     if not (coordinates and present.issuperset(coordinates.columns)):
         coordinates = found.coordinates

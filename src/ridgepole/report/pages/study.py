@@ -12,7 +12,7 @@ from ridgepole.report.pages.sections import (
     study_facts,
     worst_facts,
 )
-from ridgepole.valuation.evidence.points import Points
+from ridgepole.valuation.evidence.points import Scatter
 from ridgepole.valuation.ratios.study import RatioStudy
 
 
@@ -41,7 +41,7 @@ def render_study(
         **study_facts(study),
         **worst_facts(sales, True, columns, study.median_ratio),
     }
-    points = Points.of(sales, price, len(sales.y), relative=True)
+    points = Scatter.of(sales, price, len(sales.y), relative=True)
     picture = Pictures()
     with styled():
         facts["ratio_picture"] = picture(CHART, charts.ratios, points, "Value")

@@ -25,7 +25,7 @@ from ridgepole.report.plots.canvas import (
 from ridgepole.report.plots.scales import log_ticks, price_axis, ticks
 from ridgepole.report.text.layout import number
 from ridgepole.standard import ACCEPTED
-from ridgepole.valuation.evidence.points import Points
+from ridgepole.valuation.evidence.points import Scatter
 from ridgepole.valuation.market.index import BASE, MarketIndex
 from ridgepole.valuation.ratios.estimates import value_proxy
 
@@ -46,7 +46,7 @@ def _dots(axes: Axes, x: Array, y: Array, colour: str, among: int, name: str | N
     axes.plot(x, y, "o", color=colour, markeredgewidth=0, label=name, **style)
 
 
-def _by_range(axes: Axes, points: Points, x: Array, y: Array, of_ratios: bool = False) -> None:
+def _by_range(axes: Axes, points: Scatter, x: Array, y: Array, of_ratios: bool = False) -> None:
     """A dot for each row, coloured by whether its range held."""
     on_scale = np.ones(len(x), bool)
     if of_ratios and points.relative:
@@ -75,7 +75,7 @@ def _pin_outliers(axes: Axes, x: Array, ratio: Array) -> Array:
     return abs(logs) <= reach
 
 
-def _finish(axes: Axes, points: Points, of_ratios: bool = False) -> None:
+def _finish(axes: Axes, points: Scatter, of_ratios: bool = False) -> None:
     if points.relative:
         price_axis(axes.xaxis)
         price_axis(axes.yaxis, of_ratios)
@@ -85,7 +85,7 @@ def _finish(axes: Axes, points: Points, of_ratios: bool = False) -> None:
     legend(axes)
 
 
-def predicted(axes: Axes, points: Points) -> None:
+def predicted(axes: Axes, points: Scatter) -> None:
     """Predicted against actual."""
     _by_range(axes, points, points.y, points.predicted)
     both = np.concatenate([points.y, points.predicted])
@@ -95,7 +95,7 @@ def predicted(axes: Axes, points: Points) -> None:
     _finish(axes, points)
 
 
-def residuals(axes: Axes, points: Points) -> None:
+def residuals(axes: Axes, points: Scatter) -> None:
     """Actual less predicted, or for prices their ratio, against predicted."""
     relative = points.relative
     residual = points.y / points.predicted if relative else points.y - points.predicted
@@ -107,7 +107,7 @@ def residuals(axes: Axes, points: Points) -> None:
     _finish(axes, points, of_ratios=True)
 
 
-def ratios(axes: Axes, points: Points, value: str = "Prediction") -> None:
+def ratios(axes: Axes, points: Scatter, value: str = "Prediction") -> None:
     """Each ratio against market value. `value` is what the numerator is called."""
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(points.y > 0, points.predicted / points.y, np.nan)

@@ -16,7 +16,6 @@ from ridgepole.features.columns.schema import Schema, level_key
 from ridgepole.features.roles.areas import label_key
 from ridgepole.valuation.comparables.codes import BLANK, Codes
 from ridgepole.valuation.comparables.properties import Properties
-from ridgepole.valuation.describing import time_and_place
 
 MOST_SALES = 5  # of one property; an address that has more is a building's
 CROWDED = 3.0  # rows for each value, on average, at which it names no single property any more
@@ -109,7 +108,7 @@ class Register:
         return coded
 
     def _description(self, rows: Properties) -> Array:
-        set_apart = time_and_place(self.sales.roles)
+        set_apart = self.sales.roles.time_and_place
         numbers = zip(self.schema.kinds, rows.raw.numbers.T, strict=False)
         columns = [values for name, values in numbers if name not in set_apart]
         texts = rows.raw.of(self.schema, list(self.texts))

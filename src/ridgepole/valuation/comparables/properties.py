@@ -17,7 +17,7 @@ from ridgepole.features.roles.find import complete_roles, with_unread_columns
 from ridgepole.features.split import ROW
 from ridgepole.pipeline.applying import Matched
 from ridgepole.tables.values.columns import cell_text
-from ridgepole.valuation.describing import respelled, role_columns
+from ridgepole.valuation.describing import respelled
 from ridgepole.valuation.market.periods import short_date
 
 
@@ -72,7 +72,7 @@ class Properties:
         known = schema.roles if sales is None else sales.roles
         cells = _under_known_names(cells, table, schema, known)
         judged_before = {*schema.kinds, *(() if sales is None else sales.cells.columns)}
-        without_role = judged_before - {schema.target, *role_columns(known)}
+        without_role = judged_before - {schema.target, *known.columns}
         frame = _typed(typed, cells.drop(without_role, strict=False), table, known)
         judged = frame.drop(without_role | _absent(schema, cells), strict=False)
         roles = complete_roles(known, judged, schema.target)
@@ -133,7 +133,7 @@ def _under_known_names(
     # A column that only happens to have the name that another is to take makes way for it.
     displaced = set(renames.values()) - renames.keys()
     cells = cells.drop(displaced, strict=False).rename(dict(renames), strict=False)
-    return respelled(cells, (schema.target, *role_columns(known)))
+    return respelled(cells, (schema.target, *known.columns))
 
 
 def _typed(typed: pl.DataFrame, cells: pl.DataFrame, table: Matched, known: Roles) -> pl.DataFrame:

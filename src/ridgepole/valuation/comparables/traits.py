@@ -12,7 +12,6 @@ from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.valuation.comparables.codes import Codes
 from ridgepole.valuation.comparables.identity import Keys, Register
 from ridgepole.valuation.comparables.properties import Properties
-from ridgepole.valuation.describing import time_and_place
 
 SIZE_SKEWNESS = (
     0.5  # a number that is more skewed is a size, which acts on a price by its logarithm
@@ -87,7 +86,7 @@ class ComparedColumns:
     def of(encoder: Encoder, register: Register, relative: bool) -> "ComparedColumns":
         sales = register.sales
         schema = encoder.schema
-        set_apart = (*time_and_place(sales.roles), *register.areas)
+        set_apart = (*sales.roles.time_and_place, *register.areas)
         measured = [j for j, name in enumerate(encoder.measured_columns) if name not in set_apart]
         values = encoder.measured(sales.raw)[:, measured]
         scales = NumberScales.of(values, _limits(encoder, measured, values), relative)

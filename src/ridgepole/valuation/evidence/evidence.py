@@ -20,7 +20,7 @@ from ridgepole.features.split import ROW
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Evaluation, SetAside
-from ridgepole.valuation.evidence.points import Points
+from ridgepole.valuation.evidence.points import Scatter
 from ridgepole.valuation.market.index import MarketIndex, market_index
 from ridgepole.valuation.ratios.exclusions import real_sales, token_of
 from ridgepole.valuation.ratios.study import RatioStudy, StudyOptions, ratio_study
@@ -135,12 +135,14 @@ class Evidence:
         return market_index(self.kept or self.pipeline, self.threads)
 
     @cached_property
-    def points(self) -> Points:
+    def points(self) -> Scatter:
         rows = self.shown
         assert self.errors is not None
         tokens = len(self.rows.y) - len(rows.y)
         total = self.errors.rows - tokens
-        return Points.of(rows, self.pipeline.schema.target, total, self.relative, self.errors.level)
+        return Scatter.of(
+            rows, self.pipeline.schema.target, total, self.relative, self.errors.level
+        )
 
     @cached_property
     def importances(self) -> dict[str, float]:

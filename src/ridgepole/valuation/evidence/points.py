@@ -20,7 +20,7 @@ MOST_GROUPS = 10
 
 
 @dataclass(frozen=True)
-class Points:
+class Scatter:
     """At most a figure's worth of the rows, and medians along all of them."""
 
     target: str
@@ -36,7 +36,9 @@ class Points:
     ratio_trend: Array  # (2, bands of value): the median value and the median ratio
 
     @staticmethod
-    def of(rows: Scored, target: str, total: int, relative: bool, level: float = LEVEL) -> "Points":
+    def of(
+        rows: Scored, target: str, total: int, relative: bool, level: float = LEVEL
+    ) -> "Scatter":
         y = rows.y
         predicted = rows.predicted
         if relative:  # a logarithmic axis has no place for 0
@@ -46,7 +48,7 @@ class Points:
         # The largest residuals are always drawn, so that a sample cannot flatter the model.
         sample = np.arange(len(y))[evenly(len(y), MOST_POINTS)]
         drawn = np.union1d(sample, worst_rows(rows, relative))
-        return Points(
+        return Scatter(
             target=target,
             y=y[drawn],
             predicted=predicted[drawn],
