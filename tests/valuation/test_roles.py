@@ -65,6 +65,16 @@ def test_any_coordinates_give_true_distances_and_a_map(form, dropped):
         assert np.ptp(found.squares, axis=0) == pytest.approx([6.0, 6.1], rel=0.1)
 
 
+@pytest.mark.parametrize("form", ["a point", "a pair"])
+def test_a_cell_of_coordinates_has_the_same_typical_row_as_two_columns(form):
+    in_one_cell = fit(placed(form)).explain(placed(form)[:1])
+    in_two_columns = fit(SALES).explain(SALES[:1])
+    (name,) = PLACES[form]
+    typical = sorted(map(float, in_one_cell.typical[name].split(",")))
+    assert typical == pytest.approx([in_two_columns.typical[key] for key in ("long", "lat")])
+    assert in_one_cell.baseline == pytest.approx(in_two_columns.baseline, rel=1e-3)
+
+
 def test_one_subject_takes_the_sales_roles_under_any_spelling():
     table = placed("feet").rename({"date": "sale_date"})
     runner = fit(table, drop=["x_ft", "y_ft", "sale_date", "parcel"])

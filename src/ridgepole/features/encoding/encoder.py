@@ -12,6 +12,7 @@ import numpy as np
 
 from ridgepole.arrays import Array, exact_center
 from ridgepole.features.batch import Batch, Layout
+from ridgepole.features.columns.coordinates import pairs_as_written
 from ridgepole.features.columns.levels import Levels
 from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.features.encoders import ENCODERS
@@ -209,7 +210,17 @@ def _examples(columns: TrainingColumns) -> dict[str, tuple[str, ...]]:
     schema = columns.schema
     names = [name for name in schema.texts if name not in schema.categories]
     texts = zip(names, columns.sample.of(schema, names), strict=True)
-    return {name: _commonest(text, columns.first) for name, text in texts}
+    return {
+        name: _median_point(text) if name in schema.points else _commonest(text, columns.first)
+        for name, text in texts
+    }
+
+
+def _median_point(text: Text) -> tuple[str, ...]:
+    """The typical cell of coordinates: the median of each of its two numbers, in their order."""
+    pairs = pairs_as_written(text.values)[text.index]
+    pairs = pairs[~np.isnan(pairs[:, 0]) & pairs.any(axis=1)]
+    return ("{:.8g}, {:.8g}".format(*np.median(pairs, axis=0)),) if len(pairs) else ("",)
 
 
 def _commonest(text: Text, rows: Any) -> tuple[str, ...]:
