@@ -188,6 +188,42 @@ def test_plain_numbers_stay_numbers(numbers):
     assert read_time({"t": list(numbers)})[0] == list(numbers)
 
 
+@pytest.mark.parametrize("form", ["ymd", "serial", "taiwan", "milliseconds"])
+@pytest.mark.parametrize(("mark", "decimal"), [(",", "."), (".", ","), ("\xa0", ",")])
+def test_thousands_marks(form, mark, decimal):
+    write, _ = FORMS[form]
+    cells = [f"{int(write(day)):,}".replace(",", mark) for day in DAYS]
+    assert read_time({"t": cells}, decimal=decimal)[0] == DAYS
+
+
+def test_three_decimals_are_no_day_number():
+    assert read_time({"t": ["43.466", "44.474"]})[0] == [43.466, 44.474]
+    assert read_time({"t": [43.466, 44.474]}, decimal=",")[0] == [43.466, 44.474]
+    with pytest.raises(RidgepoleError, match="is not a date"):
+        open_table({"t": [43.466]}).read({"t": "date"})
+
+
+def test_unlikely_dates_say_how_to_read_them():
+    _, table = read_time({"t": [20_000, 20_005]})
+    assert table.notes[0].endswith("if they are dates, pass --date-format excel.")
+    assert read_time({"t": [20_000, 20_005]}, date_format="excel")[0][0] == datetime(1954, 10, 3)
+
+
+@pytest.mark.parametrize("pattern", ["%y/%m/%d", "%y.%m.%d"])
+def test_a_short_year_that_may_be_first(pattern):
+    cells = [day.strftime(pattern) for day in DAYS]
+    with pytest.raises(RidgepoleError, match="year first or last") as error:
+        read_time({"t": cells})
+    assert error.value.remedies[0].choices[0] == pattern
+    assert read_time({"t": cells}, date_format=pattern)[0] == DAYS
+
+
+def test_a_short_year_that_is_last():
+    firsts = [datetime(year, month, 1) for year in range(2001, 2024) for month in range(1, 13)]
+    for days in (DAYS, firsts, [first - timedelta(days=1) for first in firsts[1:]]):
+        assert read_time({"t": [f"{day:%d.%m.%y}" for day in days]})[0] == days
+
+
 def test_a_month_with_a_leading_zero_is_a_number():
     assert read_time({"t": ["01", "09", "12"]})[0] == [1, 9, 12]
 

@@ -41,7 +41,7 @@ def quoted(text: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 8, count: int = 0) -> str:
-    """The first few names, and how many more there are. They may be the first of a larger `count`."""
+    """The first few names, and how many more there are, of these or of a larger `count`."""
     shown = ", ".join(shortened(name, 200) for name in names[:most])
     more = (count or len(names)) - most
     return f"{shown} and {more:,} more" if more > 0 else shown

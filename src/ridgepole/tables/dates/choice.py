@@ -107,6 +107,30 @@ class FormChoice:
         way_out = Remedy("\nPass ", Option("date_format", choices=choices), ".")
         return Ambiguity(example, problem, way_out)
 
+    def check_year_is_last(self) -> None:
+        """Ask about a time such as 23/12/31 if reading its year last scatters it over decades."""
+        cells = self.tally.get("three pairs")
+        if not cells or not self.is_time or self.date_format:
+            return
+        if_first = starting_with(self.tally, "year if first ")
+        if sum(seen.cells for seen in if_first.values()) < count_of(self.settled_tally(), "date"):
+            return
+        years = sorted(map(int, if_first))
+        # The firsts of months would all fall in 2001, and their last days around 1930.
+        plausible = years != [2001] and years[0] >= RECENT
+        if plausible and len(starting_with(self.tally, "last pair ")) > 2 * len(years) + 2:
+            mark = cells.text[2]
+            choices = [mark.join(f"%{field}" for field in order) for order in ("ymd", "dmy")]
+            way_out = Remedy("\nPass ", Option("date_format", choices=choices), ".")
+            raise Ambiguity(cells, "may have the year first or last.", way_out)
+
+    def unlikely_forms(self) -> list[str]:
+        """The forms in which every number is a date, if none of them is credible."""
+        cells = count_of(self.tally, f"open {BARE_NUMBER}")
+        if not cells or cells < count_of(self.tally, "number") or BARE_NUMBER in self.candidates:
+            return []
+        return [form.name for form in forms.forms_of(BARE_NUMBER) if not self._misses(form.name)]
+
     def _misses(self, form: str) -> int:
         return count_of(self.tally, f"never {form}")
 

@@ -11,6 +11,7 @@ The traits that it counts:
     whole FORM            it has all the digits of this form
     mid-month FORM        it is not the first of a month
     year FORM 2019        it lies in this year
+    three pairs           it is like 23/12/31, whose year may be first
     period quarter        a "date" stands for a whole quarter
 """
 
@@ -31,10 +32,26 @@ from ridgepole.tables.dates.phrases import read_phrase
 from ridgepole.tables.tally import Teller
 
 _YEAR_AND_PART = r"^(?:(\d{4})[-/](\d\d?)|(\d)[-/](\d{4}))$"
-_NUMBER = r"^[-+]?[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?$"
+_GROUPED = (
+    r"^[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+(?:,\d+)?|(?:[ ']\d{3})+(?:[.,]\d+)?)$"
+)
+_NUMBER = rf"^[-+]?[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?$|{_GROUPED}"
+_THREE_PAIRS = r"^(\d\d)[-/.](\d\d)[-/.](\d\d)$"
 _MONTH_DOT_YEAR = r"^\d\d\.(?:19|20)\d\d$"  # the one phrase that looks like a number
 _MAYBE_PHRASE = r"^.{0,40}(?:\d\d|\d[年./]|元).{0,40}$"
 _STANDS_FOR_NONE = r"^[^1-8]*$|(?:^|\D)0001|^-1$"  # 0, 0000-00-00, 9999-99-99, 0001-01-01
+
+
+def _ungrouped(numbers: pl.Series) -> pl.Series:
+    """Without the thousands marks that a spreadsheet may have given them, as in 20,231,231."""
+    grouped = numbers.str.contains(_GROUPED)
+    if not grouped.any():
+        return numbers
+    marks = numbers.str.extract(r"^\d+(\D)")
+    for mark in marks.filter(grouped).unique():
+        without = numbers.str.replace_all(mark, "", literal=True)
+        numbers = without.zip_with((grouped & (marks == mark)).fill_null(False), numbers)
+    return numbers
 
 
 class DateCells:
@@ -61,6 +78,8 @@ class DateCells:
             self._take_certain(by_pattern(teller.texts, stated), period_in(stated))
         if expected:
             self._read_year_and_part()
+        if expected and any(own and "%y" in own for own in patterns):
+            self._count_short_years()
         if any(patterns):
             self._read_patterns(group, patterns)
         if expected and self._unread.any():
@@ -95,6 +114,15 @@ class DateCells:
             year_first = cells.str.replace(_YEAR_AND_PART, "${1}${4}-${2}${3}")
             self._take_forms(year_first, forms.forms_of(forms.YEAR_AND_PART))
 
+    def _count_short_years(self) -> None:
+        """Count what tells whether 23/12/31 has its year last, as it is read, or first."""
+        if (cells := self._unread_like(_THREE_PAIRS)) is None:
+            return
+        year_first = by_pattern(cells.str.replace(_THREE_PAIRS, "$1$2$3"), "%y%m%d")
+        self._teller.count("three pairs", cells.is_not_null())
+        self._teller.count_each("year if first ", year_first.dt.year())
+        self._teller.count_each("last pair ", cells.str.tail(2).cast(pl.Int32))
+
     def _read_patterns(self, group: pl.Series, patterns: Sequence[str | None]) -> None:
         ordered = [own if own and DAY_OR_MONTH in own else None for own in patterns]
         if any(ordered):
@@ -111,7 +139,7 @@ class DateCells:
     def _read_bare_numbers(self) -> None:
         if (cells := self._unread_like(_NUMBER)) is None:
             return
-        cells = cells.str.replace(",", ".").str.replace(r"\.0*$", "")
+        cells = _ungrouped(cells).str.replace(",", ".").str.replace(r"\.0*$", "")
         self._take_certain(by_pattern(cells.set(cells.str.len_bytes() != 8, None), "%Y%m%d"))
         cells = cells.set(~self._unread | cells.str.contains("^0+$|^9+$"), None)
         if cells.is_not_null().any():

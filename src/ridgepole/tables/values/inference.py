@@ -57,6 +57,9 @@ class TypeInference:
         if kind == "text":
             return Rule("text", truth=self._holds_only_truth())
         rule = self._dates(choice) if kind == "date" else self._numbers()
+        if self.wanted == "time" and (unlikely := choice.unlikely_forms()):
+            way_out = Remedy("; if they are dates, pass ", Option("date_format", choices=unlikely))
+            self._note("read as plain numbers, since they would be unlikely dates", way_out)
         if missing := self.tally.get("missing"):
             self._note(f"{_cells_such_as(missing)} read as missing")
         return rule
@@ -88,12 +91,21 @@ class TypeInference:
         dates = self._count("date")
         others = self._count("not date")
         misspelt = self._count("misspelt date")
+        if dates and self._holds_fractions():
+            return False
         if self.wanted == "time":
             return dates > misspelt
         if "word" not in self.tally and misspelt:  # numbers are dates only if they all can be
             return False
         has_codes = "code" in self.tally and others > max(1, RARE * dates) and dates < 4 * others
         return dates > others and not has_codes
+
+    def _holds_fractions(self) -> bool:
+        """Whether most cells are like 44.474, with a decimal mark and so no day's number."""
+        if 2 * self._count(*DOUBTFUL_MARKS) <= self._count("date"):
+            return False
+        shown = only(proven_marks(self.tally)) or self.habits.options.decimal
+        return f"doubtful {shown or self._habitual_decimal()}" in self.tally
 
     def _holds_only_truth(self) -> bool:
         return self._count("truth") > 0 and not self._count("number", "word", "infinite")
@@ -204,8 +216,11 @@ class TypeInference:
     def _dates(self, choice: FormChoice) -> Rule:
         if misspelt := self.tally.get("misspelt date"):  # it may show that the others are misread
             raise self._stray(misspelt, "date")
+        if self._holds_fractions() and not choice.remembered:
+            raise Ambiguity(self.tally["number"], "is not a date.", self._way_out())
         if others := self.tally.get("not date"):
             self._as_gaps(others, "date")
+        choice.check_year_is_last()
         chosen = tuple(self._form(choice, family) for family in choice.candidates)
         if "offset" in self.tally:
             self._note("times with an offset are read in UTC")

@@ -93,8 +93,9 @@ def _maybe_dates(
     numbers = native.stored_numbers(cells, may_be_codes=True) if cells.dtype.is_numeric() else None
     if numbers is None:
         return written
-    spelling = ("decimal ", "doubtful ")  # which a stored number does not have
-    tally = {trait: seen for trait, seen in written.tally.items() if not trait.startswith(spelling)}
+    if "doubtful ." in written.tally and wanted != "date":  # a stored 44.474 is surely a fraction
+        return numbers
+    tally = {trait: seen for trait, seen in written.tally.items() if trait != "decimal ."}
     return Native(cells, numbers.values, numbers.tally | tally, written)
 
 
