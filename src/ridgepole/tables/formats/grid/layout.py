@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from ridgepole.tables.formats.grid.head import Head
 from ridgepole.tables.formats.grid.rows import FOOTNOTE, VALUE, WORD, Row, filled, shown, sort_of
@@ -127,7 +127,10 @@ def _names_from_two_rows(
 
 def _carried_right(cells: Row) -> list[str]:
     """Each blank cell takes the nearest text on its left."""
-    return list(accumulate(cells, lambda left, cell: cell or left))
+    carried: list[str] = []
+    for cell in cells:
+        carried.append(carried[-1] if carried and not cell else cell)
+    return carried
 
 
 def _has_row_names(rows: Sequence[Row], width: int) -> bool:
