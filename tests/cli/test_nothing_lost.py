@@ -28,7 +28,7 @@ def test_an_input_named_from_home_is_not_overwritten(tmp_path, monkeypatch):
     assert rp.Runner.load("~/m").trained and rp.read_table("mine.csv").equals(homes())
 
 
-@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs /dev/fd")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no /dev/fd")
 @pytest.mark.parametrize("path", ["/dev/stdout", "/dev/fd/1"])
 def test_writing_to_standard_output_by_name_appends(cli, path):
     homes(20).write_csv("t.csv")

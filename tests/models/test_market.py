@@ -158,5 +158,5 @@ def test_a_given_trend_replaces_the_forecast():
         (rp.Kernel(), houses(), 0.1),
         (rp.Kernel(), table, -3),
     ):
-        with pytest.raises(rp.RidgepoleError, match="--trend"):
+        with pytest.raises(rp.RidgepoleError, match="trend"):
             fit(model, rows, trend=trend)

@@ -17,7 +17,7 @@ from ridgepole.models.additive.terms import Terms, is_sparse
 from ridgepole.models.base import Fit, Job, Predictor
 from ridgepole.models.blend.predictor import Blend
 from ridgepole.models.stages.driver import Stage
-from ridgepole.models.stages.market.index import Timeline
+from ridgepole.models.stages.time_axis import TimeAxis
 
 LIMIT = 3.0  # times the median residual, to which each is held when the median is predicted
 FORGETTING = 3.0  # the earliest row counts for e⁻³ of the latest
@@ -74,8 +74,8 @@ class CorrectStage(Stage[InMemoryRows]):
     def _weight(self) -> Array:
         batch = self.rows.batch
         weight = batch.relative_weight()
-        timeline = Timeline.of(batch, self.rows.layout)
-        if timeline is not None:
-            years = timeline(batch)
+        axis = TimeAxis.of(batch, self.rows.layout)
+        if axis is not None:
+            years = axis(batch)
             weight = weight * np.exp(FORGETTING * (years / years.max() - 1))
         return weight / weight.mean()

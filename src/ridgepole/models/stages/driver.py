@@ -44,7 +44,7 @@ class Stage(ABC, Generic[AnyRows]):
 
 
 @dataclass(frozen=True)
-class _Step:
+class _LearnedStage:
     """A stage that has been learned, and the rows on either side of it."""
 
     stage: Stage[Any]
@@ -60,7 +60,7 @@ def fit_in_stages(
     for kind in stages:
         stage = kind.learn(rows, job)
         if stage is not None:
-            steps.append(_Step(stage, rows, _rows_after(stage, rows)))
+            steps.append(_LearnedStage(stage, rows, _rows_after(stage, rows)))
             rows = steps[-1].after
 
     def keep(best_so_far: Fit) -> None:
@@ -79,13 +79,13 @@ def _rows_after(stage: Stage[Any], rows: Rows) -> Rows:
     return replace(after, validation=stage.validation_rows(rows.validation))
 
 
-def _undone(steps: list[_Step], fit: Fit, job: Job) -> Fit:
+def _undone(steps: list[_LearnedStage], fit: Fit, job: Job) -> Fit:
     for step in reversed(steps):
         fit = step.stage.finish(_held_out_before(step, fit), job)
     return fit
 
 
-def _held_out_before(step: _Step, fit: Fit) -> Fit:
+def _held_out_before(step: _LearnedStage, fit: Fit) -> Fit:
     """The fit, with its held-out rows and predictions as they are before a step."""
     if step.after is step.before:
         return fit

@@ -15,7 +15,7 @@ from ridgepole.features.split import fold_edges, folds_of
 from ridgepole.models.additive.backfitting import ALL, Design
 from ridgepole.models.additive.terms import Terms
 from ridgepole.models.inputs.transform import scaled_numbers
-from ridgepole.models.stages.market.index import Timeline, periods_of
+from ridgepole.models.stages.time_axis import TimeAxis, periods_of
 from ridgepole.models.stages.winsorise import Winsoriser
 
 SWEEPS = 8  # of backfitting; a pilot need not converge
@@ -71,10 +71,10 @@ class Pilot:
         return replace(self, batch=Batch.join([own, others])).expected()[-count:]
 
     def _periods(self) -> Array:
-        timeline = Timeline.of(self.batch, self.layout)
-        if timeline is None:
+        axis = TimeAxis.of(self.batch, self.layout)
+        if axis is None:
             return np.zeros(len(self.batch), np.int64)
-        return periods_of(timeline(self.batch))
+        return periods_of(axis(self.batch))
 
     def _design(self, period: Array) -> Design:
         """Every number but the time, a term for each period, and then each level and word."""

@@ -6,49 +6,12 @@ from typing import Annotated
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.batch import Batch, Layout
+from ridgepole.features.batch import Batch
 from ridgepole.models.base import Predictor
+from ridgepole.models.stages.time_axis import TimeAxis
 
-# A period is a month, unless that gives too few periods or too many.
-FEWEST_PERIODS = 12
-MOST_PERIODS = 180
-PERIOD_ROWS = 5  # at least, on average
-NOMINAL_YEARS = 3.0  # that a time in unknown units is taken to span
 # A forecast's error grows by this power of the horizon. A random walk has 0.5, and a wrong slope 1.
 ERROR_GROWTH = 0.75
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """Turns a batch's clock columns into years since the first training row."""
-
-    columns: Annotated[Array, "int64 columns"]
-    units: Annotated[Array, "float64 columns"]  # the years in one unit of each
-    start: float
-
-    @staticmethod
-    def of(batch: Batch, layout: Layout) -> "Timeline | None":
-        """None unless the rows have times that differ."""
-        columns = np.array(layout.clock, np.int64)
-        spans = np.ptp(batch.numbers[:, columns], axis=0)
-        if not spans.any():
-            return None
-        units = np.array(layout.clock_units or [NOMINAL_YEARS / spans[0]])
-        years = Timeline(columns, units, 0.0)(batch)
-        return Timeline(columns, units, float(years.min()))
-
-    def __call__(self, batch: Batch) -> Array:
-        parts = batch.numbers[:, self.columns] * self.units
-        return parts.cumsum(axis=1)[:, -1] - self.start  # added in one order in any batch
-
-
-def periods_of(years: Array) -> Array:
-    """Each row's period, numbered from 0 with none empty. The last one ends with the last row."""
-    span = years.max()
-    months = round(12 * span)
-    count = min(max(months, FEWEST_PERIODS), MOST_PERIODS, max(len(years) // PERIOD_ROWS, 2))
-    period = np.minimum(years / span * count, count - 1).astype(int)
-    return np.unique(period, return_inverse=True)[1]
 
 
 def faded(years: Array, fading: float) -> Array:
@@ -60,7 +23,7 @@ def faded(years: Array, fading: float) -> Array:
 class Market:
     """The market's level at each knot, and the damped trend that goes on from the last."""
 
-    clock: Timeline
+    clock: TimeAxis
     years: Annotated[Array, "float64 knots"]  # the first row, each period's middle, the last row
     levels: Annotated[Array, "float64 knots"]
     forecast: str  # how the slope was found, in words

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.models.stages.market.index import periods_of
+from ridgepole.models.stages.time_axis import periods_of
 
 SEASON_YEARS = 1.5  # are needed to tell a season from a trend
 # The standard deviations that are tried for each part, as multiples of the readings' own. The

@@ -12,9 +12,10 @@ from ridgepole.features.target import LOGARITHM
 from ridgepole.models.base import Fit, Job
 from ridgepole.models.stages.driver import Stage
 from ridgepole.models.stages.market.forecast import forecast
-from ridgepole.models.stages.market.index import Indexed, Market, Timeline
+from ridgepole.models.stages.market.index import Indexed, Market
 from ridgepole.models.stages.market.smoothing import Readings, smooth
 from ridgepole.models.stages.pilot import PilotedRows
+from ridgepole.models.stages.time_axis import TimeAxis
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,9 @@ class MarketStage(Stage[PilotedRows]):
 
     @classmethod
     def learn(cls, rows: PilotedRows, job: Job) -> Self | None:
-        timeline = Timeline.of(rows.batch, rows.layout)
+        axis = TimeAxis.of(rows.batch, rows.layout)
         trend = rows.options.trend
-        if timeline is None:
+        if axis is None:
             if trend is not None:
                 raise RidgepoleError(
                     Option("trend"),
@@ -35,7 +36,7 @@ class MarketStage(Stage[PilotedRows]):
                     Remedy(" Name their column with ", Option("time"), "."),
                 )
             return None
-        market = _measured(rows, timeline)
+        market = _measured(rows, axis)
         return cls(market if trend is None else _with_trend(market, trend))
 
     def training_rows(self, rows: PilotedRows) -> PilotedRows:
@@ -51,15 +52,15 @@ class MarketStage(Stage[PilotedRows]):
         return replace(fit, predictor=Indexed(fit.predictor, self.market))
 
 
-def _measured(rows: PilotedRows, timeline: Timeline) -> Market:
-    years = timeline(rows.batch)
+def _measured(rows: PilotedRows, axis: TimeAxis) -> Market:
+    years = axis(rows.batch)
     readings = Readings.of(years, rows.pilot.fit.market, rows.batch.relative_weight())
     smoothed = smooth(readings, years.max(), in_years=bool(rows.layout.clock_units))
 
     target = rows.layout.target
     relative = LOGARITHM in (target, target.additive(rows.batch.y))
     return Market(
-        timeline,
+        axis,
         smoothed.knots,
         smoothed.paths[-1].copy(),
         *forecast(smoothed),
