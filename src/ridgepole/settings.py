@@ -12,7 +12,9 @@ from typing import Any, ClassVar
 from ridgepole.errors import Option, UsageError, suggestion
 
 LEVEL = 0.9
-FEWEST_ROWS_HELD = 3  # behind any point or level in a model; from an average of two, either could work out the other
+# Any point or level in a model stands for this many rows. From an average of two, either owner
+# could work out the other's price.
+FEWEST_ROWS_HELD = 3
 FEWEST_ROWS_FOR_A_WORD = 5  # a word that fewer share may be a name, and stays out of a model
 GENERATED_ROWS = 100
 SCALES = ("standard", "minmax", "none")
@@ -42,7 +44,8 @@ def require_whole(name: str, value: Any, least: int, optional: bool = False) -> 
 
 def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
     if value not in choices:
-        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}.{suggestion(str(value), choices)}")
+        nearest = suggestion(str(value), choices)
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}.{nearest}")
 
 
 def require_level(level: Any) -> None:
@@ -50,14 +53,28 @@ def require_level(level: Any) -> None:
 
 
 def _settle_flags(record: Any) -> None:
-    """Any true or false value may be given for a switch. It is kept as a bool, which a model file can hold."""
+    """Keeps each switch as a bool, which a model file can hold, whatever value was given."""
     for item in fields(record):
         if item.type is bool:
             object.__setattr__(record, item.name, bool(getattr(record, item.name)))
 
 
 def _require_alpha(alpha: Any) -> None:
-    require("alpha", alpha, alpha is None or (is_number(alpha) and alpha >= 0), "a number, 0 or more")
+    ok = alpha is None or (is_number(alpha) and alpha >= 0)
+    require("alpha", alpha, ok, "a number, 0 or more")
+
+
+def _require_positive(name: str, value: Any, wanted: str) -> None:
+    require(name, value, value is None or (is_number(value) and value > 0), wanted)
+
+
+def _as_names(given: Any) -> tuple[str, ...]:
+    """One column's name, several, or None, as a tuple."""
+    if given is None:
+        return ()
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return (str(given),)
 
 
 @dataclass(frozen=True)
@@ -85,7 +102,10 @@ class Linear(Model):
 
 @dataclass(frozen=True)
 class Ridge(Model):
-    """Least squares plus `alpha` times the squared scaled weights. None chooses it by cross-validation."""
+    """Least squares plus `alpha` times the squared scaled weights.
+
+    An `alpha` of None is chosen by cross-validation.
+    """
 
     name: ClassVar[str] = "ridge"
     degree: ClassVar[int] = 1
@@ -99,7 +119,10 @@ class Ridge(Model):
 
 @dataclass(frozen=True)
 class Polynomial(Model):
-    """Ridge on every product of the numeric columns up to `degree`. None chooses by cross-validation."""
+    """Ridge on every product of the numeric columns up to `degree`.
+
+    A `degree` or an `alpha` of None is chosen by cross-validation.
+    """
 
     name: ClassVar[str] = "polynomial"
     degree: int | None = None
@@ -116,9 +139,10 @@ class Polynomial(Model):
 class MLP(Model):
     """A ReLU network with He weights and a linear output.
 
-    `learning_rate` None is 0.003 for Adam and 0.05 for gradient descent. `batch_size` 0 is all rows, and None
-    grows from 32 to 256 with the table. `patience` counts epochs without a better validation loss: 0 turns
-    off early stopping and validation rows, and None is 10 epochs or 1,000 steps, whichever is longer.
+    `learning_rate` None is 0.003 for Adam and 0.05 for gradient descent. `batch_size` 0 is all
+    rows, and None grows from 32 to 256 with the table. `patience` counts epochs without a better
+    validation loss: 0 turns off early stopping and validation rows, and None is 10 epochs or 1,000
+    steps, whichever is longer.
     """
 
     name: ClassVar[str] = "mlp"
@@ -137,8 +161,7 @@ class MLP(Model):
         object.__setattr__(self, "hidden", tuple(int(width) for width in widths))
         require_choice("optimizer", self.optimizer, OPTIMIZERS)
         require_choice("loss", self.loss, LOSSES)
-        rate = self.learning_rate
-        require("learning_rate", rate, rate is None or (is_number(rate) and rate > 0), "a number above 0")
+        _require_positive("learning_rate", self.learning_rate, "a number above 0")
         require_whole("epochs", self.epochs, 1)
         require_whole("batch_size", self.batch_size, 0, optional=True)
         require_whole("patience", self.patience, 0, optional=True)
@@ -148,8 +171,8 @@ class MLP(Model):
 class Assisted(Model):
     """A model that screens its rows, reads words, follows the market and extrapolates, unaided.
 
-    `loss` is "mse" to predict the mean, "mae" the median, or "relative" the median with errors measured as ratios.
-    None is "relative" for a target that is named as a price, and otherwise "mse".
+    `loss` is "mse" to predict the mean, "mae" the median, or "relative" the median with errors
+    measured as ratios. None is "relative" for a target that is a price, and otherwise "mse".
     """
 
     loss: str | None = field(default=None, kw_only=True)
@@ -180,9 +203,10 @@ class Kernel(Assisted):
 
 @dataclass(frozen=True)
 class Auto(Assisted):
-    """Ridge, `Deep` and `Kernel`, blended by their errors on rows that they did not train on. See `Kernel`.
+    """Ridge, `Deep` and `Kernel`, blended by their errors on rows that they did not train on.
 
-    `effort` "high" adds larger and more varied members. It takes up to about 30 times as long, or the time limit.
+    `keep_rows` is as for `Kernel`. `effort` "high" adds larger and more varied members. It takes up
+    to about 30 times as long, or the time limit.
     """
 
     name: ClassVar[str] = "auto"
@@ -194,9 +218,12 @@ class Auto(Assisted):
         require_choice("effort", self.effort, EFFORTS)
 
 
-MODELS: dict[str, type[Model]] = {kind.name: kind for kind in (Auto, Linear, Ridge, Polynomial, MLP, Deep, Kernel)}
+MODELS: dict[str, type[Model]] = {
+    kind.name: kind for kind in (Auto, Linear, Ridge, Polynomial, MLP, Deep, Kernel)
+}
 LeastSquares = Linear | Ridge | Polynomial
-SWEEPS: dict[str, Model] = {  # the model that each implies; no penalty hides a degree's overfitting
+# The model that each sweep implies. A degree's has no penalty, which would hide its overfitting.
+SWEEPS: dict[str, Model] = {
     "degree": Polynomial(alpha=0.0),
     "alpha": Ridge(),
     "rows": Ridge(),
@@ -205,9 +232,20 @@ SWEEPS: dict[str, Model] = {  # the model that each implies; no penalty hides a 
 }
 
 
+# The settings that name columns.
+_ONE_COLUMN = ("group", "weight", "id", "deed")
+_SEVERAL_COLUMNS = (
+    *("time", "coordinates", "drop"),
+    *("categorical", "numeric", "text", "increasing", "decreasing"),
+)
+
+
 @dataclass(frozen=True)
 class Settings:
-    """How a Runner splits and prepares the rows. Each field is a keyword of `Runner` and an option of `train`."""
+    """How a Runner splits and prepares the rows.
+
+    Each field is a keyword of `Runner`, and an option of `train`.
+    """
 
     test_size: float = 0.2
     refit: bool = True
@@ -237,39 +275,49 @@ class Settings:
     scheduler: Any = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        size, limit = self.test_size, self.time_limit
-        require("test_size", size, is_number(size) and 0 <= size < 1, "a share from 0 up to 1, such as 0.2")
-        require("time_limit", limit, limit is None or (is_number(limit) and limit > 0), "seconds above 0")
+        self._check()
+        _settle_flags(self)
+        object.__setattr__(self, "seed", int(self.seed))
+        for name in _ONE_COLUMN:
+            given = getattr(self, name)
+            object.__setattr__(self, name, None if given is None else str(given))
+        for name in _SEVERAL_COLUMNS:
+            object.__setattr__(self, name, _as_names(getattr(self, name)))
+
+    def _check(self) -> None:
+        is_share = is_number(self.test_size) and 0 <= self.test_size < 1
+        require("test_size", self.test_size, is_share, "a share from 0 up to 1, such as 0.2")
+        _require_positive("time_limit", self.time_limit, "seconds above 0")
         require_whole("seed", self.seed, 0)
         require_whole("threads", self.threads, 1, optional=True)
         require_choice("scale", self.scale, SCALES)
-        require("trend", self.trend, self.trend is None or is_number(self.trend), "a change a year, such as 0.03")
-        require("where", self.where, isinstance(self.where, str | None), 'a condition in SQL, such as "rooms > 2"')
+        is_trend = self.trend is None or is_number(self.trend)
+        require("trend", self.trend, is_trend, "a change a year, such as 0.03")
+        is_condition = isinstance(self.where, str | None)
+        require("where", self.where, is_condition, 'a condition in SQL, such as "rooms > 2"')
         if self.coordinate_unit is not None:
             require_choice("coordinate_unit", self.coordinate_unit, COORDINATE_UNITS)
-        _settle_flags(self)
-        object.__setattr__(self, "seed", int(self.seed))
-        for name in ("group", "weight", "id", "deed"):
-            object.__setattr__(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
-        for name in ("time", "coordinates", "drop", "categorical", "numeric", "text", "increasing", "decreasing"):
-            given = getattr(self, name)
-            many = isinstance(given, Iterable) and not isinstance(given, str)
-            object.__setattr__(self, name, tuple(map(str, given if many else [] if given is None else [given])))
 
     def saved(self) -> dict[str, Any]:
-        """Those that describe the model, and not the machine that trained it."""
+        """The settings that describe the model, and not the machine that trained it."""
         local = ("threads", "time_limit", "checkpoint", "scheduler")
-        return {item.name: getattr(self, item.name) for item in fields(self) if item.name not in local}
+        return {
+            item.name: getattr(self, item.name) for item in fields(self) if item.name not in local
+        }
 
     def portable(self) -> "Settings":
         return Settings(**self.saved())
 
 
 def require_used(models: Sequence[Model], settings: Settings) -> None:
-    """That one of the models has a use for each setting."""
+    """Checks that one of the models has a use for each setting."""
     for model in models:
         require("model", model, isinstance(model, Model), "a model such as ridgepole.Ridge()")
-    if settings.scale != Settings.scale and all(isinstance(model, Deep | Kernel) for model in models):
-        raise UsageError(f"{models[0].name} scales its own inputs, so it does not use --scale.")
+    if settings.scale != Settings.scale and all(
+        isinstance(model, Deep | Kernel) for model in models
+    ):
+        why = "scales its own inputs"
+        raise UsageError(f"{models[0].name} {why}, so it does not use ", Option("scale"), ".")
     if settings.trend is not None and not any(isinstance(model, Assisted) for model in models):
-        raise UsageError(f"{models[0].name} has no market index, so it does not use --trend.")
+        why = "has no market index"
+        raise UsageError(f"{models[0].name} {why}, so it does not use ", Option("trend"), ".")

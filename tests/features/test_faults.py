@@ -18,12 +18,16 @@ def trained(model):
 
 
 def rows(**changes):
-    return NEW.with_columns(flat=0.1, more=pl.col("area") + 2, state=pl.lit("TX")).with_columns(**changes)
+    return NEW.with_columns(flat=0.1, more=pl.col("area") + 2, state=pl.lit("TX")).with_columns(
+        **changes
+    )
 
 
 @every_model
 def test_dependent_columns_are_named_and_the_fit_is_bounded(model):
-    assert any("Dependent" in note and "area, more" in note for note in trained(model).summary.notes)
+    assert any(
+        "Dependent" in note and "area, more" in note for note in trained(model).summary.notes
+    )
     assert rmse(trained(model).predict(rows(more=pl.col("more") + 1e-3)), NEW["price"]) < 15
 
 
@@ -37,7 +41,9 @@ def test_more_columns_than_rows(model):
 
 @every_model
 def test_a_column_constant_in_training_has_no_effect(model):
-    assert (trained(model).predict(rows(flat=1e6, state=pl.lit("OH"))) == trained(model).predict(rows())).all()
+    assert (
+        trained(model).predict(rows(flat=1e6, state=pl.lit("OH"))) == trained(model).predict(rows())
+    ).all()
 
 
 @every_model
@@ -88,19 +94,33 @@ def test_a_row_gets_the_same_prediction_alone_and_in_any_batch(model, tmp_path):
     whole, bounds = runner.predict(table), runner.predict_interval(table)
     assert (runner.predict(pl.concat([table] * 120))[-40:] == whole).all()
     for i in (0, 17, 39):
-        for alone in (table[i], table.row(i, named=True), table[i].to_pandas(), table.to_pandas().iloc[i]):
+        for alone in (
+            table[i],
+            table.row(i, named=True),
+            table[i].to_pandas(),
+            table.to_pandas().iloc[i],
+        ):
             assert runner.predict(alone) == whole[i]
     for i in range(40):
-        assert np.array_equal(runner.predict_interval(table.row(i, named=True)), np.array(bounds)[:, [i]])
-    assert np.array_equal(np.array(runner.predict_interval(pl.concat([table] * 120)))[:, -40:], bounds)
-    table[5].write_csv(tmp_path / "one.csv", separator=";", decimal_comma=True, line_terminator="\r\n")
+        assert np.array_equal(
+            runner.predict_interval(table.row(i, named=True)), np.array(bounds)[:, [i]]
+        )
+    assert np.array_equal(
+        np.array(runner.predict_interval(pl.concat([table] * 120)))[:, -40:], bounds
+    )
+    table[5].write_csv(
+        tmp_path / "one.csv", separator=";", decimal_comma=True, line_terminator="\r\n"
+    )
     assert runner.predict(tmp_path / "one.csv") == whole[5]
 
 
 @every_model
 def test_the_seed_decides_the_model_whatever_the_target_shape_or_threads(model):
     x, y = homes(60).drop("price"), homes(60)["price"].to_numpy()
-    assert (fit(model, x, y, threads=1).predict(NEW) == fit(model, x, y[:, None], threads=3).predict(NEW)).all()
+    assert (
+        fit(model, x, y, threads=1).predict(NEW)
+        == fit(model, x, y[:, None], threads=3).predict(NEW)
+    ).all()
 
 
 @every_model
@@ -136,7 +156,9 @@ def test_unusable_files_name_the_cause(model, text, cause, tmp_path):
 def test_flat_rows_are_taken_and_an_array_of_the_wrong_width_is_not():
     x = np.random.default_rng(0).normal(size=(30, 2))
     both, lone = fit(rp.Linear(), x, x @ [1, 10]), fit(rp.Linear(), x[:, :1], 2 * x[:, 0])
-    assert both.predict([2, 3]) == pytest.approx([32]) and lone.predict(np.arange(3)) == pytest.approx([0, 2, 4])
+    assert both.predict([2, 3]) == pytest.approx([32]) and lone.predict(
+        np.arange(3)
+    ) == pytest.approx([0, 2, 4])
     with pytest.raises(rp.RidgepoleError, match="has 3 columns"):
         both.predict(np.ones((4, 3)))
 
@@ -152,5 +174,9 @@ def test_a_prediction_that_is_not_a_number_is_left_empty_with_a_warning():
     runner = fit(rp.Polynomial(40, 1e-6), x, np.sin(9 * x[:, 0]))
     found = runner.predict_table({"x1": [0.5, 1e12]})
     assert np.isnan(runner.predict([[1e12]])).all()
-    assert found["prediction"].is_null().to_list() == found["upper"].is_null().to_list() == [False, True]
+    assert (
+        found["prediction"].is_null().to_list()
+        == found["upper"].is_null().to_list()
+        == [False, True]
+    )
     assert "no prediction" in found["warning"][1]

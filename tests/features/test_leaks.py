@@ -11,14 +11,22 @@ import ridgepole as rp
 
 def parcels(sales=400):
     """A tenth of the sales are of four parcels, which differ a little."""
-    table = houses(sales, index=np.sin).with_columns((pl.col("price") / 1000).round() * 1000).with_row_index("sale")
-    return pl.concat([table, *(table[: sales // 10].with_columns(pl.col("age") + n / 10) for n in (1, 2, 3))])
+    table = (
+        houses(sales, index=np.sin)
+        .with_columns((pl.col("price") / 1000).round() * 1000)
+        .with_row_index("sale")
+    )
+    return pl.concat(
+        [table, *(table[: sales // 10].with_columns(pl.col("age") + n / 10) for n in (1, 2, 3))]
+    )
 
 
 def test_the_rows_of_one_sale_stay_on_one_side():
     table = parcels()
     runner = fit(rp.Ridge(), table.drop("sale"), test_size=0.3)
-    tested = table.join(runner.test_rows.cast({"sold": pl.Date}), on=["sold", "price", "area", "age"])
+    tested = table.join(
+        runner.test_rows.cast({"sold": pl.Date}), on=["sold", "price", "area", "age"]
+    )
     assert tested.height == table.filter(pl.col("sale").is_in(tested["sale"].implode())).height
     assert "one sale on several rows" in notes(runner)
 

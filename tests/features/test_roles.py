@@ -19,7 +19,11 @@ RANDOM = np.random.default_rng(0)
         ("ParcelID", RANDOM.integers(0, 60, N), "an identifier"),
         ("Order", np.arange(N) + 1, "a row number"),
         ("address", [f"{n} High Street" for n in range(N)], "an identifier"),
-        ("remarks", [f"a fine old house with a view, number {n % 100}" for n in range(N)], "free text"),
+        (
+            "remarks",
+            [f"a fine old house with a view, number {n % 100}" for n in range(N)],
+            "free text",
+        ),
         ("x", np.arange(N), "number"),
         ("grid", RANDOM.permutation(N), "number"),
         ("humid", RANDOM.permutation(N), "number"),
@@ -35,17 +39,23 @@ RANDOM = np.random.default_rng(0)
 def test_roles(name, values, role):
     found = fit(rp.Ridge(), homes(N).with_columns(pl.Series(name, values))).summary.to_dict()
     assert (found["columns"] | found["left_out"])[name] == role
-    assert (name in found["left_out"]) == any(note.startswith("Left out") and name in note for note in found["notes"])
+    assert (name in found["left_out"]) == any(
+        note.startswith("Left out") and name in note for note in found["notes"]
+    )
 
 
 def test_an_unnamed_counting_first_column_is_left_out(tmp_path):
     homes().to_pandas().to_csv(tmp_path / "t.csv")
-    assert fit(rp.Ridge(), tmp_path / "t.csv").summary.to_dict()["left_out"] == {"column 1": "a row number"}
+    assert fit(rp.Ridge(), tmp_path / "t.csv").summary.to_dict()["left_out"] == {
+        "column 1": "a row number"
+    }
 
 
 def test_options_override_roles():
     table = homes().with_columns(zip=pl.col("rooms") * 3 % 4)
-    found = fit(rp.Ridge(), table, numeric="ZIP", categorical=["rooms"], drop="area,town").summary.to_dict()
+    found = fit(
+        rp.Ridge(), table, numeric="ZIP", categorical=["rooms"], drop="area,town"
+    ).summary.to_dict()
     assert found["columns"] == {"zip": "number", "rooms": "text"}
     with pytest.raises(rp.RidgepoleError, match='Did you mean "rooms"'):
         fit(rp.Ridge(), table, drop="room")
@@ -61,7 +71,9 @@ def test_identifiers_and_free_text_never_enter_the_model_file(model, tmp_path):
 def test_codes_match_however_they_were_saved():
     table = (
         homes()
-        .with_columns(zip=pl.col("town").replace({"Ash": "02134", "Birch": "10001", "Cedar": "94110"}))
+        .with_columns(
+            zip=pl.col("town").replace({"Ash": "02134", "Birch": "10001", "Cedar": "94110"})
+        )
         .drop("town")
     )
     runner = fit(rp.Linear(), table)
@@ -100,7 +112,9 @@ def test_dates_become_trend_and_season():
     runner = fit(rp.Linear(), sales())
     assert runner.coefficients["sold (year)"] == pytest.approx(20, abs=1)
     house = homes(1)
-    summer, winter = (runner.predict(house, as_of=day)[0] for day in ("2017-07-02", date(2017, 1, 1)))
+    summer, winter = (
+        runner.predict(house, as_of=day)[0] for day in ("2017-07-02", date(2017, 1, 1))
+    )
     assert summer - winter == pytest.approx(30 + 10, abs=4)
     assert runner.predict(house.with_columns(sold=date(2017, 7, 2))) == summer
     with pytest.raises(rp.RidgepoleError, match="as_of="):
@@ -114,13 +128,16 @@ def test_the_trend_carries_on_past_the_last_sale(model):
     table = sales(600, years=6)
     past = table.filter(pl.col("sold") < date(2019, 1, 1))
     future = table.filter(pl.col("sold") >= date(2020, 1, 1))  # standing still would give 0.91
-    assert np.median(fit(model, past).predict(future) / future["price"]) == pytest.approx(1, abs=0.04)
+    assert np.median(fit(model, past).predict(future) / future["price"]) == pytest.approx(
+        1, abs=0.04
+    )
 
 
 def test_king_county(data):
     path = data / "tables" / "king_county.csv.gz"
     as_code, as_number = (
-        fit(rp.Linear(), path, test_size=0.2, numeric=names).evaluate().rmse for names in ([], ["zipcode"])
+        fit(rp.Linear(), path, test_size=0.2, numeric=names).evaluate().rmse
+        for names in ([], ["zipcode"])
     )
     assert as_code < 0.85 * as_number
     for model in (rp.Ridge(), rp.Auto()):
@@ -131,14 +148,21 @@ def test_king_county(data):
 def test_every_public_table_trains_with_only_its_target(data):
     for path in sorted(data.glob("*/*.csv*")):
         names = rp.read_table(path).columns
-        runner = rp.Runner(rp.Ridge(), refit=False).train(path, names[8] if "beijing" in path.name else names[-1])
+        runner = rp.Runner(rp.Ridge(), refit=False).train(
+            path, names[8] if "beijing" in path.name else names[-1]
+        )
         assert runner.summary.evaluation("train").r2 >= -1e-9, path.name
 
 
 def test_one_row_with_a_date_and_a_code_gets_its_batch_prediction():
     table = sales().with_columns(zip=98000 + pl.col("rooms"))
     runner = fit(rp.Kernel(), table)
-    for alone in (table[7], table.row(7, named=True), table[7].to_pandas(), table[7].cast({"zip": pl.Float64})):
+    for alone in (
+        table[7],
+        table.row(7, named=True),
+        table[7].to_pandas(),
+        table[7].cast({"zip": pl.Float64}),
+    ):
         assert runner.predict(alone) == runner.predict(table)[7]
 
 

@@ -18,7 +18,8 @@ def sides(table, **settings):
 
 
 @pytest.mark.parametrize(
-    ("rows", "share", "held"), [(506, 0.2, 102), (100, 0.2, 20), (100, 0.07, 7), (10, 0.5, 5), (3, 0.2, 1)]
+    ("rows", "share", "held"),
+    [(506, 0.2, 102), (100, 0.2, 20), (100, 0.07, 7), (10, 0.5, 5), (3, 0.2, 1)],
 )
 def test_the_share_is_exact_and_seeded(rows, share, held):
     first, again = (sides(homes(rows), test_size=share)[1] for _ in range(2))
@@ -47,7 +48,9 @@ def test_the_kept_model_is_refitted_but_the_error_is_the_tested_one():
     assert refitted.evaluate().rmse == pytest.approx(
         np.sqrt(np.mean((tested.predict(test) - test["price"].to_numpy()) ** 2))
     )
-    assert refitted.evaluate().baseline["mae"] == pytest.approx((test["price"] - train["price"].mean()).abs().mean())
+    assert refitted.evaluate().baseline["mae"] == pytest.approx(
+        (test["price"] - train["price"].mean()).abs().mean()
+    )
     assert "refitted on all 150 rows" in str(refitted)
 
 
@@ -63,7 +66,8 @@ def test_test_and_validation_tables_are_never_trained_on():
 def test_groups_and_identifiers_stay_on_one_side(column, settings, exact_rows, monkeypatch):
     monkeypatch.setattr(dataset, "EXACT_ROWS", exact_rows)
     train, test, _ = sides(
-        homes(300).with_columns(pl.Series(column, np.random.default_rng(0).integers(0, 90, 300))), **settings
+        homes(300).with_columns(pl.Series(column, np.random.default_rng(0).integers(0, 90, 300))),
+        **settings,
     )
     assert not set(train[column]) & set(test[column])
     assert 50 <= test.height <= 70
@@ -104,10 +108,14 @@ def test_few_columns_do_not_excuse_a_table_that_was_pasted_twice(table):
 
 
 def test_a_table_pasted_twice_reports_its_true_error_and_keeps_its_roles():
-    table = homes(400, noise=30).with_columns(address=pl.format("{} High Street", pl.int_range(400)))
+    table = homes(400, noise=30).with_columns(
+        address=pl.format("{} High Street", pl.int_range(400))
+    )
     runner = fit(rp.Kernel(keep_rows=True), pl.concat([table] * 2), test_size=0.2)
     assert runner.evaluate().rmse == pytest.approx(30, rel=0.2)
-    assert runner.summary.to_dict()["left_out"] == {} and runner.pipeline.schema.categories == ("town",)
+    assert runner.summary.to_dict()["left_out"] == {} and runner.pipeline.schema.categories == (
+        "town",
+    )
 
 
 def test_time_tests_on_the_latest_rows():
@@ -120,7 +128,9 @@ def test_time_takes_year_and_month_columns(time):
     table = sales().with_columns(year=pl.col("sold").dt.year(), month=pl.col("sold").dt.month())
     train, test, runner = sides(table, time=time, drop="sold")
     assert train["sold"].max() < test["sold"].min().replace(day=1)
-    assert runner.predict(homes(1), as_of="2017-03-09") == runner.predict(homes(1).with_columns(year=2017, month=3))
+    assert runner.predict(homes(1), as_of="2017-03-09") == runner.predict(
+        homes(1).with_columns(year=2017, month=3)
+    )
 
 
 def test_with_time_and_group_earlier_rows_of_a_tested_group_are_left_out():
@@ -134,24 +144,35 @@ def test_with_time_and_group_earlier_rows_of_a_tested_group_are_left_out():
 
 @every_model
 def test_inner_validation_keeps_groups_together(model):
-    """Each house appears four times. Ranges calibrated on its other sales would be far too narrow for new houses."""
+    """Each house appears four times. Ranges calibrated on its other sales are far too narrow."""
     random = np.random.default_rng(0)
     x, own = random.normal(size=(2000, 3)), random.normal(size=2000)
     house = np.repeat(np.arange(2000), 4)
     table = pl.DataFrame(x[house], ["a", "b", "c"]).with_columns(
         house=house, price=(x[:, 0] + own)[house] + 0.01 * random.normal(size=8000)
     )
-    runners = [fit(model, table[:1000], group="house", seed=seed) for seed in range(8 if model.name == "mlp" else 1)]
-    assert np.mean([runner.evaluate(table[1000:]).coverage for runner in runners]) == pytest.approx(0.9, abs=0.04)
+    runners = [
+        fit(model, table[:1000], group="house", seed=seed)
+        for seed in range(8 if model.name == "mlp" else 1)
+    ]
+    assert np.mean([runner.evaluate(table[1000:]).coverage for runner in runners]) == pytest.approx(
+        0.9, abs=0.04
+    )
 
 
 def test_clipping_uses_training_fences_and_spares_flags_and_the_target():
     random = np.random.default_rng(0)
     table = pl.DataFrame(
-        {"x": random.standard_t(2, 200), "flag": random.random(200) < 0.1, "price": random.standard_t(2, 200)}
+        {
+            "x": random.standard_t(2, 200),
+            "flag": random.random(200) < 0.1,
+            "price": random.standard_t(2, 200),
+        }
     ).cast(pl.Float64)
     first, third = np.quantile(table["x"], [0.25, 0.75])
-    clipped = table.with_columns(pl.col("x").clip(first - 1.5 * (third - first), third + 1.5 * (third - first)))
+    clipped = table.with_columns(
+        pl.col("x").clip(first - 1.5 * (third - first), third + 1.5 * (third - first))
+    )
     assert fit(rp.Linear(), table, clip_outliers=True).predict(table) == pytest.approx(
         fit(rp.Linear(), clipped).predict(clipped)
     )

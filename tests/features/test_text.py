@@ -30,7 +30,10 @@ from ridgepole.features.columns.cells import parts_of, readings_of, words_of
     ],
 )
 def test_a_cell_becomes_its_numbers_and_what_is_left(cell, numbers, form):
-    assert ([readings_of(number)[0] for number in parts_of(cell)[0]], parts_of(cell)[1]) == (numbers, form)
+    assert ([readings_of(number)[0] for number in parts_of(cell)[0]], parts_of(cell)[1]) == (
+        numbers,
+        form,
+    )
 
 
 def test_words_match_whatever_the_case_and_chinese_needs_no_spaces():
@@ -56,15 +59,21 @@ def test_a_line_finds_the_numbers_inside_cells_in_either_convention(comma, decim
 def in_two_units(table):
     metric = pl.format("{} m2", (pl.col("area") / 10.764).round(1))
     return table.with_columns(
-        area=pl.when(pl.int_range(pl.len()) % 3 == 0).then(metric).otherwise(pl.format("{} sqft", "area"))
+        area=pl.when(pl.int_range(pl.len()) % 3 == 0)
+        .then(metric)
+        .otherwise(pl.format("{} sqft", "area"))
     )
 
 
 def test_two_units_in_a_column_are_told_apart_and_a_third_is_warned_of():
     runner, new = fit(rp.Auto(), in_two_units(houses(1500))), in_two_units(houses(500, 1, noise=0))
     assert log_error(runner, new) < 0.05
-    odd = runner.predict_table(new[:3].with_columns(area=pl.Series(["1500 sqft", "2 acres", "90000 sqft"])))["warning"]
-    assert odd[0] is None and '"2 acres" is written as' in odd[1] and "area is far outside" in odd[2]
+    odd = runner.predict_table(
+        new[:3].with_columns(area=pl.Series(["1500 sqft", "2 acres", "90000 sqft"]))
+    )["warning"]
+    assert (
+        odd[0] is None and '"2 acres" is written as' in odd[1] and "area is far outside" in odd[2]
+    )
 
 
 @pytest.mark.parametrize("label", ["zone {}", "{}B", "A{}", "12-{}-7", "0{}"])
@@ -75,8 +84,13 @@ def test_codes_stay_categories(label):
 
 def test_a_word_among_numbers_is_a_gap_that_is_quoted(cli):
     table = houses(100).with_columns(pl.col("area").cast(pl.String))
-    table.with_columns(table["area"].scatter([3, 4, 5], ["on request", "on request", "NA"])).write_csv("t.csv")
-    assert '2 cells such as "on request"' in cli("train t.csv --target price --model ridge -o m").stdout
+    table.with_columns(
+        table["area"].scatter([3, 4, 5], ["on request", "on request", "NA"])
+    ).write_csv("t.csv")
+    assert (
+        '2 cells such as "on request"'
+        in cli("train t.csv --target price --model ridge -o m").stdout
+    )
     warnings = cli("predict m t.csv --json")["warning"]
     assert warnings[2:6] == [None, *['area "on request" is not a number'] * 2, None]
     with pytest.warns(UserWarning, match="ask"):
@@ -85,14 +99,28 @@ def test_a_word_among_numbers_is_a_gap_that_is_quoted(cli):
 
 def test_every_ambiguous_column_is_listed_at_once():
     table = {"a": ["$1", "€2", "$3"], "b": ["1/2/2020", "3/4/2020", "5/6/2020"], "y": [1, 2, 3]}
-    with pytest.raises(rp.RidgepoleError, match=r'(?s)column "a".*currency.*column "b".*date_format='):
+    with pytest.raises(
+        rp.RidgepoleError, match=r'(?s)column "a".*currency.*column "b".*date_format='
+    ):
         fit(rp.Ridge(), table, "y")
 
 
 LANGUAGES = {
-    "English": (["pool", "garden", "noisy"], [f"{a}{b}" for a in "abcdefghij" for b in ("lo", "mi", "ra", "tu")], " "),
-    "list": (["pool", "garden", "noisy"], [f"{a}{b}" for a in "abcdefghij" for b in ("lo", "mi", "ra", "tu")], ";"),
-    "Chinese": (["地铁", "学区", "临街"], [chr(0x4E00 + 7 * n) + chr(0x5E00 + n) for n in range(40)], ""),
+    "English": (
+        ["pool", "garden", "noisy"],
+        [f"{a}{b}" for a in "abcdefghij" for b in ("lo", "mi", "ra", "tu")],
+        " ",
+    ),
+    "list": (
+        ["pool", "garden", "noisy"],
+        [f"{a}{b}" for a in "abcdefghij" for b in ("lo", "mi", "ra", "tu")],
+        ";",
+    ),
+    "Chinese": (
+        ["地铁", "学区", "临街"],
+        [chr(0x4E00 + 7 * n) + chr(0x5E00 + n) for n in range(40)],
+        "",
+    ),
 }
 
 
@@ -100,8 +128,13 @@ def described(rows, seed, noise, language="English"):
     """Three words move the price, by 0.21 in logarithms on average. The rest are filler."""
     (telling, filler, space), random = LANGUAGES[language], np.random.default_rng(100 + seed)
     has = random.random((rows, 3)) < 0.3
-    texts = [space.join(random.permutation([*np.array(telling)[own], *random.choice(filler, 6)])) for own in has]
-    return times(houses(rows, seed, noise), np.exp(has @ [0.4, 0.2, -0.3])).with_columns(remarks=pl.Series(texts))
+    texts = [
+        space.join(random.permutation([*np.array(telling)[own], *random.choice(filler, 6)]))
+        for own in has
+    ]
+    return times(houses(rows, seed, noise), np.exp(has @ [0.4, 0.2, -0.3])).with_columns(
+        remarks=pl.Series(texts)
+    )
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
@@ -124,16 +157,20 @@ def test_words_of_no_meaning_cost_little_and_do_not_flatter_the_ranges():
 def worded():
     table = described(500, 0, 0.1)
     remarks = [
-        f"{text} {'quillon' if row < 4 else 'verandah' if row < 9 else ''}" for row, text in enumerate(table["remarks"])
+        f"{text} {'quillon' if row < 4 else 'verandah' if row < 9 else ''}"
+        for row, text in enumerate(table["remarks"])
     ]
     area = [
-        f"{a:.0f} {'zygote' if row < 4 else 'sqft' if row % 2 else 'sq feet'}" for row, a in enumerate(table["area"])
+        f"{a:.0f} {'zygote' if row < 4 else 'sqft' if row % 2 else 'sq feet'}"
+        for row, a in enumerate(table["area"])
     ]
     table = table.with_columns(remarks=pl.Series(remarks), area=pl.Series(area))
     return fit(rp.Auto(), pl.concat([table] * 2), test_size=0.01), table
 
 
-def test_a_word_of_under_five_rows_is_not_in_the_file_even_if_they_are_pasted_twice(worded, tmp_path):
+def test_a_word_of_under_five_rows_is_not_in_the_file_even_if_they_are_pasted_twice(
+    worded, tmp_path
+):
     runner, table = worded
     runner.save(tmp_path / "m")
     index = zipfile.ZipFile(tmp_path / "m").read("model.json")
@@ -143,21 +180,35 @@ def test_a_word_of_under_five_rows_is_not_in_the_file_even_if_they_are_pasted_tw
 
 def test_a_row_with_words_does_not_depend_on_its_batch(worded):
     runner, table = worded
-    assert [runner.predict(row)[0] for row in table[:20].to_dicts()] == runner.predict(table)[:20].tolist()
+    assert [runner.predict(row)[0] for row in table[:20].to_dicts()] == runner.predict(table)[
+        :20
+    ].tolist()
 
 
 def test_explanations_and_importance_speak_of_the_original_columns(worded):
     runner, table = worded
     why = runner.explain(table[:3], comparables=table)
-    assert set(why.contributions.columns) == set(runner.evidence().importances) == {"area", "age", "town", "remarks"}
-    assert why.baseline + why.contributions.sum_horizontal().to_numpy() == pytest.approx(why.predictions)
-    assert all(len(sales) == 5 and own not in [s.row for s in sales] for own, sales in enumerate(why.comparables, 1))
+    assert (
+        set(why.contributions.columns)
+        == set(runner.evidence().importances)
+        == {"area", "age", "town", "remarks"}
+    )
+    assert why.baseline + why.contributions.sum_horizontal().to_numpy() == pytest.approx(
+        why.predictions
+    )
+    assert all(
+        len(sales) == 5 and own not in [s.row for s in sales]
+        for own, sales in enumerate(why.comparables, 1)
+    )
     assert "remarks" in runner.report().html
 
 
 def test_a_table_without_its_words_is_still_valued_with_a_warning(worded):
     runner, table = worded
-    assert runner.predict_table(table[10:12].drop("remarks"))["warning"].to_list() == ["remarks is missing"] * 2
+    assert (
+        runner.predict_table(table[10:12].drop("remarks"))["warning"].to_list()
+        == ["remarks is missing"] * 2
+    )
 
 
 def test_least_squares_reads_words_only_when_asked():
@@ -210,6 +261,12 @@ def test_a_column_of_numbers_is_never_lost_to_its_odd_cells(odd, every):
     if (odd, every) == ("{}O", 3):  # so many are codes, as 12A is among house numbers
         every = 21
     table = houses(600, noise=0)
-    cells = [odd.format(f"{area:.0f}") if row % every == 0 else f"{area:.0f}" for row, area in enumerate(table["area"])]
-    runner, new = fit(rp.Ridge(), table.with_columns(area=pl.Series(cells))), houses(300, 1, noise=0)
+    cells = [
+        odd.format(f"{area:.0f}") if row % every == 0 else f"{area:.0f}"
+        for row, area in enumerate(table["area"])
+    ]
+    runner, new = (
+        fit(rp.Ridge(), table.with_columns(area=pl.Series(cells))),
+        houses(300, 1, noise=0),
+    )
     assert runner.evaluate(new).r2 > 0.85

@@ -115,7 +115,9 @@ def test_a_long_chain_is_refused_for_a_list():
 def test_every_command_refuses_a_date_without_quotes(cli, line):
     sales(60).write_csv("t.csv")
     fit(rp.Ridge(), "t.csv").save("m")
-    assert "a date with a number" in " ".join(cli(line, "--where", "sold >= 2017-01-01", code=1).stderr.split())
+    assert "a date with a number" in " ".join(
+        cli(line, "--where", "sold >= 2017-01-01", code=1).stderr.split()
+    )
 
 
 def test_a_code_is_compared_alike_in_training_and_in_testing():

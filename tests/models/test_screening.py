@@ -10,7 +10,7 @@ from samples import fit
 from sklearn.linear_model import Ridge
 
 import ridgepole as rp
-from ridgepole.features.encoding.training_range import UsualRange
+from ridgepole.features.encoding.training_range import TrainingRange
 from ridgepole.models.additive import backfitting
 from ridgepole.models.stages.screen import deciding
 
@@ -85,7 +85,7 @@ def test_a_wild_feature_neither_bends_the_fit_nor_switches_off_a_warning(factor)
 
 def test_a_code_for_unknown_is_usual_but_does_not_stretch_the_range():
     years = np.r_[np.zeros(100), np.arange(1900, 2020), np.arange(1950, 2020)][:, None]
-    usual = UsualRange.learn(years, years.min(axis=0), years.max(axis=0))
+    usual = TrainingRange.learn(years, years.min(axis=0), years.max(axis=0))
     assert usual.outside(np.array([[0.0], [1000], [1895], [2021], [2070]]))[:, 0].tolist() == [
         0,
         1,

@@ -1,4 +1,4 @@
-"""Far-off dates, lone groups, constant targets and tables of text get a true answer or a refusal."""
+"""Far-off dates, lone groups, constant targets and tables of text get the truth or a refusal."""
 
 from datetime import date
 from pathlib import Path
@@ -30,10 +30,14 @@ def test_a_far_date_in_a_row_is_warned_of():
     assert "not a usable date" in runner.predict_table(rows)["warning"][1]
 
 
-@pytest.mark.parametrize("line", ["screen", "screen --model ridge", "validate", "sweep --over alpha --test-size 0"])
+@pytest.mark.parametrize(
+    "line", ["screen", "screen --model ridge", "validate", "sweep --over alpha --test-size 0"]
+)
 def test_one_group_cannot_be_held_out_from_itself(cli, line):
     houses(60).with_columns(county=pl.lit("King")).write_csv("t.csv")
-    assert "one group" in " ".join(cli(line, "t.csv", "--target", "price", "--group", "county", code=1).stderr.split())
+    assert "one group" in " ".join(
+        cli(line, "t.csv", "--target", "price", "--group", "county", code=1).stderr.split()
+    )
 
 
 def test_training_on_one_group_says_so_and_still_finds_a_slip():
@@ -56,7 +60,9 @@ def test_two_groups_predict_each_other():
 def test_r_squared_is_undefined_where_the_targets_are_all_the_same(cli, price):
     homes(60).write_csv("t.csv")
     homes(7, 1).with_columns(price=price).write_csv("same.csv")
-    found = cli("train t.csv --target price --model ridge --test same.csv -o m --report page.html --json")
+    found = cli(
+        "train t.csv --target price --model ridge --test same.csv -o m --report page.html --json"
+    )
     assert found["test"]["r2"] is None
     assert found["test"]["baseline"]["r2"] is None
     assert "<td>undefined</td>" in Path("page.html").read_text(encoding="utf-8")
@@ -68,5 +74,7 @@ def test_a_long_table_with_no_number_or_date(cli):
     table = pl.DataFrame({"town": towns, "street": np.sort(towns)})
     table.write_csv("t.csv")
     assert [column["levels"] for column in cli("inspect t.csv --json")["columns"]] == [3, 3]
-    priced = table.with_columns(y=np.arange(15_000) % 3 + np.random.default_rng(0).normal(0, 0.01, 15_000))
+    priced = table.with_columns(
+        y=np.arange(15_000) % 3 + np.random.default_rng(0).normal(0, 0.01, 15_000)
+    )
     assert fit(rp.Linear(), priced, "y").predict(table[:3]) == pytest.approx([0, 1, 2], abs=0.01)

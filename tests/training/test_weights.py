@@ -39,7 +39,9 @@ def test_sample_weights_count_as_repeated_rows():
     weights = np.arange(80) % 3
     rows = np.repeat(np.arange(80), weights)
     weighted = LinearRegressor().fit(X, Y, sample_weight=weights)
-    assert weighted.predict(X) == pytest.approx(LinearRegressor().fit(X.iloc[rows], Y[rows]).predict(X))
+    assert weighted.predict(X) == pytest.approx(
+        LinearRegressor().fit(X.iloc[rows], Y[rows]).predict(X)
+    )
 
 
 def test_two_kinds_of_weight_are_refused():
@@ -49,14 +51,24 @@ def test_two_kinds_of_weight_are_refused():
 
 @pytest.mark.parametrize(
     "model",
-    [rp.Linear(), rp.Ridge(), rp.Polynomial(), rp.MLP(epochs=20), rp.Kernel(), rp.Deep(), rp.Auto()],
+    [
+        rp.Linear(),
+        rp.Ridge(),
+        rp.Polynomial(),
+        rp.MLP(epochs=20),
+        rp.Kernel(),
+        rp.Deep(),
+        rp.Auto(),
+    ],
     ids=lambda model: model.name,
 )
 def test_a_column_of_ones(model):
     table = sales(120)
     plain = fit(model, table)
     weighted = fit(model, table.with_columns(w=1), weight="w")
-    assert np.array(weighted.predict_interval(table)) == pytest.approx(np.array(plain.predict_interval(table)))
+    assert np.array(weighted.predict_interval(table)) == pytest.approx(
+        np.array(plain.predict_interval(table))
+    )
     assert weighted.predict(table) == pytest.approx(plain.predict(table))
 
 

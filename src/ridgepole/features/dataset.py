@@ -107,7 +107,7 @@ class Dataset:
         )
 
     def _settle_price(self) -> None:
-        """Test rows choose nothing, so the training rows have the last word on the target's kind."""
+        """Test rows choose nothing, so the training rows decide whether the target is a price."""
         asked = self.model.options().get("loss") == "relative"
         price = asked or holds_prices(self.schema.target, self.training_targets())
         self.schema = replace(self.schema, roles=replace(self.schema.roles, price=price))

@@ -65,7 +65,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Side:
-    """The rows that train under every cut; or, of those before the last cut, the ones `held_out`."""
+    """The rows that train under every cut, or else those that are `held_out` by the last one."""
 
     cuts: tuple[Cut | Fold, ...] = ()
     held_out: bool = False

@@ -1,4 +1,4 @@
-"""Matching a new table to a trained pipeline's columns, and running the pipeline over its partitions."""
+"""Matching a new table to a trained pipeline's columns, and running the pipeline over it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from ridgepole.arrays import Array
-from ridgepole.errors import RidgepoleError
+from ridgepole.errors import Message, Option, Remedy, RidgepoleError
 from ridgepole.features.columns.schema import Schema
 from ridgepole.features.labelled import (
     Labelled,
@@ -23,7 +23,7 @@ from ridgepole.features.split import ROW
 from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import SetAside
-from ridgepole.tables import Kind, ReadOptions, Table, open_table
+from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
 from ridgepole.tables.writing import beside
 from ridgepole.workers import Workers
 
@@ -42,7 +42,7 @@ class Matched:
 
     @property
     def threads(self) -> int:
-        """What is left for the model when the partitions are too few to fill the threads."""
+        """The threads that a model may use: all of them, unless partitions keep them busy."""
         return self.workers.threads if len(self.partitions) == 1 else 1
 
     def map(
@@ -51,9 +51,9 @@ class Matched:
         return self.workers.map(chain(NamedPartition.frame, run), self.partitions, stage)
 
     def labelled(self, target: str, token: float | None = None) -> Labelled:
-        rows = Labelled(
-            self.table, self.partitions, RowFilter(target, None, self.where, token), self.workers
-        )
+        """The rows that have a target above the `token` price. There must be one."""
+        usable = RowFilter(target, None, self.where, token)
+        rows = Labelled(self.table, self.partitions, usable, self.workers)
         rows.require(1)
         return rows
 
@@ -72,83 +72,89 @@ def matched(
     where: str | None = None,
     value: str | None = None,
 ) -> Iterator[Matched]:
-    """`scored` also needs the target: its column, or the values or other column that `target` gives.
+    """Opens a table, finds the model's columns in it, and reads them as training did.
 
-    `value` is one more column to read, as numbers.
+    A table that is to be `scored` also needs the target: its own column, or else the values or the
+    other column that `target` gives. `as_of` replaces the rows' time. `by` and `value` are further
+    columns to read, the second as numbers.
     """
     if scored and isinstance(table, tuple) and len(table) == 2 and hasattr(table[0], "shape"):
-        table, target = table
-    apart = (
-        None if target is None or isinstance(target, str) else target_values(target, schema.target)
-    )
+        table, target = table  # scikit-learn's X and y
+    is_apart = target is not None and not isinstance(target, str)
+    apart = target_values(target, schema.target) if is_apart else None
     supplied = schema.at(as_of) if as_of else {}
     wanted = [name for name in schema.kinds if name not in supplied]
     if scored and target is None:
         wanted.append(schema.target)
-    source = open_table(
-        table,
-        options.given(schema.convention),
-        expect=wanted if scored else [*wanted, schema.target],
-    )
-    own = schema.locate(source, wanted)
-    for name in supplied:
-        if source.find(name) and not (schema.roles.time and schema.roles.time.of_sale):
-            raise RidgepoleError(
-                f'--as-of would replace "{name}", which may not be the date of sale. '
-                f"If it is, train with --time, or leave that column out of {source.name}."
-            )
+    expected = wanted if scored else [*wanted, schema.target]
+    source = open_table(table, options.given(schema.convention), expect=expected)
+
+    theirs = schema.locate(source, wanted)  # the table's name for each of the model's columns
+    if supplied:
+        _require_time_of_sale(schema, source)
     if isinstance(target, str):
-        own[schema.target] = source.require(target)
-    kinds: dict[str, Kind | None] = {own[name]: schema.kinds.get(name, "number") for name in own}
-    renames = {theirs: ours for ours, theirs in own.items()}
+        theirs[schema.target] = source.require(target)
+    ours = {their: our for our, their in theirs.items()}
+    kinds: dict[str, Kind | None] = {name: schema.kinds.get(ours[name], "number") for name in ours}
     if value is not None:
         kinds[value] = "number"
     if by is not None:
         by = source.require(by)
         kinds.setdefault(by, None)
-        by = renames.get(by, by)
-    condition = None if where is None else Where.of(where, source)
-    if condition:
+        by = ours.get(by, by)
+    condition = None
+    if where is not None:
+        condition = Where.of(where, source)
         kinds = dict.fromkeys(condition.columns.values()) | kinds
-        condition = Where(
-            condition.condition, {name: renames.get(n, n) for name, n in condition.columns.items()}
-        )
-    source = replace(source, options=options.given(schema.convention.renamed(own)))
-    priced = own.get(schema.target) or (source.find(schema.target) if apart is None else None)
-    with source.read(kinds, workers, target=priced, predicting=not scored) as read:
-        literals = tuple(pl.lit(value).alias(name) for name, value in supplied.items())
-        literals += tuple(
-            pl.lit(None, pl.String).alias(name) for name in schema.free if name not in own
-        )
+        condition = condition.renamed(ours)
+
+    source = replace(source, options=options.given(schema.convention.renamed(theirs)))
+    # Even where it is not needed, the target's column helps to find rows of totals.
+    totalled = None if is_apart else theirs.get(schema.target) or source.find(schema.target)
+    blanks = [pl.lit(None, pl.String).alias(name) for name in schema.free if name not in theirs]
+    literals = [pl.lit(cell).alias(name) for name, cell in supplied.items()] + blanks
+    with source.read(kinds, workers, target=totalled, predicting=not scored) as read:
         partitions = [
-            NamedPartition(c.source, c.renames, c.given + literals)
-            for c in named_partitions(read, renames, apart)
+            NamedPartition(part.source, part.renames, (*part.given, *literals))
+            for part in named_partitions(read, ours, apart)
         ]
         yield Matched(read, partitions, workers, by, condition)
 
 
+def _require_time_of_sale(schema: Schema, source: Source) -> None:
+    """A valuation date may replace a table's own dates only if those are surely the sale's."""
+    replaced = [name for name in schema.clock if source.find(name)]
+    if replaced and not (schema.roles.time and schema.roles.time.of_sale):
+        raise RidgepoleError(
+            Option("as_of"),
+            f' would replace "{replaced[0]}", which may not be the date of sale. If it is, ',
+            Remedy("train with ", Option("time"), ", or "),
+            f"leave that column out of {source.name}.",
+        )
+
+
 def skipped_rows(usable: RowFilter, skipped: Array) -> list[SetAside]:
-    excluded, *counts = skipped.tolist()
-    reasons = (
-        f"no {usable.target}{' or no weight' if usable.weight else ''}",
-        f"no real {usable.target}: {usable.token or 0:,.10g} or less",
-    )
-    return unmet(usable.where, excluded) + [
-        SetAside(why, n) for why, n in zip(reasons, counts, strict=True) if n
-    ]
+    """The rows that a filter skipped, from the counts that it gave."""
+    not_meeting, unfilled, tokens = skipped.tolist()
+    found = unmet(usable.where, not_meeting)
+    if unfilled:
+        or_weight = " or no weight" if usable.weight else ""
+        found.append(SetAside(f"no {usable.target}{or_weight}", unfilled))
+    if tokens:
+        found.append(SetAside(usable.no_real_target, tokens))
+    return found
 
 
 def unmet(where: Where | None, rows: int) -> list[SetAside]:
-    return (
-        [SetAside(f"values that do not meet --where {where.condition}", rows)]
-        if where and rows
-        else []
-    )
+    """One record of the rows that do not meet a condition, or none if there are none."""
+    if not (where and rows):
+        return []
+    return [SetAside(Message("values that do not meet ", where.option), rows)]
 
 
 @dataclass(frozen=True)
 class Annotator:
-    """A partition → its rows as the table holds them, with the pipeline's outputs beside them."""
+    """Gives a partition's rows as the table holds them, with the pipeline's outputs beside them."""
 
     pipeline: Pipeline
     level: float
@@ -157,12 +163,14 @@ class Annotator:
     shares: tuple[float, ...] = ()  # of the quantiles
 
     def __call__(self, partition: NamedPartition) -> pl.DataFrame:
-        frame, original = partition.frame(), partition.source.untyped.load().frame
+        frame = partition.frame()
+        original = partition.source.untyped.load().frame
         if self.choose:
             frame = self.choose(frame)
             original = original[frame[ROW] - partition.source.start]
-        written = {ours: original[theirs] for theirs, ours in partition.renames.items()}
-        written = written or {column.name: column for column in original}
-        return beside(
-            original, self.pipeline.outputs(frame, self.level, self.threads, written, self.shares)
-        )
+        if partition.renames:
+            written = {ours: original[theirs] for theirs, ours in partition.renames.items()}
+        else:  # the training table itself
+            written = {column.name: column for column in original}
+        outputs = self.pipeline.outputs(frame, self.level, self.threads, written, self.shares)
+        return beside(original, outputs)

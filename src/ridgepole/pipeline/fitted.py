@@ -31,27 +31,38 @@ SLICE_CELLS = 100_000  # encoded and predicted while still in the cache
 
 
 def output_names(shares: Sequence[float] = ()) -> list[str]:
-    return [*OUTPUTS[:-1], *(f"q{share!r}" for share in shares), OUTPUTS[-1]]
+    """The added columns' names, with one for each quantile before the warning."""
+    *values, warning = OUTPUTS
+    return [*values, *(f"q{share!r}" for share in shares), warning]
 
 
 def _slice_size(raw: Raw) -> int | None:
-    """None if the rows are best encoded at once: they are few, or have levels, which are looked up once for all."""
+    """How many rows to encode at a time; None for all at once.
+
+    That is best if they are few, or have texts, whose levels are then looked up once for all.
+    """
     size = max(SLICE_CELLS // (raw.numbers.shape[1] + 1), SLICE_ROWS)
     return size if len(raw) > size and not raw.texts else None
 
 
 class Answers(NamedTuple):
+    """What `predict` adds to some rows."""
+
     names: list[str]  # of the values, and then of the warnings
-    values: list[Array]  # NaN for none
+    values: list[Array]  # the prediction, its bounds and any quantiles; NaN for none
     warnings: list[str | None]
 
     def columns(self) -> list[pl.Series]:
-        values = [pl.Series(name, own, nan_to_null=True) for name, own in zip(self.names, self.values, strict=False)]
-        return [*values, pl.Series(self.names[-1], self.warnings, pl.String)]
+        *value_names, warning_name = self.names
+        named = zip(value_names, self.values, strict=True)
+        values = [pl.Series(name, column, nan_to_null=True) for name, column in named]
+        return [*values, pl.Series(warning_name, self.warnings, pl.String)]
 
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A trained model with everything around it. It is what a model file holds."""
+
     encoder: Encoder
     target: TargetTransform
     predictor: Predictor
@@ -66,7 +77,7 @@ class Pipeline:
 
     @property
     def equation(self) -> Equation | None:
-        """Of a least-squares model."""
+        """The fitted equation, if the model is one of least squares."""
         inner = self.predictor.inner if isinstance(self.predictor, Trending) else self.predictor
         return inner if isinstance(inner, Equation) else None
 
@@ -76,12 +87,13 @@ class Pipeline:
 
     @cached_property
     def knows_sale_date(self) -> bool:
-        """Whether its clock is surely the time of the sale: it was told so, or the columns' names say so."""
+        """Whether it has a clock that is surely the time of the sale."""
         time = self.schema.roles.time
         return time is not None and time.of_sale
 
     def predict(self, raw: Raw, threads: int = 1) -> Array:
-        if size := _slice_size(raw):
+        size = _slice_size(raw)
+        if size:
             return in_slices(self.predict, raw, threads, size)
         with np.errstate(over="ignore", invalid="ignore"):
             return self._predict(self.encoder.encode(raw), threads)
@@ -101,6 +113,7 @@ class Pipeline:
         return self.intervals.shortfall(level, what)
 
     def quantile_shortfall(self, shares: Sequence[float]) -> str | None:
+        """Why some of these quantiles cannot be given, if so."""
         if shares and self.intervals is None:
             return self.shortfall(shares[0])  # the reason is the same for all
         reasons = (self.shortfall(max(share, 1 - share), f"Quantile {share!r}") for share in shares)
@@ -115,19 +128,28 @@ class Pipeline:
         shares: Sequence[float] = (),
         encoded: Encoded | None = None,
     ) -> Array:
-        """A row for the lower and the upper bound, if there is a `level`, and one for each quantile; NaN for none."""
-        intervals, encoder = self.intervals, self.encoder
+        """The values around each prediction, as an array with a row for each; NaN for none.
+
+        They are the lower and the upper bound, if there is a `level`, and then each quantile.
+        """
+        intervals = self.intervals
         if intervals is None or not len(raw):
-            return np.full(((0 if level is None else 2) + len(shares), len(raw)), np.nan)
-        (known, measured), market = encoded or encoder.encoded(raw), self.market
-        batch = Batch(known.numbers, known.codes, predicted, position=np.arange(len(raw)), places=known.places)
+            count = len(shares) + (0 if level is None else 2)
+            return np.full((count, len(raw)), np.nan)
+        known, measured = encoded or self.encoder.encoded(raw)
+        positions = np.arange(len(raw))
+        batch = Batch(
+            known.numbers, known.codes, predicted, position=positions, places=known.places
+        )
+        market = self.market
 
         def values(rows: Batch) -> Array:
-            beyond, doubt = encoder.usual.beyond(measured[rows.position]), None
-            if market:
-                doubt = market.doubt(rows) * (rows.y if market.relative and not intervals.logged else 1)
+            beyond = self.encoder.usual.beyond(measured[rows.position])
+            doubt = market.doubt(rows) if market else None
+            if market and market.relative and not intervals.logged:
+                doubt = doubt * rows.y  # from a share of the prediction to an amount
             with np.errstate(over="ignore", invalid="ignore"):
-                placed = intervals.place(rows, beyond, doubt, encoder.levels)
+                placed = intervals.place(rows, beyond, doubt, self.encoder.levels)
                 bounds = () if level is None else intervals.bounds(placed, level)
                 return np.array([*bounds, *intervals.quantiles(placed, shares)])
 
@@ -136,9 +158,14 @@ class Pipeline:
     def _encode_and_predict(self, raw: Raw, threads: int) -> tuple[Encoded, Array]:
         with np.errstate(over="ignore", invalid="ignore"):
             encoded = self.encoder.encoded(raw)
-            return encoded, self.predict(raw, threads) if _slice_size(raw) else self._predict(encoded.batch, threads)
+            if _slice_size(raw):
+                return encoded, self.predict(raw, threads)
+            return encoded, self._predict(encoded.batch, threads)
 
-    def bounds(self, raw: Raw, level: float | None, threads: int = 1, shares: Sequence[float] = ()) -> Array:
+    def bounds(
+        self, raw: Raw, level: float | None, threads: int = 1, shares: Sequence[float] = ()
+    ) -> Array:
+        """What `around` gives, for rows that have not been predicted yet."""
         encoded, predicted = self._encode_and_predict(raw, threads)
         return self.around(raw, predicted, level, threads, shares, encoded)
 
@@ -150,16 +177,16 @@ class Pipeline:
         shares: Sequence[float] = (),
         unread: Mapping[str, Array] = MappingProxyType({}),
     ) -> Answers:
-        """`unread` has the cells, by column, that became gaps."""
+        """Predictions, ranges and warnings. `unread` has the cells, by column, that became gaps."""
         encoded, predicted = self._encode_and_predict(raw, threads)
         around = self.around(raw, predicted, level, threads, shares, encoded)
         warnings = row_warnings(self.encoder, raw, unread, encoded)
-        odd = {"no prediction, since its values overflow the model": np.isnan(predicted)}
+        complaints = {"no prediction, since its values overflow the model": np.isnan(predicted)}
         if self.intervals and self.intervals.never_negative:
-            odd["below zero, which no training target was"] = predicted < 0
-        for says, rows in odd.items():
+            complaints["below zero, which no training target was"] = predicted < 0
+        for complaint, rows in complaints.items():
             for row in rows.nonzero()[0].tolist():
-                warnings[row] = "; ".join(filter(None, [warnings[row], says]))
+                warnings[row] = "; ".join(filter(None, [warnings[row], complaint]))
         return Answers(output_names(shares), [predicted, *around], warnings)
 
     def outputs(
@@ -172,6 +199,8 @@ class Pipeline:
     ) -> pl.DataFrame:
         """The columns of `output_names` for a typed frame, whose cells were `written` so."""
         raw = self.schema.gather(frame)
-        gaps = zip(self.schema.kinds, np.isnan(raw.numbers).T, strict=False)
-        unread = {name: filled_in(written[name], rows) for name, rows in gaps if name in written and rows.any()}
+        unread = {}
+        for name, gaps in zip(self.schema.kinds, np.isnan(raw.numbers).T, strict=False):
+            if name in written and gaps.any():
+                unread[name] = filled_in(written[name], gaps)
         return pl.DataFrame(self.answers(raw, level, threads, shares, unread).columns())

@@ -5,12 +5,11 @@ from typing import Any, TypedDict
 
 from ridgepole.arrays import Array
 from ridgepole.features.encoding.profile import Profile
-from ridgepole.features.findings import listed
 from ridgepole.features.roles.assign import IDENTIFIER
 from ridgepole.models.details import Details
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.settings import Model, Settings
-from ridgepole.tables.words import counted
+from ridgepole.tables.words import counted, listed
 
 NAMED_ROWS = 5
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ridgepole.features.dataset import Dataset, TableRows
+from ridgepole.features.dataset import Dataset
+from ridgepole.features.prepared import TableRows
 from ridgepole.features.target import GAIN_ROWS, IDENTITY, TargetTransform
 from ridgepole.models.base import Fit
 from ridgepole.pipeline.ranges.calibrate import calibrate

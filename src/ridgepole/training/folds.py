@@ -23,11 +23,13 @@ from ridgepole.training.fitting import fit_pipeline
 from ridgepole.workers import silent
 
 FEWEST_TO_TRAIN = 2
-HISTORY = 0.4  # of the rows, which the first fit of a backtest must have, unless the user chose the periods
+HISTORY = 0.4  # of the rows come before a backtest's first period, unless the user chose periods
 
 
 @dataclass(frozen=True)
 class Turn:
+    """One fold of a cross-validation, or one period of a backtest."""
+
     name: str
     side: Side  # that trains
 
@@ -39,13 +41,20 @@ class Turn:
 def cross_validation(data: Dataset, folds: int) -> list[Turn]:
     """Rows that belong together are held out together. With few groups, each is its own fold."""
     edges = [-np.inf, *fold_edges(data.places.key, folds).tolist(), np.inf]
-    turns = [Turn(f"fold {at}", Side((Fold(*ends),))) for at, ends in enumerate(pairwise(edges), 1)]
-    if any(turn.side.mask(data.places).sum() < FEWEST_TO_TRAIN for turn in turns):
+    turns = [
+        Turn(f"fold {number}", Side((Fold(start, end),)))
+        for number, (start, end) in enumerate(pairwise(edges), 1)
+    ]
+    if not all(_can_train(data, turn) for turn in turns):
         raise RidgepoleError(
             f"{data.labelled.table.source.name} has too few rows to cross-validate, "
             "or nearly all of them are one group or copies."
         )
     return turns
+
+
+def _can_train(data: Dataset, turn: Turn) -> bool:
+    return bool(turn.side.mask(data.places).sum() >= FEWEST_TO_TRAIN)
 
 
 def backtest(data: Dataset, folds: int, every: str | None) -> list[Turn]:
@@ -71,7 +80,7 @@ def backtest(data: Dataset, folds: int, every: str | None) -> list[Turn]:
         Turn(starts[start], data.before(data.every, Cut(start, end=end)))
         for start, end in pairwise([*edges, np.inf])
     ]
-    turns = [turn for turn in turns if turn.side.mask(data.places).sum() >= FEWEST_TO_TRAIN]
+    turns = [turn for turn in turns if _can_train(data, turn)]
     if not turns:
         can_be_shorter = every is not None and every != PERIODS[0]
         raise RidgepoleError(
@@ -117,31 +126,53 @@ def _periods(days: Array, period: str) -> dict[float, str]:
 def held_out_predictions(
     data: Dataset, turns: Sequence[Turn], scored: Dataset | None, level: float | None, job: Job
 ) -> HeldOut:
-    """Each turn's rows, by a model that is fitted without them.
+    """Each turn's rows, predicted by a model that is fitted without them.
 
-    They are of the usable rows of `scored`, whose split `data` must share; or without it, of every row.
+    They are the usable rows of `scored`, whose split `data` must share; or without it, every row.
     """
-    found, trained, labelled = list[Array](), [], data.labelled
+    partitions = data.labelled.partitions
+    threads = job.workers.threads if len(partitions) == 1 else 1
     quiet = replace(job, workers=replace(job.workers, progress=silent))
+    found: list[Array] = []
+    trained = []
     for done, turn in enumerate(turns):
         job.workers.progress("Validating", done / len(turns), f"{data.model.name}, {turn.name}")
         rows = data.rows(turn.side, data.in_blocks)
-        pipeline, _ = fit_pipeline(data.model, data, rows, None, quiet.share(1 / (len(turns) - done)))
+        share_of_time = quiet.share(1 / (len(turns) - done))
+        pipeline, _ = fit_pipeline(data.model, data, rows, None, share_of_time)
         choose = (scored or data).choose(turn.held_out, usable=scored is not None)
-        threads = job.workers.threads if len(labelled.partitions) == 1 else 1
         predict = partial(_predicted, pipeline, data.splitter, done, level, threads)
-        found += quiet.workers.map(chain(NamedPartition.frame, choose, predict), labelled.partitions)
+        found += quiet.workers.map(chain(NamedPartition.frame, choose, predict), partitions)
         trained.append(rows.count)
     table = np.hstack(found)
-    position, turn_of, key, y, predicted, lower, upper = table[:, np.argsort(table[0])]
-    return HeldOut(position.astype(np.int64), turn_of.astype(np.int64), key, y, predicted, lower, upper, trained)
+    position, turn_of_row, key, y, predicted, lower, upper = table[:, np.argsort(table[0])]
+    return HeldOut(
+        position.astype(np.int64),
+        turn_of_row.astype(np.int64),
+        key,
+        y,
+        predicted,
+        lower,
+        upper,
+        trained,
+    )
 
 
 def _predicted(
-    pipeline: Pipeline, splitter: Splitter, turn: int, level: float | None, threads: int, frame: pl.DataFrame
+    pipeline: Pipeline,
+    splitter: Splitter,
+    turn: int,
+    level: float | None,
+    threads: int,
+    frame: pl.DataFrame,
 ) -> Array:
+    """(7, rows): the arrays of a `HeldOut`, for one frame."""
     raw = pipeline.schema.gather(frame)
     predicted = pipeline.predict(raw, threads) if len(raw) else np.zeros(0)
-    bounds = pipeline.around(raw, predicted, level, threads) if level else np.full((2, len(raw)), np.nan)
-    known = [frame[ROW], np.full(len(raw), turn), splitter.places(frame).key, frame[pipeline.schema.target]]
-    return np.array([*known, predicted, *bounds], float)
+    lower = upper = np.full(len(raw), np.nan)
+    if level:
+        lower, upper = pipeline.around(raw, predicted, level, threads)
+    turns = np.full(len(raw), turn)
+    key = splitter.places(frame).key
+    y = frame[pipeline.schema.target]
+    return np.array([frame[ROW], turns, key, y, predicted, lower, upper], float)

@@ -13,7 +13,7 @@ from ridgepole.analysis.interpretation.probing import plain_row
 from ridgepole.analysis.interpretation.shapley import contributions
 from ridgepole.arrays import Array
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.columns.schema import EPOCH
+from ridgepole.features.columns.clock import EPOCH
 from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.features.labelled import NamedPartition
 from ridgepole.features.split import ROW

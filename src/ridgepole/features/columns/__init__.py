@@ -1,1 +1,1 @@
-"""A table's columns as arrays, and what is counted of them."""
+"""The records that describe a table's columns, and those columns as arrays."""

@@ -26,7 +26,7 @@ PERIOD_DAYS = {
     "year": YEAR,
 }
 PERIOD_MONTHS = {"month": 1, "quarter": 3, "year": 12}
-# The values that a column of each unit can hold. A day is of the month, or without one, of the year.
+# What a column of each unit can hold. A day is of the month, or without one, of the year.
 UNIT_RANGES = {
     "year": (1000, 3000),
     "quarter": (1, 4),

@@ -121,7 +121,7 @@ def _coordinate_values(column: pl.Series | Array) -> Array:
 
 
 def pairs_as_written(cells: Iterable[str | None]) -> Array:
-    """(cells, 2): the two numbers of each pair or WKT point, in their order; NaN for other cells."""
+    """(cells, 2): the numbers of each pair or WKT point, in their order; NaN for other cells."""
     return np.array([_pair(cell) for cell in cells], float).reshape(-1, 2)
 
 

@@ -44,7 +44,7 @@ class TrainingColumns:
 
 
 class ColumnEncoder(ABC):
-    """Turns all the columns of one kind into features at once, so that a wide table is no slower."""
+    """Turns all the columns of one kind into features at once, which keeps wide tables quick."""
 
     @classmethod
     @abstractmethod

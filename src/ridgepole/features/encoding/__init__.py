@@ -1,1 +1,1 @@
-"""Raw rows to the numbers and codes that a model takes, by what training rows showed."""
+"""Turning raw rows into the numbers and codes that a model takes, by what training showed."""

@@ -19,7 +19,7 @@ from ridgepole.features.encoders import ENCODERS
 from ridgepole.features.encoders.base import ColumnEncoder, Feature, TrainingColumns
 from ridgepole.features.encoding.imputer import Imputer
 from ridgepole.features.encoding.lone_values import LoneValues
-from ridgepole.features.encoding.training_range import UsualRange
+from ridgepole.features.encoding.training_range import TrainingRange
 from ridgepole.features.target import TargetTransform
 from ridgepole.settings import FEWEST_ROWS_FOR_A_WORD
 
@@ -41,7 +41,7 @@ class Encoder:
     schema: Schema
     imputer: Imputer
     encoders: tuple[ColumnEncoder, ...]
-    usual: UsualRange  # the training range of each `measured` column
+    usual: TrainingRange  # the training range of each `measured` column
     examples: dict[str, tuple[str, ...]]  # the commonest cells of each text that is no category
     lone_values: LoneValues | None = None
 
@@ -55,7 +55,7 @@ class Encoder:
             schema,
             Imputer.learn(statistics, columns.sample.numbers, clipped),
             tuple(filter(None, (kind.learn(columns) for kind in ENCODERS))),
-            UsualRange.between(statistics.low, statistics.high),
+            TrainingRange.between(statistics.low, statistics.high),
             _examples(columns),
         )
         if warns:
@@ -97,7 +97,7 @@ class Encoder:
         return {name: known[name] for name in self.schema.texts}
 
     def typical_row(self) -> Raw:
-        """A row with each number's and date's median in training, and each text's commonest cell."""
+        """A row of each number's and date's median, and each text's commonest cell."""
         texts = tuple(Text(labels[:1], np.zeros(1, int)) for labels in self.labels.values())
         return Raw(self.imputer.median[None].copy(), texts)
 
@@ -198,12 +198,12 @@ class Encoder:
         )
 
 
-def _training_range(encoder: Encoder, columns: TrainingColumns) -> UsualRange:
+def _training_range(encoder: Encoder, columns: TrainingColumns) -> TrainingRange:
     measured = encoder.measured(columns.sample)
     own = columns.sample.numbers.shape[1]  # the table's numbers and dates, whose ends are exact
     low = np.append(columns.statistics.low, np.fmin.reduce(measured[:, own:], axis=0))
     high = np.append(columns.statistics.high, np.fmax.reduce(measured[:, own:], axis=0))
-    return UsualRange.learn(measured, low, high, dates=slice(len(columns.schema.numbers), own))
+    return TrainingRange.learn(measured, low, high, dates=slice(len(columns.schema.numbers), own))
 
 
 def _examples(columns: TrainingColumns) -> dict[str, tuple[str, ...]]:

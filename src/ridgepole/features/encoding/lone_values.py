@@ -1,7 +1,8 @@
 """Numbers that only a house or two have, such as the one tower or the one missing floor area.
 
-A weight that is learned from so few rows gives back their targets. They are treated as rare levels are:
-taken for the column's usual value, or pooled if three rows or more lie on the same side of it.
+A weight that is learned from so few rows gives back their targets. So they are treated as rare
+levels are: taken for the column's usual value, or pooled if three rows or more lie on one
+side of it.
 """
 
 from dataclasses import dataclass
@@ -42,7 +43,9 @@ class LoneValues:
 
     def __call__(self, numbers: Array) -> Array:
         pooled = numbers.copy(order="K")
-        pooled[:, self.columns] = np.minimum(np.maximum(numbers[:, self.columns], self.floor), self.ceiling)
+        pooled[:, self.columns] = np.minimum(
+            np.maximum(numbers[:, self.columns], self.floor), self.ceiling
+        )
         return pooled
 
 

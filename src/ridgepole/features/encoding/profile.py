@@ -15,7 +15,7 @@ QUANTILES = 11  # the deciles, and both ends
 
 @dataclass(frozen=True)
 class Profile:
-    """Of an encoder's `measured` columns. NaN for what is not known."""
+    """The spread and the gaps of each of an encoder's `measured` columns; NaN if not known."""
 
     quantiles: Annotated[Array, "float64 quantiles columns"]  # at even steps from 0 to 1
     gaps: Annotated[Array, "float64 columns"]  # as shares
@@ -27,7 +27,9 @@ class Profile:
 
     @staticmethod
     def of(encoder: Encoder, frame: pl.DataFrame) -> "Profile":
-        values = np.sort(encoder.measured(encoder.schema.gather(frame)), axis=0)
-        known = (~np.isnan(values)).sum(axis=0)
-        ranks = np.round(np.linspace(0, 1, QUANTILES)[:, None] * np.maximum(known - 1, 0)).astype(int)
-        return Profile(np.take_along_axis(values, ranks, axis=0), 1 - known / len(values), len(values))
+        ordered = np.sort(encoder.measured(encoder.schema.gather(frame)), axis=0)  # gaps come last
+        known = (~np.isnan(ordered)).sum(axis=0)
+        shares = np.linspace(0, 1, QUANTILES)[:, None]
+        ranks = np.round(shares * np.maximum(known - 1, 0)).astype(int)
+        quantiles = np.take_along_axis(ordered, ranks, axis=0)
+        return Profile(quantiles, gaps=1 - known / len(ordered), rows=len(ordered))

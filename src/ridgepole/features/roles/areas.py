@@ -107,7 +107,7 @@ class _Nesting:
         self.chances = {name: chance_of_agreeing(column) for name, column in columns.items()}
 
     def contains(self, outer: str, inner: str) -> bool:
-        """Whether the rows that share the `inner` column's value nearly always share the other's."""
+        """Whether rows that share the `inner` column's value nearly always share the other's."""
         agreement = agree(self.columns[outer], self.pairs[inner])
         agreement = agreement[~np.isnan(agreement)]
         chance = self.chances[outer]

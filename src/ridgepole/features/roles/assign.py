@@ -55,8 +55,8 @@ class Assignment:
             assumed, other = ("feet", "m") if coordinates.unit == "ft" else ("metres", "ft")
             notes.append(
                 Message(
-                    f"The table does not show whether the coordinates, {listed(coordinates.columns)}"
-                    f", are metres or feet. Distances and maps assume {assumed}.",
+                    "The table does not show whether its coordinates are metres or feet, "
+                    f"so distances and maps assume {assumed}.",
                     Remedy(" If that is wrong, pass ", Option("coordinate_unit", other), "."),
                 )
             )

@@ -80,7 +80,7 @@ class IdentifierFinder:
         return "references" if is_own or rows < OTHER_ID_ROWS else None
 
     def by_values(self, column: pl.Series) -> Identifier | None:
-        """What a column names, if its values show that it is an identifier whatever it is called."""
+        """What a column names, if its values show it to be an identifier under any name."""
         if column.dtype == pl.String:
             return self._text_by_values(column)
         return self._number_by_values(column) if column.dtype == pl.Float64 else None
@@ -134,7 +134,7 @@ class IdentifierFinder:
         return same
 
     def _same_property(self, column: pl.Series, pairs: tuple[Array, Array]) -> Array:
-        """Whether each pair of rows agrees in most of the measurements that seldom agree by chance."""
+        """Whether each pair of rows agrees in most measurements that seldom agree by chance."""
         apart = {column.name, *self.sale, *self.place}
         numbers = [one for one in self.frame if one.dtype == pl.Float64 and one.name not in apart]
         telling = [one for one in numbers[:MOST_COMPARED] if chance_of_agreeing(one) < 0.1]

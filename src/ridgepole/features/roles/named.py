@@ -81,7 +81,7 @@ class Named:
 
 
 def name_columns(source: Source, target: str, settings: Settings) -> Named:
-    """Finds each column that the settings name. One that is absent, or has two jobs, is an error."""
+    """Finds the columns that settings name. One that is absent, or has two jobs, is an error."""
 
     def found(names: Iterable[str], option: str) -> tuple[str, ...]:
         columns = tuple(dict.fromkeys(source.require(name, Option(option)) for name in names))

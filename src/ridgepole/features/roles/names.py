@@ -34,7 +34,8 @@ PROSE = re.compile(
 )
 # Something that is measured or counted, which is then neither an identifier nor a coordinate.
 QUANTITY = re.compile(
-    r".*\b(val|value|valuation|assessed|amount|amt|tax|cost|income|total|area|size|sq ?ft|count)\b.*"
+    r".*\b(val|value|valuation|assessed|amount|amt|tax|cost|income|total"
+    r"|area|size|sq ?ft|count)\b.*"
 )
 PERSON = re.compile(r".*\b(owner|buyer|seller|vendor|agent|agency|broker|host|grant(or|ee)).*")
 

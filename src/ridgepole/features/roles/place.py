@@ -49,7 +49,10 @@ _EAST = (
     r"(.* )?(lon|long|lng|longt?itud[eo]?|longitudine|längengrad|долгота|eastings?|rechtswert)"
     r"( .*)?|.*(经度|[経經]度|경도|[横橫]坐[标標])"
 )
-_AXIS = r"(.* )?{0} ?(coord\w*|koord\w*|坐标|座標|좌표)( .*)?|(.* )?(coord\w*|point|utm|centroid) ?{0}( .*)?"
+_AXIS = (
+    r"(.* )?{0} ?(coord\w*|koord\w*|坐标|座標|좌표)( .*)?"
+    r"|(.* )?(coord\w*|point|utm|centroid) ?{0}( .*)?"
+)
 _NAMES = [
     (Hint.STRONG, re.compile(_NORTH), re.compile(_EAST)),
     (Hint.GRID, re.compile(_AXIS.format("y")), re.compile(_AXIS.format("x"))),

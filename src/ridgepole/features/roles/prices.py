@@ -18,7 +18,7 @@ def holds_prices(name: str, values: Array) -> bool:
 
 
 def can_be_prices(y: Array) -> bool:
-    """Whether these amounts are positive, but for zeros, a stray refund or a stand-in such as -1."""
+    """Whether amounts are positive, but for zeros, a stray refund or a stand-in such as -1."""
     return bool((y > 0).sum() >= 2 and (y < -token_amount(y)).mean() <= MOST_NEGATIVE)
 
 

@@ -71,7 +71,7 @@ def mixes_numbers(cells: pl.Series) -> bool:
     rows = Counter[str]()  # of each form
     distinct = Counter[str]()  # cells of each form
     for cell, count in cells.alias("cell").value_counts().iter_rows():
-        _, form = parts_of(cell)
+        form = parts_of(cell).form
         if form:
             rows[form] += count
             distinct[form] += 1

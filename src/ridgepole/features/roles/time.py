@@ -62,7 +62,7 @@ def clock_of(frame: pl.DataFrame, names: Sequence[str]) -> Clock | None:
 def coarsest_first(frame: pl.DataFrame, names: Sequence[str]) -> tuple[str, ...]:
     """The user's time columns, in the order in which they sort the rows.
 
-    A clock's come first. Others go by the units that they are named for, or else as they were given.
+    A clock's come first. Others go by the units in their names, or else as they were given.
     """
     clock = clock_of(frame, names)
     first = clock.columns if clock else ()

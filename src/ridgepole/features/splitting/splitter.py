@@ -87,7 +87,7 @@ def _are_distinct(hashes: Array) -> bool:
 
 
 def _first_rows(key: GroupKey, hashes: Array, sample: pl.DataFrame) -> Array | None:
-    """For each row, the first that it belongs with by this key. None if rows agree only by chance."""
+    """For each row, the first that it belongs with by this key. None if they agree by chance."""
     _, first, group, sizes = np.unique(
         hashes, return_index=True, return_inverse=True, return_counts=True
     )

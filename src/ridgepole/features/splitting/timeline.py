@@ -75,7 +75,9 @@ def _as_time(column: pl.Series) -> pl.Series:
     numbers = column.cast(pl.Float64, strict=False)
     words = column.filter(numbers.is_null()).drop_nulls().unique()
     months = {word: month_number(word) for word in words}
-    numbers = numbers.fill_null(column.replace_strict(months, default=None, return_dtype=pl.Float64))
+    numbers = numbers.fill_null(
+        column.replace_strict(months, default=None, return_dtype=pl.Float64)
+    )
     unreadable = column.filter(numbers.is_null()).drop_nulls()
     if len(unreadable):
         raise RidgepoleError(

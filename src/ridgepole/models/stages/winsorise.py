@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgepole.arrays import Array, evenly, extremes
 from ridgepole.features.batch import Batch, FitOptions, Layout
-from ridgepole.features.encoding.training_range import UsualRange
+from ridgepole.features.encoding.training_range import TrainingRange
 
 ROWS = 2000  # that quantiles, skews and correlations are learned from
 ANCHOR = 0.03  # of the rows lie beyond an anchor
@@ -39,7 +39,7 @@ class ColumnRanges:
         extrapolated[:, [*layout.clock, *layout.cycles]] = False  # the market carries time on
         extrapolated[:, len(layout.center) - layout.flags :] = False
         if screen:
-            usual = UsualRange.learn(numbers, *ends)
+            usual = TrainingRange.learn(numbers, *ends)
             extrapolated &= np.isnan(usual.codes)  # a far value that stands for "unknown" stays
             ends = np.where(extrapolated, usual.ends, ends)
         some = numbers[evenly(len(numbers), ROWS)]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ridgepole.arrays import Array
-from ridgepole.features.encoding.training_range import UsualRange
+from ridgepole.features.encoding.training_range import TrainingRange
 from ridgepole.pipeline.fingerprint import Fingerprint
 from ridgepole.pipeline.fitted import LARGEST
 from ridgepole.tables import Convention
@@ -122,7 +122,7 @@ def _encoder(old: dict[str, Any]) -> dict[str, Any]:
         "schema": schema,
         "imputer": imputer,
         "encoders": [encoder for encoder, columns in encoders if len(columns)],
-        "usual": vars(UsualRange.between(old["low"], old["high"])),
+        "usual": vars(TrainingRange.between(old["low"], old["high"])),
         "examples": {},
     }
 

@@ -5,9 +5,9 @@ from html import escape
 from typing import Any
 
 from ridgepole.errors import printable
-from ridgepole.features.findings import listed
 from ridgepole.files import PathLike, atomic_write
 from ridgepole.report.text import layout
+from ridgepole.tables.words import listed
 from ridgepole.version import __version__
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from ridgepole.analysis.summary import Contents, Summary
-from ridgepole.features.findings import listed
 from ridgepole.report.text.layout import bullets, paragraphs
 from ridgepole.report.text.summary import columns_by_kind, summary_text
-from ridgepole.tables.words import counted
+from ridgepole.tables.words import counted, listed
 
 MOST_NAMES = 200
 

@@ -6,12 +6,12 @@ from typing import Any
 from ridgepole.analysis.summary import Summary
 from ridgepole.errors import Message, Option, Remedy
 from ridgepole.features.columns.schema import Schema
-from ridgepole.features.findings import listed
 from ridgepole.models.details import DeepDetails, LeastSquaresDetails, MLPDetails
 from ridgepole.pipeline.records import Evaluation, Training
 from ridgepole.report.text.layout import bullets, grid, number, paragraphs, r_squared
 from ridgepole.report.text.roles import roles_lines
 from ridgepole.settings import MLP, Assisted
+from ridgepole.tables.words import listed
 
 MOST_TERMS = 20
 # With this many notes, fewer terms are shown, so that the summary still fits a screen.

@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgepole.analysis.interpretation.probing import plain_row
 from ridgepole.arrays import Array
-from ridgepole.features.encoders.dates import YEAR
+from ridgepole.features.columns.clock import YEAR
 from ridgepole.valuation.comparables.adjustments import (
     Differences,
     LocalSales,

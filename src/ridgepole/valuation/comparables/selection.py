@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepole.arrays import Array
+from ridgepole.features.columns.clock import YEAR
 from ridgepole.features.columns.coordinates import EARTH_RADIUS, MILE
-from ridgepole.features.encoders.dates import YEAR
 from ridgepole.valuation.comparables.codes import BLANK
 from ridgepole.valuation.comparables.identity import Keys
 from ridgepole.valuation.comparables.sales import Sales

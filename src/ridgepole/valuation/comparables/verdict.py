@@ -3,8 +3,8 @@
 import numpy as np
 
 from ridgepole.errors import Message, Option, Remedy
+from ridgepole.features.columns.clock import YEAR
 from ridgepole.features.columns.coordinates import MILE
-from ridgepole.features.encoders.dates import YEAR
 from ridgepole.tables.words import counted, shortened, significant
 from ridgepole.valuation.comparables.adjustments import FORECAST
 from ridgepole.valuation.comparables.sales import Sales
