@@ -57,7 +57,7 @@ def test_a_failure_in_writing_the_test_rows_keeps_the_model(cli):
 
 def test_as_of_replaces_only_a_date_of_sale():
     table = sales().rename({"sold": "built"})
-    with pytest.raises(rp.RidgepoleError, match=r'replace "built".*--time'):
+    with pytest.raises(rp.RidgepoleError, match=r'replace "built".*time='):
         fit(rp.Ridge(), table).predict(table, as_of="2020-01-01")
     expected = fit(rp.Ridge(), sales()).predict(sales(), as_of="2020-01-01")
     assert fit(rp.Ridge(), table).predict(table.drop("built"), as_of="2020-01-01") == pytest.approx(

@@ -73,6 +73,6 @@ import calendar
 calendar.month_abbr = ["", *"Jän Feb Mär Apr Mai Jun Jul Aug Sep Okt Nov Dez".split()]
 import ridgepole as rp
 table = {"month": ["Mar", "May", "Oct", "Dec"] * 5, "x": list(range(20)), "y": list(range(20))}
-assert set(rp.Runner(rp.Ridge(), time="month").train(table, "y").test_rows["month"]) == {"Dec"}
+assert set(rp.Runner(rp.Ridge(), time="month").train(table, "y").test_rows["month"]) == {12}
 """
     subprocess.run([sys.executable, "-c", script], check=True)
