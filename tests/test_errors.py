@@ -1,10 +1,16 @@
 """Messages that name options, as each face words them."""
 
+import ast
 import copy
 import pickle
+import re
+from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
+import ridgepole
+from ridgepole.cli import main
 from ridgepole.errors import (
     COMMAND_LINE,
     PYTHON,
@@ -90,3 +96,49 @@ def test_errors_and_notes_reach_another_process_whole(copied):
     note = copied(Message("Unused.", Remedy(" Try ", DROP, ".")))
     assert note == "Unused. Try --drop area."
     assert READER.word(note) == "Unused."
+
+
+SOURCE = Path(ridgepole.__file__).parent
+FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+SAYS_SOMETHING = re.compile(r".*Error|Refusal|Message|Remedy|notice")
+
+
+def nodes_of_source() -> Iterator[tuple[Path, ast.AST]]:
+    for path in sorted(SOURCE.rglob("*.py")):
+        yield path.relative_to(SOURCE), ast.parse(path.read_text(encoding="utf-8"))
+
+
+def calls(tree: ast.AST, name: re.Pattern[str] | str) -> list[ast.Call]:
+    found = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return [call for call in found if re.fullmatch(name, ast.unparse(call.func))]
+
+
+def texts(tree: ast.AST) -> list[ast.Constant]:
+    """The strings in some code, without its docstrings."""
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    constants = (node for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return [node for node in constants if isinstance(node.value, str) and node not in docstrings]
+
+
+def test_no_message_spells_a_flag_by_hand():
+    """The command line declares flags, so only its messages count. Elsewhere every string does."""
+    spelled = []
+    for path, tree in nodes_of_source():
+        if path == Path("errors.py"):  # which is where flags are spelled
+            continue
+        for code in calls(tree, SAYS_SOMETHING) if path.parts[0] == "cli" else [tree]:
+            spelled += [f"{path}:{text.lineno}" for text in texts(code) if FLAG.search(text.value)]
+    assert spelled == [], "Use errors.Option, so that each face can word the option."
+
+
+def test_each_option_that_a_message_names_is_a_real_one():
+    options = [option for command in main.commands.values() for option in command.params]
+    flags = {flag.replace("--no-", "--") for option in options for flag in option.opts}
+    names = {
+        call.args[0].value
+        for _, tree in nodes_of_source()
+        for call in calls(tree, "Option")
+        if isinstance(call.args[0], ast.Constant)
+    }
+    assert "decimal" in names
+    assert {COMMAND_LINE.word(Option(name)) for name in names} - flags == set()

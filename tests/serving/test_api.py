@@ -453,6 +453,21 @@ def test_an_error_offers_only_a_requests_own_options(serving, client, house):
     assert refused == {"error": "This model has no date of sale, so as_of would change nothing."}
 
 
+@pytest.mark.parametrize(
+    ("rows", "query", "option"),
+    [
+        (b"80,2,Ash,03/04/2017\n", "", "date_format"),
+        (b"80,2,Ash,2017-01-01\n80,2,Ash,2017-01-01,1,2\n", "", "sep"),
+        (b"80,2,\xff\xfeAsh,2017-01-01\n", "?encoding=utf-8", "encoding"),
+    ],
+)
+def test_a_files_faults_come_with_the_option_that_settles_them(client, rows, query, option):
+    body = b"area,rooms,town,sold\n" + rows
+    refused = client.send(f"/predict{query}", body, Content_Type="text/csv").json
+    assert [remedy["option"] for remedy in refused["remedies"]] == [option]
+    assert "--" not in refused["error"]
+
+
 def test_a_cell_that_looks_like_a_flag_is_quoted_as_it_was_sent(client, house):
     for text in ("--as-of", "The stream"):
         refused = client.predict(house | {"area": text}).json

@@ -106,7 +106,7 @@ def test_one_cell_of_coordinates_starts_at_a_typical_point(opened, serving):
     runner = fit(rp.Ridge(), table)
     with serving(runner) as client, opened(client.url) as page:
         expect(page.locator(".field label").first).to_have_text("at")  # it matters most
-        expect(field(page, "at")).to_have_value(re.compile(r"POINT \(-87\.[78]\d* 41\.[78]\d*\)"))
+        expect(field(page, "at")).to_have_value(re.compile(r"^-87\.[78]\d*, 41\.[78]\d*$"))
         row = {"area": 80, "rooms": 2, "at": "POINT (-87.75 41.88)"}
         for name, value in row.items():
             field(page, name).fill(str(value))

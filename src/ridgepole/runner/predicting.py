@@ -27,8 +27,8 @@ from ridgepole.runner.arguments import Date, Reading, distinct_shares, quantile_
 from ridgepole.runner.context import Context
 from ridgepole.settings import Settings, require, require_level
 from ridgepole.tables import open_table, write_table
-from ridgepole.tables.source import Partitioning
 from ridgepole.tables.scratch import Scratch
+from ridgepole.tables.source import Partitioning
 from ridgepole.tables.table import Table
 from ridgepole.tables.values.columns import joined, unmixed
 from ridgepole.tables.words import counted

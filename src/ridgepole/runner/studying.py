@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ridgepole.analysis.accuracy.metrics import Scored
-from ridgepole.errors import Option, RidgepoleError, UsageError
+from ridgepole.errors import Message, Option, RidgepoleError, UsageError
 from ridgepole.features.columns.roles import Roles
 from ridgepole.features.labelled import named_partitions
 from ridgepole.features.where import Where
@@ -22,6 +22,7 @@ from ridgepole.runner.arguments import keywords
 from ridgepole.settings import Settings, require
 from ridgepole.standard import PROPERTY_CLASS
 from ridgepole.tables import Kind, ReadOptions, Source, Table, open_table
+from ridgepole.tables.words import counted
 from ridgepole.valuation.describing import described
 from ridgepole.valuation.evidence.listing import identified
 from ridgepole.valuation.ratios.exclusions import real_sales
@@ -136,6 +137,9 @@ def _as_scored(frame: pl.DataFrame, value: str, price: str) -> Scored:
 
 def _with_notes(study: RatioStudy, of_reading: list[str], skipped: list[SetAside]) -> RatioStudy:
     """The study, which also tells what happened to the table before it began."""
-    of_skipping = [f"The ratio study leaves out {rows}." for rows in skipped]
+    of_skipping = [
+        Message(f"The ratio study leaves out {counted(one.rows, 'row')} with ", one.reason, ".")
+        for one in skipped
+    ]
     notes = (*of_reading, *of_skipping, *study.notes)
     return replace(study, set_aside=(*skipped, *study.set_aside), notes=notes)

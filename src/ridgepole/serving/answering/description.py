@@ -13,7 +13,6 @@ from ridgepole.analysis.interpretation.effects import importances
 from ridgepole.analysis.interpretation.probing import as_dates
 from ridgepole.arrays import Array
 from ridgepole.features.columns.clock import as_days
-from ridgepole.features.columns.coordinates import Coordinates
 from ridgepole.features.columns.schema import Raw, Text
 from ridgepole.features.encoders.points import Points
 from ridgepole.features.encoding.encoder import Encoder
@@ -91,8 +90,6 @@ def _columns(encoder: Encoder, quantiles: Array) -> dict[str, dict[str, Any]]:
             "typical": labels[0] or None,
             "levels": [label for label in labels if label],
         }
-    for name in schema.points:  # few rows share a point, so the model seldom knows a common one
-        (columns[name]["typical"],) = _points(encoder, np.full((1, 2), 0.5))
     return columns
 
 
@@ -188,7 +185,7 @@ def _values_at(scores: Array, quantiles: Array) -> Array:
 
 
 def _points(encoder: Encoder, shares: Array) -> list[str]:
-    """Cells for a column that holds both coordinates.
+    """Made-up cells for a column that holds both coordinates.
 
     `shares` is (cells, 2): how far north and east each is, with 0.5 for training's median, and 0
     and 1 for its ends.
@@ -200,11 +197,5 @@ def _points(encoder: Encoder, shares: Array) -> list[str]:
     low, high = np.nan_to_num(encoder.usual.ends[:, is_coordinate])
     knots = np.array([low, points.medians, high])
     north, east = (np.interp(shares[:, axis], (0, 0.5, 1), knots[:, axis]) for axis in (0, 1))
-    return [_cell(coordinates, *pair) for pair in zip(north, east, strict=True)]
-
-
-def _cell(coordinates: Coordinates, north: float, east: float) -> str:
-    """A position as one cell, in the order that the training table had."""
-    if coordinates.east_first:
-        return f"POINT ({east:.9g} {north:.9g})"
-    return f"{north:.9g}, {east:.9g}"
+    firsts, seconds = (east, north) if coordinates.east_first else (north, east)
+    return [f"{first}, {second}" for first, second in zip(firsts, seconds, strict=True)]
