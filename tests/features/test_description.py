@@ -62,6 +62,12 @@ def test_a_long_assigned_number_is_an_identifier_without_resales():
     assert roles_of(table)["id"] == ["kennung"]
 
 
+def test_a_rows_own_number_does_not_name_the_property():
+    table = TOWN.with_columns(id=np.arange(ROWS), parcel=by_parcel(SHUFFLED))
+    found = roles_of(table)
+    assert (found["id"], found["references"]) == (["parcel"], ["id"])
+
+
 AREA = TOWN["area"].to_numpy()
 DATES = TOWN["date"]
 
@@ -151,6 +157,11 @@ def test_a_price_is_a_price_to_every_model(name):
     assert roles_of(TOWN.rename({"price": name}), name)["price"]
 
 
+def test_a_korean_price_is_learned_by_ratios():
+    table = TOWN[:100].rename({"price": "거래금액(만원)"})
+    assert fit(rp.Kernel(), table, "거래금액(만원)").summary.to_dict()["loss"] == "relative"
+
+
 def test_a_signed_amount_is_no_price():
     assert not roles_of(TOWN.with_columns(pl.col("price") - 600_000))["price"]
 
@@ -199,3 +210,17 @@ def test_published_records(shared, file, expected):
     path = shared / "cases" / "records" / f"{file}.csv"
     target = "거래금액(만원)" if file == "korean_price" else "price"
     assert roles_of(path, target).items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    "file", ["roc", "ymd_int", "epoch_ms", "excel_serial", "quarter", "jp_quarter"]
+)
+def test_published_records_give_one_model_however_their_dates_are_written(shared, file):
+    def values(name):
+        path = shared / "cases" / "records" / f"date_{name}.csv"
+        rows = pl.read_csv(path)
+        runner = fit(rp.Linear(), path, time=rows.columns[-1], log_target=True)
+        assert len(runner.index()) >= 20
+        return runner.predict(rows[:50].drop(rows.columns[-1]), as_of="2022-05-15")
+
+    assert values(file) == pytest.approx(values("iso"), rel=0.02 if "quarter" in file else 1e-9)

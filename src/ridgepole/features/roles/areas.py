@@ -11,11 +11,13 @@ from ridgepole.features.columns.coordinates import Coordinates
 from ridgepole.features.columns.schema import level_key
 from ridgepole.features.roles.names import CODE, OTHER_ID, PERSON, label_of, named_as, spaced
 from ridgepole.features.roles.repeats import (
+    Pairs,
     agree,
     can_be_codes,
     chance_of_agreeing,
+    comparable,
     pairs_sharing,
-    with_gaps,
+    value_counts,
 )
 from ridgepole.tables import MISSING_WORDS
 
@@ -65,67 +67,76 @@ def find_areas(
     A column is an area if it is named as one, if its rows lie together on the map, or if it
     contains such an area or lies within one.
     """
+    if not coordinates and "area" not in map(label_of, names):
+        return (), {}
     rows = np.arange(frame.height)[evenly(frame.height, ROWS)]
     # Shuffled, since in a table that is sorted by place, any column's next row is a neighbour.
-    frame = frame[rows[np.argsort(scramble(rows, 0))]]
-    columns = {name: with_gaps(frame[name]) for name in names if _may_be_area(frame[name])}
-    areas = [name for name in columns if label_of(name) == "area"]
-    if not areas and not coordinates:
-        return (), {}
-    nesting = _Nesting(columns)
-    if coordinates:
-        points = coordinates.in_space(coordinates.positions(frame))
-        unnamed = [name for name in columns if name not in areas]
-        areas += [name for name in unnamed if _lie_together(nesting.pairs[name], points)]
+    rows = rows[np.argsort(scramble(rows, 0))]
+    groupings = {
+        name: _Grouping(frame[name].gather(rows)) for name in names if _may_be_area(frame[name])
+    }
+    areas = [name for name in groupings if label_of(name) == "area"]
+    if coordinates and groupings:
+        points = coordinates.in_space(coordinates.positions(frame[list(coordinates.columns)][rows]))
+        unnamed = [name for name in groupings if name not in areas]
+        areas += [name for name in unnamed if _lie_together(groupings[name].pairs, points)]
     areas += [
         name
-        for name in columns
-        if name not in areas and any(nesting.are_nested(name, area) for area in areas)
+        for name, grouping in groupings.items()
+        if name not in areas and any(grouping.nests_with(groupings[area]) for area in areas)
     ]
-    areas.sort(key=lambda name: -columns[name].drop_nulls().n_unique())
+    areas.sort(key=lambda name: -groupings[name].groups)
     within = {}
     for rank, inner in enumerate(areas, 1):
-        if outer := next((name for name in areas[rank:] if nesting.contains(name, inner)), None):
-            within[inner] = outer
+        containing = [name for name in areas[rank:] if groupings[name].contains(groupings[inner])]
+        if containing:
+            within[inner] = containing[0]
     return tuple(areas), within
 
 
 def _may_be_area(column: pl.Series) -> bool:
     """Text may be, and whole numbers that are named as an area or a code."""
-    if named_as(column.name, PERSON):  # an agent works in one area, and is none
+    name = column.name
+    if (
+        column.dtype != pl.String
+        and label_of(name) != "area"
+        and not named_as(name, CODE, OTHER_ID)
+    ):
         return False
-    is_named = label_of(column.name) == "area" or named_as(column.name, CODE, OTHER_ID)
-    return (column.dtype == pl.String or is_named) and can_be_codes(column) and column.count() > 0
+    is_person = named_as(name, PERSON)  # an agent works in one area, and is none
+    return not is_person and can_be_codes(column) and column.count() > 0
 
 
-class _Nesting:
-    """Which of some columns contain which, as a town contains its streets."""
+class _Grouping:
+    """The groups that one column's values put some rows in."""
 
-    def __init__(self, columns: dict[str, pl.Series]) -> None:
-        self.columns = columns
-        self.pairs = {name: pairs_sharing(column) for name, column in columns.items()}
-        self.chances = {name: chance_of_agreeing(column) for name, column in columns.items()}
+    def __init__(self, column: pl.Series) -> None:
+        self.values = comparable(column)
+        self.pairs = pairs_sharing(self.values)
+        sizes = value_counts(self.values)
+        self.groups = len(sizes)
+        self.rows = int(sizes.sum())
+        self.chance = chance_of_agreeing(sizes)
 
-    def contains(self, outer: str, inner: str) -> bool:
-        """Whether rows that share the `inner` column's value nearly always share the other's."""
-        agreement = agree(self.columns[outer], self.pairs[inner])
+    def contains(self, inner: "_Grouping") -> bool:
+        """Whether rows of one `inner` group are nearly always in one of these, as in a town."""
+        agreement = agree(self.values, inner.pairs)
         agreement = agreement[~np.isnan(agreement)]
-        chance = self.chances[outer]
         # Enough pairs are needed that would have differed by chance.
-        if len(agreement) * (1 - chance) < FEWEST_PAIRS:
+        if len(agreement) * (1 - self.chance) < FEWEST_PAIRS:
             return False
-        return bool(agreement.mean() - chance >= CONTAINED * (1 - chance))
+        return bool(agreement.mean() - self.chance >= CONTAINED * (1 - self.chance))
 
-    def are_nested(self, name: str, area: str) -> bool:
-        """Whether a column contains an area, or divides it into parts that are not mere rows."""
-        has_large_parts = len(self.pairs[name][0]) > self.columns[name].count() / 2
-        has_several_values = self.chances[name] < 0.75
-        if has_several_values and self.contains(name, area):
-            return self.chances[area] * self.columns[area].count() >= 10
-        return has_large_parts and self.contains(area, name)
+    def nests_with(self, area: "_Grouping") -> bool:
+        """Whether these groups join whole areas, or divide them into parts larger than a row."""
+        is_nearly_constant = self.chance >= 0.75
+        if not is_nearly_constant and self.contains(area):
+            typical_size = area.chance * area.rows
+            return typical_size >= 10  # a smaller area is a building, whose rows share everything
+        return self.groups < self.rows / 2 and area.contains(self)
 
 
-def _lie_together(pairs: tuple[Array, Array], points: Array) -> bool:
+def _lie_together(pairs: Pairs, points: Array) -> bool:
     """Whether the rows that share a value are much nearer to each other than rows in general."""
     first, second = pairs
     own = np.linalg.norm(points[first] - points[second], axis=1)

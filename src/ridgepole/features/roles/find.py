@@ -39,8 +39,9 @@ def find_roles(frame: pl.DataFrame, named: Named, share: float = 1.0) -> Roles:
     # Without a target, the table's first price tells one sale from another just as well.
     prices = [named.target] if target is not None else list(filter(is_price, others.columns))[:1]
     finder = IdentifierFinder(frame, share, [*prices, *times], places)
-    identifiers = _identifiers(others.drop(places), named, finder)
-    labels = others.drop(*places, *identifiers)
+    labels = pl.DataFrame([column for column in others.drop(places) if _may_be_label(column)])
+    identifiers = _identifiers(labels, named, finder)
+    labels = labels.drop(identifiers)
     address = find_address(labels)
     unlabelled = [name for name in labels.columns if name not in address]
     areas, within = find_areas(frame, unlabelled, coordinates)
@@ -60,6 +61,12 @@ def find_roles(frame: pl.DataFrame, named: Named, share: float = 1.0) -> Roles:
         within=within,
         coordinates=coordinates,
     )
+
+
+def _may_be_label(column: pl.Series) -> bool:
+    """A quick look, which rules out most measurements by the fraction in their first value."""
+    first = column.first()
+    return not (isinstance(first, float) and first % 1 > 0)
 
 
 def _coordinates(frame: pl.DataFrame, named: Named) -> Coordinates | None:
@@ -89,8 +96,15 @@ def _identifiers(
         if kind is None:
             continue
         is_outranked = column.name not in stated and {"id": named.id, "deed": named.deed}.get(kind)
-        found[column.name] = "references" if is_outranked else kind
+        # Beside a parcel's number, an id that never repeats is the row's own.
+        names_a_row = kind == "id" and "id" in found.values() and _is_rows_own(column)
+        is_reference = is_outranked or (names_a_row and column.name not in stated)
+        found[column.name] = "references" if is_reference else kind
     return found
+
+
+def _is_rows_own(column: pl.Series) -> bool:
+    return label_of(column.name) != "parcel" and column.drop_nulls().n_unique() == column.count()
 
 
 def complete_roles(known: Roles, frame: pl.DataFrame, target: str) -> Roles:

@@ -1,12 +1,13 @@
 """Finding the columns that name a property, a deed or a row, and do not describe it."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from ridgepole.arrays import Array
+from ridgepole.arrays import Array, evenly
 from ridgepole.features.roles.names import (
     CODE,
     COUNTER,
@@ -17,11 +18,14 @@ from ridgepole.features.roles.names import (
     named_as,
 )
 from ridgepole.features.roles.repeats import (
+    Pairs,
     agree,
     can_be_codes,
     chance_of_agreeing,
+    comparable,
     pairs_sharing,
     rows_per_value,
+    value_counts,
     with_gaps,
 )
 from ridgepole.features.roles.texts import mixes_numbers
@@ -41,6 +45,8 @@ SHORTEST, LONG = 6, 9  # digits of a number that may be an identifier, and that 
 MOST_COMPARED = 20  # columns, in telling whether two rows are one property
 # Numbers that are times: 20231231, with the time of day, and seconds or milliseconds since 1970.
 _TIMES = ((19e6, 21e6), (19e10, 21e10), (19e12, 21e12), (6e8, 2.2e9), (6e11, 2.2e12))
+_THREE_DIGITS = re.compile(r"\d\D*\d\D*\d")
+_WORD = re.compile(r"[^\W\d_]{2}")
 
 
 class IdentifierFinder:
@@ -72,7 +78,7 @@ class IdentifierFinder:
             return None
         if label == "parcel" or (is_own and label == "id"):
             return "id"
-        pairs = pairs_sharing(column)
+        pairs = pairs_sharing(comparable(column))
         if self._are_deeds(column, pairs):
             return "deed"
         if label == "id" and rows < UNNAMED_ID_ROWS and self._are_resales(column, pairs):
@@ -86,17 +92,19 @@ class IdentifierFinder:
         return self._number_by_values(column) if column.dtype == pl.Float64 else None
 
     def _text_by_values(self, column: pl.Series) -> Identifier | None:
-        cells = column.drop_nulls().head(FEWEST_VALUES * 10)
+        cells = column.drop_nulls()
         if len(cells) < FEWEST_VALUES or not _look_like_codes(cells) or _has_other_job(column.name):
             return None
         column = with_gaps(column)
         rows = rows_per_value(column.drop_nulls(), self.share)
         if rows >= UNNAMED_ID_ROWS:
             return None
-        pairs = pairs_sharing(column)
+        pairs = pairs_sharing(comparable(column))
         if self._are_resales(column, pairs):
             return "id"
-        if mixes_numbers(cells):  # such as 2100-2850, which measures something
+        if mixes_numbers(
+            cells.head(10 * FEWEST_VALUES)
+        ):  # such as 2100-2850, which measures something
             return None
         if self._are_deeds(column, pairs):
             return "deed"
@@ -117,7 +125,7 @@ class IdentifierFinder:
         # A parcel's number tells a little of its place, but a measurement tells much of its price.
         if self._correlation_with_price(column) > (0.5 if digits >= LONG else 0.25):
             return None
-        pairs = pairs_sharing(column)
+        pairs = pairs_sharing(comparable(column))
         if self._are_resales(column, pairs):
             return "id"
         if any(first <= values.min() and largest <= last for first, last in _TIMES):
@@ -126,24 +134,25 @@ class IdentifierFinder:
             return "deed"
         return "id" if rows < TEXT_ID_ROWS and _are_assigned(values) else None
 
-    def _same_sale(self, pairs: tuple[Array, Array]) -> Array:
+    def _same_sale(self, pairs: Pairs) -> Array:
         """Whether each pair of rows has one price and one time."""
         same = np.ones(len(pairs[0]), bool)
         for name in self.sale:
-            same &= agree(self.frame[name], pairs) != 0
+            same &= agree(comparable(self.frame[name]), pairs) != 0
         return same
 
-    def _same_property(self, column: pl.Series, pairs: tuple[Array, Array]) -> Array:
+    def _same_property(self, column: pl.Series, pairs: Pairs) -> Array:
         """Whether each pair of rows agrees in most measurements that seldom agree by chance."""
         apart = {column.name, *self.sale, *self.place}
         numbers = [one for one in self.frame if one.dtype == pl.Float64 and one.name not in apart]
-        telling = [one for one in numbers[:MOST_COMPARED] if chance_of_agreeing(one) < 0.1]
+        compared = map(comparable, numbers[:MOST_COMPARED])
+        telling = [one for one in compared if chance_of_agreeing(value_counts(one)) < 0.1]
         if not telling:
             return np.zeros(len(pairs[0]), bool)
         agreement = np.array([agree(one, pairs) for one in telling])
         return (agreement == 1).sum(axis=0) > (agreement == 0).sum(axis=0)
 
-    def _are_resales(self, column: pl.Series, pairs: tuple[Array, Array]) -> bool:
+    def _are_resales(self, column: pl.Series, pairs: Pairs) -> bool:
         """Whether the rows that share a value are one property, sold more than once."""
         if len(pairs[0]) < FEWEST_REPEATS:
             return False
@@ -152,7 +161,7 @@ class IdentifierFinder:
             return False
         return bool(self._same_property(column, pairs)[resold].mean() >= NEARLY_ALL)
 
-    def _are_deeds(self, column: pl.Series, pairs: tuple[Array, Array]) -> bool:
+    def _are_deeds(self, column: pl.Series, pairs: Pairs) -> bool:
         """Whether the rows that share a value are different properties in one sale."""
         if len(pairs[0]) < FEWEST_REPEATS or not self.sale:
             return False
@@ -174,10 +183,11 @@ def _has_other_job(name: str) -> bool:
 
 
 def _look_like_codes(cells: pl.Series) -> bool:
-    """Whether nearly every cell has several digits, and no word in it but a short prefix."""
-    has_digits = cells.str.count_matches(r"\d") >= 3
-    has_words = cells.str.contains(r"\s") & cells.str.contains(r"\p{L}{2}")
-    return bool((has_digits & ~has_words).sum() >= NEARLY_ALL * len(cells))
+    """Whether nearly every cell has several digits, and is no phrase such as "120 High Street"."""
+    some = cells[evenly(len(cells), FEWEST_VALUES)].to_list()
+    with_digits = filter(_THREE_DIGITS.search, some)
+    codes = [cell for cell in with_digits if not (" " in cell and _WORD.search(cell))]
+    return len(codes) >= NEARLY_ALL * len(some)
 
 
 def _usual_digits(values: Array) -> int:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from ridgepole.tables import match_key
+from ridgepole.tables import limits, match_key
 
 # A parcel's number names a property, and a deal's names one sale. A plain id may do either.
 Label = Literal["parcel", "deal", "id", "address", "area"]
@@ -107,7 +107,7 @@ TIME_UNITS = {
 }
 
 
-@lru_cache(2**12)
+@lru_cache(limits.COLUMNS)
 def spaced(name: str) -> str:
     """The name as words: "SalePrice_2" becomes "sale price 2"."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
@@ -115,16 +115,18 @@ def spaced(name: str) -> str:
 
 
 def named_as(name: str, *patterns: re.Pattern[str]) -> bool:
-    return any(pattern.fullmatch(spaced(name)) for pattern in patterns)
+    words = spaced(name)
+    return any(pattern.fullmatch(words) for pattern in patterns)
 
 
-@lru_cache(2**12)
+@lru_cache(limits.COLUMNS)
 def label_of(name: str) -> Label | None:
     """The kind of label that a column of this name would be, if any."""
-    if named_as(name, COUNTER):
+    words = spaced(name)
+    if COUNTER.fullmatch(words):
         return None
     for label, pattern in _LABELS.items():
-        if named_as(name, pattern):
+        if pattern.fullmatch(words):
             return label
     return "id" if named_as(name, OWN_ID, OTHER_ID) else None
 

@@ -111,9 +111,11 @@ def _named_pairs(names: Sequence[str]) -> Iterator[tuple[tuple[str, str], Hint]]
     """North and east, for each way of naming them. "long" is preferred to "long lease"."""
     by_length = sorted(names, key=len)
     for hint, north_names, east_names in _NAMES:
-        north = next((name for name in by_length if named_as(name, north_names)), None)
-        east = next((name for name in by_length if named_as(name, east_names)), None)
-        if north and east and north != east:
+        north = next((name for name in by_length if north_names.fullmatch(spaced(name))), None)
+        if north is None:
+            continue
+        east = next((name for name in by_length if east_names.fullmatch(spaced(name))), None)
+        if east and north != east:
             yield (north, east), hint
 
 
@@ -127,18 +129,24 @@ def _candidates(frame: pl.DataFrame) -> Iterator[tuple[tuple[str, ...], Hint]]:
         if np.isfinite(pairs_as_written(cells)[:, 0]).sum() > len(cells) / 2:
             hint = Hint.WEAK if named_as(column.name, _CELL) else Hint.NONE
             yield (column.name,), Hint.STRONG if _are_points(cells) else hint
-    for first, second in pairwise(frame):
-        if _is_tight(first) and _is_tight(second):
-            yield (first.name, second.name), Hint.NONE
+    glance = frame[evenly(frame.height, FEWEST_PLACES)]
+    tight = {column.name for column in glance if _is_tight(column)}
+    for pair in pairwise(frame.columns):
+        if tight.issuperset(pair):
+            yield pair, Hint.NONE
 
 
 def _is_tight(column: pl.Series) -> bool:
-    """A quick look at whether a column's first values are close together, and far from 0."""
+    """A quick look at whether a few values are varied, and yet close together for their size."""
     if column.dtype != pl.Float64:
         return False
-    values = [abs(value) for value in column.head(FEWEST_PLACES).to_list() if value]
-    middle = sorted(values)[len(values) // 4 : -len(values) // 4]
-    if not middle or middle[-1] - middle[0] > max(middle[0], 2) / 4:
+    values = sorted({abs(value) for value in column.to_list() if value})
+    if len(values) < len(column) / 2:
+        return False
+    low = values[len(values) // 4]
+    high = values[-1 - len(values) // 4]
+    is_precise_or_large = low % 1 > 0 or high % 1 > 0 or low >= FAR_FROM_ORIGIN
+    if not is_precise_or_large or high - low > max(low, 1) / 4:
         return False
     return not (label_of(column.name) or is_price(column.name) or named_as(column.name, QUANTITY))
 
@@ -169,7 +177,7 @@ def _are_coordinates(pairs: Array, hint: Hint) -> bool:
         return True
     low, high = np.quantile(pairs, [0.05, 0.95], axis=0)
     extent = high - low
-    if len(np.unique(pairs, axis=0)) < FEWEST_PLACES or not extent.all():
+    if len(np.unique(pairs[:, 0])) < FEWEST_PLACES or not extent.all():
         return False
     # A region has two dimensions, where two measures of one thing rise together.
     correlation = abs(np.corrcoef(np.clip(pairs, low, high).T)[0, 1])

@@ -4,7 +4,10 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array
+from ridgepole.features.columns.clock import numbers_of
 from ridgepole.tables import MISSING_WORDS
+
+Pairs = tuple[Array, Array]  # the first row of each pair, and the second
 
 
 def with_gaps(column: pl.Series) -> pl.Series:
@@ -31,23 +34,35 @@ def rows_per_value(values: pl.Series, share: float = 1.0) -> float:
     return 1 + (len(values) / max(values.n_unique(), 1) - 1) / share
 
 
-def pairs_sharing(column: pl.Series) -> tuple[Array, Array]:
-    """Two arrays of rows, paired so that each row meets the next one that has its value."""
-    rows = column.is_not_null().arg_true().to_numpy()
-    codes = column.drop_nulls().rank("dense").to_numpy()
-    order = np.argsort(codes, kind="stable")
-    repeats = codes[order[1:]] == codes[order[:-1]]
-    return rows[order[:-1][repeats]], rows[order[1:][repeats]]
+def comparable(column: pl.Series) -> Array:
+    """Numbers that are equal wherever a column's cells are, with NaN for a gap."""
+    if column.dtype != pl.String:
+        return numbers_of(column)
+    _, first, codes = np.unique(column.hash().to_numpy(), return_index=True, return_inverse=True)
+    cells = column.gather(first).to_list()
+    is_gap = np.array([cell is None or cell.lower() in MISSING_WORDS for cell in cells], bool)
+    return np.where(is_gap[codes], np.nan, codes)
 
 
-def agree(column: pl.Series, pairs: tuple[Array, Array]) -> Array:
-    """For each pair of rows: 1 if the column is the same in both, 0 if not, and NaN for a gap."""
+def pairs_sharing(values: Array) -> Pairs:
+    """Pairs each row with the next one that has its value."""
+    order = np.argsort(values, kind="stable")
+    repeats = values[order[1:]] == values[order[:-1]]
+    return order[:-1][repeats], order[1:][repeats]
+
+
+def agree(values: Array, pairs: Pairs) -> Array:
+    """For each pair of rows: 1 if their values are the same, 0 if not, and NaN for a gap."""
     first, second = pairs
-    return (column.gather(first) == column.gather(second)).cast(pl.Float64).to_numpy()
+    return 1 - abs(np.sign(values[first] - values[second]))
 
 
-def chance_of_agreeing(column: pl.Series) -> float:
-    """The chance that two different rows have the same value."""
-    counts = column.drop_nulls().unique_counts().to_numpy().astype(float)
-    rows = counts.sum()
-    return float(counts @ (counts - 1) / (rows * (rows - 1))) if rows > 1 else 1.0
+def value_counts(values: Array) -> Array:
+    """How many rows have each distinct value."""
+    return np.unique(values[~np.isnan(values)], return_counts=True)[1]
+
+
+def chance_of_agreeing(counts: Array) -> float:
+    """The chance that two different rows have the same value, from each value's count."""
+    rows = float(counts.sum())
+    return float(counts @ (counts - 1.0) / (rows * (rows - 1))) if rows > 1 else 1.0
