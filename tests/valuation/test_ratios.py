@@ -10,7 +10,7 @@ from scipy.stats import binom, linregress, t
 
 import ridgepole as rp
 from ridgepole.analysis.accuracy.metrics import Scored
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.standard import ACCEPTED
 from ridgepole.valuation.ratios.study import FIGURES, StudyOptions, ratio_figures, ratio_study
 

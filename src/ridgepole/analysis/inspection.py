@@ -19,7 +19,7 @@ from ridgepole.features.encoding.imputer import fences
 from ridgepole.features.labelled import Labelled, RowFilter, named_partitions
 from ridgepole.features.roles.assign import assign_columns
 from ridgepole.features.roles.named import name_columns
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.settings import Settings
 from ridgepole.tables import ReadOptions, open_table
 from ridgepole.workers import Workers

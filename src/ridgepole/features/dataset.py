@@ -19,9 +19,17 @@ from ridgepole.features.prepared import Preparer, TableRows
 from ridgepole.features.roles.assign import Assignment, assign_columns
 from ridgepole.features.roles.named import Named
 from ridgepole.features.roles.prices import holds_prices
-from ridgepole.features.split import ROW, Cut, Places, Side, block_edges, edge_for, fold_edges
 from ridgepole.features.splitting.census import Census, side_statistics
 from ridgepole.features.splitting.hashing import RowHasher, RowHashes
+from ridgepole.features.splitting.sides import (
+    ROW,
+    Cut,
+    Places,
+    Side,
+    block_edges,
+    edge_for,
+    fold_edges,
+)
 from ridgepole.features.splitting.splitter import Splitter, make_splitter
 from ridgepole.features.target import IDENTITY, LOGARITHM
 from ridgepole.settings import FEWEST_ROWS_HELD, Assisted, LeastSquares, Model, Settings

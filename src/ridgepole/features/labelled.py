@@ -10,7 +10,7 @@ import polars as pl
 
 from ridgepole.arrays import Array
 from ridgepole.errors import Message, RidgepoleError
-from ridgepole.features.split import ROW, sampled
+from ridgepole.features.splitting.sides import ROW, sampled
 from ridgepole.features.where import Where
 from ridgepole.tables import Partition, Table, open_table
 from ridgepole.tables.words import counted, quoted

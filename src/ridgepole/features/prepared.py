@@ -12,7 +12,7 @@ from ridgepole.features.batch import Batch, FitOptions, Layout, Result
 from ridgepole.features.columns.schema import Raw
 from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.features.labelled import Labelled, chain, sample_of
-from ridgepole.features.split import ROW, Places, Side, blocks_of, folds_of, sampled
+from ridgepole.features.splitting.sides import ROW, Places, Side, blocks_of, folds_of, sampled
 from ridgepole.features.splitting.splitter import Splitter
 from ridgepole.features.target import TargetTransform
 

@@ -19,7 +19,7 @@ from ridgepole.features.labelled import (
     named_partitions,
     target_values,
 )
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.features.where import Where
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import SetAside

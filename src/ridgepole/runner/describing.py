@@ -6,7 +6,7 @@ import polars as pl
 from ridgepole.analysis.interpretation.coefficients import Coefficients, coefficients_of
 from ridgepole.analysis.summary import Summary
 from ridgepole.errors import RidgepoleError
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.runner.context import Context

@@ -14,7 +14,7 @@ from ridgepole.analysis.accuracy.metrics import MANY_SEEN, score
 from ridgepole.analysis.drift import drift_notes
 from ridgepole.arrays import Array
 from ridgepole.errors import Option, Remedy, RidgepoleError, UsageError, suggestion
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.pipeline import storage
 from ridgepole.pipeline.applying import skipped_rows
 from ridgepole.pipeline.fitted import Pipeline

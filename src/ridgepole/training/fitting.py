@@ -10,7 +10,7 @@ from ridgepole.arrays import exact_center
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.encoding.profile import PROFILE_ROWS, Profile
 from ridgepole.features.prepared import TableRows
-from ridgepole.features.split import LATEST_SHARE, Side
+from ridgepole.features.splitting.sides import LATEST_SHARE, Side
 from ridgepole.features.target import LARGEST_LOG
 from ridgepole.models.base import VALIDATION_ROWS, Fit, Job
 from ridgepole.models.dispatch import fit_model

@@ -14,7 +14,7 @@ from ridgepole.errors import Option, Remedy, RidgepoleError, UsageError
 from ridgepole.features.columns.clock import PERIOD_DAYS, PERIOD_MONTHS, Clock, as_days
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.labelled import NamedPartition, chain
-from ridgepole.features.split import ROW, Cut, Fold, Side, fold_edges
+from ridgepole.features.splitting.sides import ROW, Cut, Fold, Side, fold_edges
 from ridgepole.features.splitting.splitter import Splitter
 from ridgepole.models.base import Job
 from ridgepole.pipeline.fitted import Pipeline

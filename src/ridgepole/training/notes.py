@@ -9,7 +9,7 @@ from ridgepole.arrays import Array
 from ridgepole.errors import Message, Option, Remedy
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.encoding.outliers import outlying_rows, without_position
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.models.base import Fit
 from ridgepole.pipeline.applying import skipped_rows
 from ridgepole.pipeline.fitted import Pipeline

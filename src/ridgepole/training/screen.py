@@ -11,8 +11,8 @@ from ridgepole.errors import Message, Option, Remedy, RidgepoleError
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.encoding.outliers import outlying_rows
 from ridgepole.features.labelled import NamedPartition
-from ridgepole.features.split import ROW
 from ridgepole.features.splitting.deeds import shared_sales
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.models.base import Doubts, Job
 from ridgepole.pipeline.applying import Matched
 from ridgepole.pipeline.fitted import Pipeline

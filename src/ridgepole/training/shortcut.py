@@ -20,7 +20,7 @@ from ridgepole.features.encoders.base import TrainingColumns
 from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.features.encoding.imputer import MEDIAN_ROWS
 from ridgepole.features.labelled import sample_share
-from ridgepole.features.split import fold_edges, folds_of, sampled
+from ridgepole.features.splitting.sides import fold_edges, folds_of, sampled
 from ridgepole.features.target import IDENTITY
 from ridgepole.models.base import Job
 from ridgepole.models.dispatch import fit_model

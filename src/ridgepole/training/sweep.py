@@ -15,7 +15,7 @@ from ridgepole.arrays import Array
 from ridgepole.errors import Message, Option, Remedy, RidgepoleError, UsageError
 from ridgepole.features.batch import FOLDS
 from ridgepole.features.dataset import Dataset
-from ridgepole.features.split import LATEST_SHARE, fold_edges, folds_of
+from ridgepole.features.splitting.sides import LATEST_SHARE, fold_edges, folds_of
 from ridgepole.models.base import Job
 from ridgepole.pipeline.applying import matched
 from ridgepole.pipeline.fitted import Pipeline

@@ -11,7 +11,7 @@ from ridgepole.errors import Message, Option, RidgepoleError
 from ridgepole.features.dataset import Dataset
 from ridgepole.features.labelled import Labelled
 from ridgepole.features.prepared import TableRows
-from ridgepole.features.split import Side
+from ridgepole.features.splitting.sides import Side
 from ridgepole.pipeline.applying import matched, skipped_rows
 from ridgepole.pipeline.records import SetAside
 from ridgepole.settings import Model, Settings

@@ -13,7 +13,7 @@ from ridgepole.analysis.accuracy.metrics import Scored
 from ridgepole.arrays import Array, evenly
 from ridgepole.features.columns.roles import Roles
 from ridgepole.features.roles.find import complete_roles, with_unread_columns
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.tables import Table, match_key
 from ridgepole.tables.values.columns import unmixed
 

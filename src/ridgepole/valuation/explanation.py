@@ -16,7 +16,7 @@ from ridgepole.errors import RidgepoleError
 from ridgepole.features.columns.clock import EPOCH
 from ridgepole.features.encoding.encoder import Encoder
 from ridgepole.features.labelled import NamedPartition
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.pipeline.applying import Annotator, Matched
 from ridgepole.pipeline.fitted import OUTPUTS, Pipeline
 from ridgepole.tables import Source

@@ -19,7 +19,7 @@ from ridgepole.arrays import Array, exact_center
 from ridgepole.features.columns.roles import Roles
 from ridgepole.features.columns.schema import Raw
 from ridgepole.features.labelled import Labelled, own_copy
-from ridgepole.features.split import ROW, sampled
+from ridgepole.features.splitting.sides import ROW, sampled
 from ridgepole.pipeline.fingerprint import row_hashes
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Evaluation

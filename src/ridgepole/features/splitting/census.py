@@ -8,7 +8,7 @@ import polars as pl
 from ridgepole.arrays import Array
 from ridgepole.features.columns.schema import Raw, Schema
 from ridgepole.features.columns.statistics import ColumnStatistics
-from ridgepole.features.split import ROW, Side
+from ridgepole.features.splitting.sides import ROW, Side
 from ridgepole.features.splitting.splitter import Splitter
 
 

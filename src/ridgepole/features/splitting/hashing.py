@@ -10,8 +10,8 @@ from ridgepole.arrays import Array
 from ridgepole.features.roles.assign import Assignment
 from ridgepole.features.roles.named import Named
 from ridgepole.features.roles.repeats import with_gaps
-from ridgepole.features.split import ROW
 from ridgepole.features.splitting.deeds import has_shared_sales
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.features.splitting.timeline import Timeline
 
 

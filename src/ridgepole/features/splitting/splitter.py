@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from ridgepole.arrays import Array, scramble
-from ridgepole.features.split import Places
 from ridgepole.features.splitting.hashing import GroupKey, RowHasher, RowHashes, Tie
+from ridgepole.features.splitting.sides import Places
 
 # A supposed identifier's value is a placeholder if it is on more than both of these.
 PLACEHOLDER_ROWS = 50

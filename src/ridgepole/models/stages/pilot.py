@@ -11,7 +11,7 @@ import numpy as np
 
 from ridgepole.arrays import NORMAL_MAD, Array, scramble
 from ridgepole.features.batch import Batch, FitOptions, InMemoryRows, Layout, Rows
-from ridgepole.features.split import fold_edges, folds_of
+from ridgepole.features.splitting.sides import fold_edges, folds_of
 from ridgepole.models.additive.backfitting import ALL, Design
 from ridgepole.models.additive.terms import Terms
 from ridgepole.models.inputs.transform import scaled_numbers

@@ -10,7 +10,7 @@ import numpy as np
 from ridgepole.arrays import Array, evenly, scramble
 from ridgepole.features.batch import Batch
 from ridgepole.features.columns.levels import Levels
-from ridgepole.features.split import fold_edges, folds_of
+from ridgepole.features.splitting.sides import fold_edges, folds_of
 from ridgepole.pipeline.ranges.intervals import Intervals, Strata
 from ridgepole.pipeline.ranges.variance import VarianceFeatures, choose_features
 

@@ -14,7 +14,7 @@ from ridgepole.analysis.accuracy.metrics import Scored
 from ridgepole.analysis.accuracy.residuals import worst_rows
 from ridgepole.analysis.interpretation.probing import as_dates
 from ridgepole.features.columns.clock import Clock, numbers_of, plausible_days
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.report.text import ratios
 from ridgepole.standard import ACCEPTED
 from ridgepole.valuation.evidence.maps import map_of

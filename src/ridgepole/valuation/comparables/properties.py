@@ -14,7 +14,7 @@ from ridgepole.features.columns.coordinates import Coordinates
 from ridgepole.features.columns.roles import Roles
 from ridgepole.features.columns.schema import Raw, Schema, Text
 from ridgepole.features.roles.find import complete_roles, with_unread_columns
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.pipeline.applying import Matched
 from ridgepole.tables.values.columns import cell_text
 from ridgepole.valuation.describing import respelled

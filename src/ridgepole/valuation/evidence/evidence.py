@@ -16,7 +16,7 @@ from ridgepole.analysis.summary import Summary
 from ridgepole.arrays import Array
 from ridgepole.errors import Option, RidgepoleError
 from ridgepole.features.columns.schema import Raw
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.models.details import MLPDetails
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import Evaluation, SetAside

@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgepole.analysis.accuracy.metrics import Scored
 from ridgepole.analysis.accuracy.residuals import worst_rows
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.tables import Table
 from ridgepole.valuation.describing import described, written_cells

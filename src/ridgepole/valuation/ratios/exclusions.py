@@ -7,7 +7,7 @@ import numpy as np
 from ridgepole.analysis.accuracy.metrics import Scored
 from ridgepole.arrays import Array
 from ridgepole.features.roles.prices import token_amount
-from ridgepole.features.split import ROW
+from ridgepole.features.splitting.sides import ROW
 from ridgepole.pipeline.fitted import Pipeline
 from ridgepole.pipeline.records import SetAside
 from ridgepole.standard import TRIM_RANGES
