@@ -320,19 +320,19 @@ class MLPRegressor(_Ranged):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _Assisted(_Ranged):
+class _AssistedRegressor(_Ranged):
     loss: str | None = Auto.loss
     trend: float | None = Settings.trend
 
 
-class DeepRegressor(_Assisted):
+class DeepRegressor(_AssistedRegressor):
     """An ensemble of small networks with learned embeddings."""
 
     _kind = Deep
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class KernelRegressor(_Assisted):
+class KernelRegressor(_AssistedRegressor):
     """Kernel ridge regression with learned column weights."""
 
     _kind = Kernel
@@ -340,7 +340,7 @@ class KernelRegressor(_Assisted):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class RidgepoleRegressor(_Assisted):
+class RidgepoleRegressor(_AssistedRegressor):
     """The default model: ridge, `deep` and `kernel`, blended."""
 
     _kind = Auto

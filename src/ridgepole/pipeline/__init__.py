@@ -1,1 +1,1 @@
-"""An encoder, a model and its prediction intervals as one thing: using it on a table, and its file."""
+"""An encoder, a model and its ranges as one thing: using it on a table, and its file."""

@@ -67,7 +67,7 @@ def score(
     pipeline: Pipeline, rows: Labelled, level: float, metrics: Mapping[str, Metric]
 ) -> tuple[Evaluation, Scored]:
     """The errors on all of `rows`, and a sample of them with ranges at `level`."""
-    return _score(pipeline, rows, metrics, None, [_Request(rows.share, level)])[0]
+    return _score(pipeline, rows, metrics, None, [_SideToScore(rows.share, level)])[0]
 
 
 def score_split(
@@ -75,10 +75,10 @@ def score_split(
 ) -> list[tuple[Evaluation, Scored]]:
     """Score the training rows and, if some rows are `tested`, those too, in one pass."""
     training_share = 1.0 if rows.share == 1 else rows.share / 3
-    requests = [_Request(training_share, level=None)]
+    requests = [_SideToScore(training_share, level=None)]
     if tested:
         test_rows = max(rows.count - pipeline.training.rows, 1)
-        requests.append(_Request(rows.share * rows.count / test_rows, LEVEL))
+        requests.append(_SideToScore(rows.share * rows.count / test_rows, LEVEL))
     return _score(pipeline, rows, metrics, sides, requests)
 
 
@@ -91,7 +91,7 @@ def fingerprint_agreement(pipeline: Pipeline, raw: Raw, y: Array) -> Array:
     return fingerprint.agreement(hashes)
 
 
-class _Request(NamedTuple):
+class _SideToScore(NamedTuple):
     """What is wanted of one side of a split."""
 
     share: float  # of its rows, to keep as a sample
@@ -139,7 +139,7 @@ class _Sums:
         return 1 - mse * self.rows / self.variation if self.variation else None
 
 
-class _Batch(NamedTuple):
+class _SideRows(NamedTuple):
     """One side's rows in one batch."""
 
     sums: _Sums
@@ -153,10 +153,10 @@ class _Scorer:
 
     pipeline: Pipeline
     sides: Sides | None
-    requests: Sequence[_Request]
+    requests: Sequence[_SideToScore]
     threads: int
 
-    def __call__(self, frame: pl.DataFrame) -> list[_Batch]:
+    def __call__(self, frame: pl.DataFrame) -> list[_SideRows]:
         pipeline = self.pipeline
         raw = pipeline.schema.gather(frame)
         y = frame[pipeline.schema.target].to_numpy()
@@ -174,7 +174,7 @@ class _Scorer:
             sums = _Sums.of(y[rows], predicted[rows], pipeline.training.target_mean, agreement)
             kept = rows[sampled(frame[ROW].to_numpy()[rows], request.share)]
             sample = frame if len(kept) == len(y) else own_copy(frame[kept])
-            batches.append(_Batch(sums, sample, predicted[kept]))
+            batches.append(_SideRows(sums, sample, predicted[kept]))
         return batches
 
 
@@ -183,7 +183,7 @@ def _score(
     rows: Labelled,
     metrics: Mapping[str, Metric],
     sides: Sides | None,
-    requests: Sequence[_Request],
+    requests: Sequence[_SideToScore],
 ) -> list[tuple[Evaluation, Scored]]:
     threads = rows.workers.threads
     scorer = _Scorer(pipeline, sides, requests, threads if rows.whole else 1)
@@ -198,7 +198,7 @@ def _score(
 
 
 def _sample(
-    pipeline: Pipeline, batches: Sequence[_Batch], level: float | None, threads: int
+    pipeline: Pipeline, batches: Sequence[_SideRows], level: float | None, threads: int
 ) -> Scored:
     """The batches' samples as one, with ranges if a level is given."""
     frame = pl.concat(batch.sample for batch in batches)

@@ -13,7 +13,7 @@ EXAMPLES = {"hidden": "5,20,64x64", "degree": "1,2,3", "rows": "100,5000"}
 EXAMPLE_OF_FLOATS = "1e-4,0.01,1"
 
 
-class _Sweep(click.Command):
+class _SweepCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """`--values 1 2 3` means `--values 1,2,3`."""
         joined: list[str] = []
@@ -76,7 +76,7 @@ def _implied_model(over: str, stated: dict[str, Any]) -> str:
     return SWEEPS[over].name
 
 
-@click.command(cls=_Sweep)
+@click.command(cls=_SweepCommand)
 @click.argument("table")
 @options.target
 @click.option("--over", type=click.Choice(list(SWEEPS)), required=True, help="The setting to vary.")

@@ -17,7 +17,7 @@ RARE = 0.001  # below which it marks its own rows
 UNCOMMON = 0.3  # below which it does so if the price is what those rows are worth together
 
 
-class _Sales(NamedTuple):
+class _DatedPrices(NamedTuple):
     """The rows that have a time, and are no copy of an earlier one."""
 
     rows: Array
@@ -25,7 +25,7 @@ class _Sales(NamedTuple):
     prices: Array
 
     @staticmethod
-    def of(schema: Schema, frame: pl.DataFrame) -> "_Sales | None":
+    def of(schema: Schema, frame: pl.DataFrame) -> "_DatedPrices | None":
         """None if there are none, or if the table is not one of sales."""
         if not (schema.clock and schema.roles.price and len(schema.kinds) > len(schema.clock)):
             return None
@@ -35,7 +35,7 @@ class _Sales(NamedTuple):
         rows = (dated & original).arg_true().to_numpy()
         if not len(rows):
             return None
-        return _Sales(
+        return _DatedPrices(
             rows, clock.hash_rows().to_numpy()[rows], frame[schema.target].to_numpy()[rows]
         )
 
@@ -66,7 +66,7 @@ class _Coincidences(NamedTuple):
 
 def has_shared_sales(schema: Schema, frame: pl.DataFrame) -> bool:
     """Whether rows share a time and a price far more often than they do with the times shuffled."""
-    sales = _Sales.of(schema, frame)
+    sales = _DatedPrices.of(schema, frame)
     if sales is None:
         return False
     shuffled = np.random.default_rng(0).permutation(sales.times)
@@ -80,7 +80,7 @@ def shared_sales(schema: Schema, frame: pl.DataFrame, worth: Array) -> Array:
     from scipy.special import gammainc
 
     found = np.zeros(frame.height, bool)
-    sales = _Sales.of(schema, frame)
+    sales = _DatedPrices.of(schema, frame)
     if sales is None:
         return found
     cells = _Coincidences.of(sales.times, sales.prices)

@@ -35,7 +35,7 @@ def fit_blend(model: Assisted, rows: Rows, job: Job, fit_one: FitOne) -> Fit:
     low, high = rows.sample(rows.count).target_range()
     leeway = LEEWAY * (high - low)
     pool = Pool((), (low - leeway, high + leeway))
-    fitter = _Fitter(rows, fit_one)
+    fitter = _MemberFitter(rows, fit_one)
     if isinstance(model, ChosenBlend):
         return _fit_again(model.members, pool, fitter, job)
 
@@ -55,7 +55,7 @@ def fit_blend(model: Assisted, rows: Rows, job: Job, fit_one: FitOne) -> Fit:
 
 
 @dataclass(frozen=True)
-class _Fitter:
+class _MemberFitter:
     """Fits members on the same rows, with what they have in common."""
 
     rows: Rows
@@ -65,15 +65,17 @@ class _Fitter:
     def __call__(self, member: Member, job: Job) -> FittedMember:
         return fit_member(member, self.rows, job, self.shared, self.fit_one)
 
-    def with_inputs(self) -> "_Fitter":
+    def with_inputs(self) -> "_MemberFitter":
         inputs = TrainingInputs.learn(self.rows.sample(self.rows.count), self.rows.layout)
         return replace(self, shared=replace(self.shared, inputs=inputs))
 
-    def with_clusters_of(self, pool: Pool) -> "_Fitter":
+    def with_clusters_of(self, pool: Pool) -> "_MemberFitter":
         return replace(self, shared=replace(self.shared, clusters=pool.clusters))
 
 
-def _grown(pool: Pool, members: Sequence[Member], fitter: _Fitter, job: Job, stage: str) -> Pool:
+def _grown(
+    pool: Pool, members: Sequence[Member], fitter: _MemberFitter, job: Job, stage: str
+) -> Pool:
     """The pool with these members too, in their own order whichever finishes first."""
     added: dict[Member, FittedMember] = {}
     grown = pool
@@ -88,7 +90,7 @@ def _grown(pool: Pool, members: Sequence[Member], fitter: _Fitter, job: Job, sta
     return grown
 
 
-def _with_high_effort(pool: Pool, fitter: _Fitter, job: Job) -> Pool:
+def _with_high_effort(pool: Pool, fitter: _MemberFitter, job: Job) -> Pool:
     """Adds the candidates. While a time limit lasts, the best are then fitted for longer."""
     usual = len(pool.members)
     more = list(candidates(pool.members))
@@ -109,7 +111,7 @@ def _with_high_effort(pool: Pool, fitter: _Fitter, job: Job) -> Pool:
     return pool
 
 
-def _fit_again(members: tuple[Member, ...], pool: Pool, fitter: _Fitter, job: Job) -> Fit:
+def _fit_again(members: tuple[Member, ...], pool: Pool, fitter: _MemberFitter, job: Job) -> Fit:
     """Every chosen member is fitted, however short time is, and keeps its weight."""
     if not all(isinstance(member.model, Ridge) for member in members):
         fitter = fitter.with_inputs()

@@ -58,7 +58,7 @@ class _Child:
 
 
 @dataclass(eq=False)
-class _Job:
+class _Task:
     service: Service
     raw: RawRequest
     upload: IO[bytes] | None  # holds the whole body, if `raw` has only its start
@@ -72,12 +72,12 @@ class SecondProcess:
     def __init__(self) -> None:
         self._queue = ThreadPoolExecutor(1)  # only its thread starts or ends a child
         self._child: _Child | None = None
-        self._jobs: set[_Job] = set()
+        self._jobs: set[_Task] = set()
         self._lock = threading.Lock()  # over each job's `wanted` and `child`
 
     async def reply(self, service: Service, raw: RawRequest, upload: IO[bytes] | None) -> Reply:
         """Cancelling this takes the request out of the queue, or ends the work on it."""
-        job = _Job(service, raw, upload)
+        job = _Task(service, raw, upload)
         self._jobs.add(job)
         try:
             return await asyncio.wrap_future(self._queue.submit(self._run, job))
@@ -91,13 +91,13 @@ class SecondProcess:
             self._give_up(job)
         self._queue.submit(self._end_child).result()
 
-    def _give_up(self, job: _Job) -> None:
+    def _give_up(self, job: _Task) -> None:
         with self._lock:
             job.wanted = False
             if job.child:
                 job.child.process.kill()
 
-    def _run(self, job: _Job) -> Reply:
+    def _run(self, job: _Task) -> Reply:
         if not job.wanted:
             return STOPPED
         raw = replace(job.raw, body=job.upload.read()) if job.upload else job.raw
@@ -107,7 +107,7 @@ class SecondProcess:
             self._end_child()
             return Reply.of({"error": DIED}, 503) if job.wanted else STOPPED
 
-    def _ask(self, job: _Job, raw: RawRequest) -> Reply:
+    def _ask(self, job: _Task, raw: RawRequest) -> Reply:
         child = self._living_child()
         with self._lock:
             if not job.wanted:

@@ -22,7 +22,7 @@ NONZEROS = 2
 
 
 @dataclass(frozen=True)
-class Rows:
+class NumericRows:
     positions: Array  # in the table
     numbers: Array  # (rows, summed columns), 0 for a gap
     gaps: Array  # (rows, every column)
@@ -31,19 +31,19 @@ class Rows:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __getitem__(self, rows: Array | slice) -> "Rows":
-        return Rows(*(values[rows] for values in vars(self).values()))
+    def __getitem__(self, rows: Array | slice) -> "NumericRows":
+        return NumericRows(*(values[rows] for values in vars(self).values()))
 
-    def after(self, earlier: "Rows") -> "Rows":
+    def after(self, earlier: "NumericRows") -> "NumericRows":
         fields = zip(vars(earlier).values(), vars(self).values(), strict=True)
-        return Rows(*map(np.concatenate, fields))
+        return NumericRows(*map(np.concatenate, fields))
 
     def terms(self) -> Array:
         """(rows, 3, columns): what each row adds to SUMS, SIZES and NONZEROS."""
         return np.stack([self.numbers, abs(self.numbers), self.numbers != 0], axis=1)
 
 
-def odds_of_totals(rows: Rows, previous: Rows, runs: Array, lengths: Array) -> Array:
+def odds_of_totals(rows: NumericRows, previous: NumericRows, runs: Array, lengths: Array) -> Array:
     """The odds against each row being data, by the best of its runs. 0 if nothing suggests that.
 
     `previous` holds the row before each. `runs` is (rows, runs, 3, columns), the added-up terms of
@@ -62,7 +62,9 @@ def odds_of_totals(rows: Rows, previous: Rows, runs: Array, lengths: Array) -> A
     return best
 
 
-def _odds(rows: Rows, previous: Rows, runs: Array, lengths: Array, near: Array) -> Array:
+def _odds(
+    rows: NumericRows, previous: NumericRows, runs: Array, lengths: Array, near: Array
+) -> Array:
     """(rows, runs). Until they are reduced, the arrays here are (rows, runs, columns)."""
     values = rows.numbers[:, None]
     above = previous.numbers[:, None]

@@ -11,7 +11,14 @@ import polars as pl
 from ridgepole.arrays import Array
 from ridgepole.tables.table import Cells, Partition, UntypedPartition
 from ridgepole.tables.totals.labels import IS_STATISTIC, MENTIONS_TOTAL, MOST_COLUMNS, labels_of
-from ridgepole.tables.totals.odds import NONZEROS, ROUNDING, SIZES, SURE, Rows, odds_of_totals
+from ridgepole.tables.totals.odds import (
+    NONZEROS,
+    ROUNDING,
+    SIZES,
+    SURE,
+    NumericRows,
+    odds_of_totals,
+)
 
 # Rows are looked at in steps, which grow from the first size to the most.
 FIRST_ROWS = 256
@@ -75,7 +82,7 @@ def _sweep(
 ) -> list[int]:
     """The totals that follow their runs, going down the table or up it."""
     reach = np.array(list(peaks.values())) * (1 + 2 * ROUNDING)
-    sweep = _Sweep(len(peaks))
+    sweep = _RunningSums(len(peaks))
     for rows in _stretches(partitions, list(peaks), gone, upward):
         if not len(rows):
             continue
@@ -98,19 +105,19 @@ class _Suspect(NamedTuple):
     look: bytes  # its gaps, and whether it is labelled
 
 
-class _Sweep:
+class _RunningSums:
     """Running sums over the rows that have passed, which are counted from 0 in that order."""
 
     def __init__(self, columns: int) -> None:
         self.passed = 0
-        self.last: Rows | None = None
+        self.last: NumericRows | None = None
         self.running = np.zeros((3, columns))  # the terms of all that have passed
         self.after_sure = 0  # the row after the last sure total
         self.after_suspect = 0  # and after the last possible one
         self.starts: dict[int, Array] = {}  # `running`, at the rows where a run may begin
         self.suspects: list[_Suspect] = []
 
-    def take(self, rows: Rows) -> None:
+    def take(self, rows: NumericRows) -> None:
         previous = rows.after(self.last or rows[:1])
         terms = rows.terms()
         before = self.running + np.cumsum(terms, axis=0) - terms
@@ -145,7 +152,7 @@ class _Sweep:
             if row < self.passed + len(before)
         }
 
-    def _suspect(self, rows: Rows, at: int, sure: bool) -> None:
+    def _suspect(self, rows: NumericRows, at: int, sure: bool) -> None:
         look = rows.gaps[at].tobytes() + rows.labels[at, MENTIONS_TOTAL].tobytes()
         self.suspects.append(_Suspect(int(rows.positions[at]), sure, look))
         self.after_suspect = self.passed + at + 1
@@ -166,7 +173,7 @@ class _Sweep:
 
 def _stretches(
     partitions: Sequence[Partition], names: list[str], gone: list[int], upward: bool
-) -> Iterator[Rows]:
+) -> Iterator[NumericRows]:
     """The table in ever longer stretches, less its blank rows and those that are `gone`."""
     size = FIRST_ROWS
     for partition in reversed(partitions) if upward else partitions:
@@ -182,7 +189,7 @@ def _stretches(
             size = min(4 * size, MOST_ROWS)
 
 
-def _rows_of(frame: pl.DataFrame, first_position: int, names: list[str]) -> Rows:
+def _rows_of(frame: pl.DataFrame, first_position: int, names: list[str]) -> NumericRows:
     numeric = {
         column.name: column.to_numpy()
         for column in frame.get_columns()
@@ -193,4 +200,4 @@ def _rows_of(frame: pl.DataFrame, first_position: int, names: list[str]) -> Rows
     for at in np.flatnonzero(frame.null_count().row(0)).tolist():
         gaps[:, at] = frame.to_series(at).is_null().to_numpy()
     positions = first_position + np.arange(frame.height)
-    return Rows(positions, np.nan_to_num(numbers), gaps, labels_of(frame))
+    return NumericRows(positions, np.nan_to_num(numbers), gaps, labels_of(frame))

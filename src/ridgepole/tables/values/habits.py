@@ -54,23 +54,25 @@ class Habits:
         return (*forms, order) if order else forms
 
     @cached_property
-    def _trained_marks(self) -> "_Trained":
-        return _Trained.unless_disproved(self.options.convention.decimals, self.marks)
+    def _trained_marks(self) -> "_TrainingHabit":
+        return _TrainingHabit.unless_disproved(self.options.convention.decimals, self.marks)
 
     @cached_property
-    def _trained_orders(self) -> "_Trained":
-        return _Trained.unless_disproved(self.options.convention.orders, self.orders)
+    def _trained_orders(self) -> "_TrainingHabit":
+        return _TrainingHabit.unless_disproved(self.options.convention.orders, self.orders)
 
 
 @dataclass(frozen=True)
-class _Trained:
+class _TrainingHabit:
     """One habit of the training table: each column's own, and the one that they all shared."""
 
     by_column: Mapping[str, str]
     usual: str | None
 
     @classmethod
-    def unless_disproved(cls, trained: Mapping[str, str], proven: Mapping[str, str]) -> "_Trained":
+    def unless_disproved(
+        cls, trained: Mapping[str, str], proven: Mapping[str, str]
+    ) -> "_TrainingHabit":
         """It says nothing if the new rows prove that they are written otherwise."""
         habit = cls(trained, only(trained.values()))
         alike = all(habit.of(name) in (way, None) for name, way in proven.items())

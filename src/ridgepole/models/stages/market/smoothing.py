@@ -24,7 +24,7 @@ DEVIATIONS = {
 }
 
 
-class Readings(NamedTuple):
+class PeriodMeans(NamedTuple):
     """One for each period."""
 
     years: Array  # the weighted middle of its rows
@@ -32,7 +32,7 @@ class Readings(NamedTuple):
     noise: Array  # the variance of that mean
 
     @staticmethod
-    def of(years: Array, y: Array, weight: Array) -> "Readings":
+    def of(years: Array, y: Array, weight: Array) -> "PeriodMeans":
         period = periods_of(years)
         total = np.bincount(period, weight)
         middles = np.bincount(period, weight * years) / total
@@ -41,16 +41,16 @@ class Readings(NamedTuple):
         scatter = squares / max(len(y) - len(total), 1)
         levels -= np.average(levels, weights=total)
         noise = scatter * np.bincount(period) / total**2
-        return Readings(middles, levels, noise + 1e-10 * levels.var() + 1e-200)
+        return PeriodMeans(middles, levels, noise + 1e-10 * levels.var() + 1e-200)
 
 
 class Smoothed(NamedTuple):
     knots: Array  # the first row's time, each reading's, and the last row's
     paths: Array  # (readings, knots): row r is the level as the first r + 1 readings show it
-    readings: Readings  # with the season taken out
+    readings: PeriodMeans  # with the season taken out
 
 
-def smooth(readings: Readings, span: float, in_years: bool) -> Smoothed:
+def smooth(readings: PeriodMeans, span: float, in_years: bool) -> Smoothed:
     """`span` is the last row's time. There is no season unless times are `in_years`."""
     knots = np.concatenate([[0], readings.years, [span]])
     shapes = _covariance_shapes(knots)
@@ -82,7 +82,7 @@ def _covariance_shapes(knots: Array) -> dict[str, Array]:
 
 
 def _covariances(
-    shapes: dict[str, Array], deviations: dict[str, float], readings: Readings
+    shapes: dict[str, Array], deviations: dict[str, float], readings: PeriodMeans
 ) -> tuple[Array, Array]:
     """Those of the trend, and of the season."""
     variance = readings.levels.var()
@@ -92,12 +92,12 @@ def _covariances(
     return unknown_mean + sum(parts.values()), season
 
 
-def _root(covariance: Array, readings: Readings) -> Array:
+def _root(covariance: Array, readings: PeriodMeans) -> Array:
     """The Cholesky factor of the readings' covariance, given that of the knots."""
     return np.linalg.cholesky(covariance[1:-1, 1:-1] + np.diag(readings.noise))
 
 
-def _likeliest(shapes: dict[str, Array], readings: Readings, seasonal: bool) -> dict[str, float]:
+def _likeliest(shapes: dict[str, Array], readings: PeriodMeans, seasonal: bool) -> dict[str, float]:
     """Each part's standard deviation, chosen one part at a time, twice round."""
 
     def deviance(deviations: dict[str, float]) -> float:

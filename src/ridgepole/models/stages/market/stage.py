@@ -13,7 +13,7 @@ from ridgepole.models.base import Fit, Job
 from ridgepole.models.stages.driver import Stage
 from ridgepole.models.stages.market.forecast import forecast
 from ridgepole.models.stages.market.index import Indexed, Market
-from ridgepole.models.stages.market.smoothing import Readings, smooth
+from ridgepole.models.stages.market.smoothing import PeriodMeans, smooth
 from ridgepole.models.stages.pilot import PilotedRows
 from ridgepole.models.stages.time_axis import TimeAxis
 
@@ -54,7 +54,7 @@ class MarketStage(Stage[PilotedRows]):
 
 def _measured(rows: PilotedRows, axis: TimeAxis) -> Market:
     years = axis(rows.batch)
-    readings = Readings.of(years, rows.pilot.fit.market, rows.batch.relative_weight())
+    readings = PeriodMeans.of(years, rows.pilot.fit.market, rows.batch.relative_weight())
     smoothed = smooth(readings, years.max(), in_years=bool(rows.layout.clock_units))
 
     target = rows.layout.target

@@ -14,7 +14,7 @@ Grid = list[list[Any]]
 LAYOUT_ROWS = 5 * HEAD_ROWS  # of each sheet, from which one is chosen
 
 
-class _Candidate(NamedTuple):
+class _SheetMatch(NamedTuple):
     expected_names: int
     cells: int
     sheet: Any
@@ -52,7 +52,7 @@ def best_sheet(
             refused.append((sheet.height * sheet.width, refusal))
             continue
         hits = len(wanted & set(map(match_key, layout.names)))
-        found.append(_Candidate(hits, (sheet.height - layout.first) * sheet.width, sheet, layout))
+        found.append(_SheetMatch(hits, (sheet.height - layout.first) * sheet.width, sheet, layout))
     most, largest = max(((one.expected_names, one.cells) for one in found), default=(0, 0))
     for cells, error in refused:
         if not most and cells > largest:
