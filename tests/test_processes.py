@@ -10,6 +10,7 @@ from contextlib import suppress
 import dask
 import pytest
 from distributed import LocalCluster
+from wine import starts_dask
 
 from ridgepole import RidgepoleError, workers
 from ridgepole.workers import Workers
@@ -202,6 +203,7 @@ main(["work"])
     assert run(program, code) == output
 
 
+@starts_dask
 class TestClusterWithoutWorkers:
     @pytest.fixture
     def cluster(self, monkeypatch):

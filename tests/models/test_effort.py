@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from samples import fit, rmse, sales
+from wine import starts_dask
 
 import ridgepole as rp
 from ridgepole.models.blend import fit as blend
@@ -90,6 +91,7 @@ def test_kernels_share_their_clusters_since_two_sets_could_give_a_row_away(
         np.testing.assert_array_equal(first, second)
 
 
+@starts_dask
 def test_threads_and_a_cluster_give_the_same_model(quick):
     from distributed import Client, get_task_stream
 

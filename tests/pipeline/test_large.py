@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from market import houses, times
 from samples import fit, sales
+from wine import starts_dask
 
 import ridgepole as rp
 from ridgepole.features import dataset, labelled
@@ -84,6 +85,7 @@ def cluster():
 
 
 @pytest.mark.xdist_group("cluster")
+@starts_dask
 class TestOnACluster:
     @pytest.mark.parametrize(("model", "settings"), CASES[:3])
     def test_least_squares_equals_one_machine(self, model, settings, cluster, folder):

@@ -9,6 +9,7 @@ from datetime import date, datetime, timedelta
 
 import polars as pl
 import pytest
+from wine import starts_dask
 
 from ridgepole.errors import RidgepoleError
 from ridgepole.tables import limits, open_table, read_table
@@ -145,6 +146,7 @@ def test_folder(save, small_parts):
         read_table(folder)
 
 
+@starts_dask
 def test_cluster_needs_no_temporary_files(save, small_parts, temporary):
     distributed = pytest.importorskip("distributed")
     sources = [
