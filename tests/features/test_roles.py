@@ -151,7 +151,8 @@ def test_every_public_table_trains_with_only_its_target(data):
         runner = rp.Runner(rp.Ridge(), refit=False).train(
             path, names[8] if "beijing" in path.name else names[-1]
         )
-        assert runner.summary.evaluation("train").r2 >= -1e-9, path.name
+        errors = runner.summary.evaluation("train")  # R² itself is undefined for equal targets
+        assert errors.mse <= (1 + 1e-9) * errors.baseline["mse"], path.name
 
 
 def test_one_row_with_a_date_and_a_code_gets_its_batch_prediction():
