@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info
+from wine import JOBLIB_PROCESSES
 
 import ridgepole as rp
 from ridgepole import estimators
@@ -82,7 +83,7 @@ def test_frames_with_text_dates_and_gaps_in_parallel_cross_validation(kind, fram
         pl.when(pl.int_range(pl.len()) % 20 > 0).then(pl.col("rooms", "town"))
     )
     scores = cross_val_score(
-        kind(), frame(table.drop("price")), table["price"].to_numpy(), cv=2, n_jobs=2
+        kind(), frame(table.drop("price")), table["price"].to_numpy(), cv=2, n_jobs=JOBLIB_PROCESSES
     )
     assert scores.min() > 0.9
 
@@ -92,7 +93,7 @@ def test_pipelines_and_grid_search_agree_with_scikit_learn():
         GridSearchCV(
             make_pipeline(StandardScaler(), model),
             {f"{type(model).__name__.lower()}__alpha": [0.1, 30]},
-            n_jobs=2,
+            n_jobs=JOBLIB_PROCESSES,
         ).fit(X, Y)
         for model in (RidgeRegressor(), linear_model.Ridge())
     )

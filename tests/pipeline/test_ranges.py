@@ -58,7 +58,7 @@ def test_ranges_widen_beyond_the_training_range():
     [
         (rp.Ridge(), 8, 0.9, "needs 9 rows"),
         (rp.Ridge(), 50, 0.99, "needs 99 rows"),
-        (rp.MLP(patience=0, epochs=5), 100, 0.9, "--patience"),
+        (rp.MLP(patience=0, epochs=5), 100, 0.9, "patience"),
     ],
 )
 def test_too_few_rows_give_empty_bounds_and_the_reason(model, rows, level, reason):

@@ -51,16 +51,16 @@ class Batch:
         return np.ones(len(self)) if self.weight is None else self.weight / self.weight.mean()
 
     def target_range(self) -> tuple[float, float]:
-        """The mean of the three lowest targets, and that of the three highest.
+        """About the lowest and the highest target, though neither is any one row's.
 
-        A model can hold these as its limits without giving away any one row's target.
+        So a model can hold these as its limits. Each is the mean of the three outermost targets,
+        and as far again as that lies beyond the mean of the next three.
         """
         y = self.y
         if self.group is not None:  # copies of a row count once
             y = np.unique(self.group + 1j * y).imag
-        count = max(min(FEWEST_ROWS_HELD, len(y) // 2), 1)
-        y = np.partition(y, [count - 1, len(y) - count])
-        return float(exact_center(y[:count])), float(exact_center(y[-count:]))
+        y = np.sort(y)
+        return _outer_end(y), _outer_end(y[::-1])
 
     def _parts(self) -> list[Any]:
         return [getattr(self, item.name) for item in fields(self)]
@@ -71,6 +71,13 @@ class Batch:
             return batches[0]
         by_field = zip(*(batch._parts() for batch in batches), strict=True)
         return Batch(*map(_stacked, by_field))
+
+
+def _outer_end(outermost_first: Array) -> float:
+    count = max(min(FEWEST_ROWS_HELD, len(outermost_first) // 2), 1)
+    outer = exact_center(outermost_first[:count])
+    inner = exact_center(outermost_first[: 2 * count][-count:])
+    return float(2 * outer - inner)
 
 
 def _stacked(parts: Any) -> Any:
