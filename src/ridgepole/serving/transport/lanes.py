@@ -61,7 +61,10 @@ class Lanes:
         if count > (FEW_ROWS if raw.explains else SMALL_ROWS):
             return await self.reply_apart(service, raw, receive)
         work = self._queues[raw.explains, count <= 1].submit(service.reply, question)
-        return await _while_connected(asyncio.wrap_future(work), receive)
+        try:
+            return await _while_connected(asyncio.wrap_future(work), receive)
+        finally:
+            work.cancel()  # now: its wrapper would pass that on only at the loop's next turn
 
     async def reply_apart(
         self, service: Service, raw: RawRequest, receive: Receive, upload: IO[bytes] | None = None
