@@ -19,7 +19,7 @@ GD, ADAM, SOAP = range(3)  # the first two in the order of settings.OPTIMIZERS
 
 MOMENTUM = 0.9  # Adam's usual first decay; SOAP's covariances forget at the same rate
 WARM_UP = 20  # steps in which the averages are new: each updates the covariances, at a rising rate
-WIDEST_BASIS = 400  # a side with more units is not rotated, since the cost grows with their cube
+WIDEST_BASIS = 256  # a side with more units is not rotated, since the cost grows with their cube
 TRACK_EVERY = 4  # steps between updates of a covariance, which moves slowly
 REFRESH_EVERY = 40  # steps between updates of its eigenvectors, which cost more than a step
 TINY = np.float32(1e-30)  # keeps values out of the subnormal range, where arithmetic is very slow
